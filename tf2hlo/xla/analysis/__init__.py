@@ -1,0 +1,1 @@
+"""Facts about HLO: its values, and their bounds."""

@@ -1,0 +1,24 @@
+"""`xla.compile`, and the backends that it chooses between."""
+
+import importlib
+
+from tf2hlo.xla.executable import Executable
+from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.verifier import verify
+
+# Imported on use, because a backend may need what another machine lacks.
+_BACKENDS = {
+    "interpreter": ("tf2hlo.xla.analysis.evaluator", "InterpretedExecutable"),
+    "cpu": ("tf2hlo.xla.cpu.executable", "CpuExecutable"),
+}
+BACKENDS = ("auto", *_BACKENDS)
+
+
+def compile(program: HloModule | Computation, backend: str = "auto") -> Executable:
+    if backend not in BACKENDS:
+        raise ValueError(f"there is no backend {backend!r}; choose from {', '.join(BACKENDS)}")
+    module = program if isinstance(program, HloModule) else HloModule(program.name, program)
+    verify(module)
+    path, name = _BACKENDS["cpu" if backend == "auto" else backend]
+    executable: Executable = getattr(importlib.import_module(path), name)(module)
+    return executable

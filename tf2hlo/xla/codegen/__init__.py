@@ -1,0 +1,1 @@
+"""Loop nests and scalar expressions, shared by the backends."""

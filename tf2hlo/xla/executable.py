@@ -1,0 +1,65 @@
+"""What every backend gives back."""
+
+import abc
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.computation import HloModule, bind_sizes, paired_dims
+from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
+from tf2hlo.xla.ir.shape import Shape
+
+
+class Executable(abc.ABC):
+    """Call it with an array for each parameter, or a tuple where the parameter is one."""
+
+    def __init__(self, module: HloModule) -> None:
+        self.parameter_shapes = [parameter.shape for parameter in module.entry.parameters]
+        self.result_shape = module.entry.root.shape
+        self.aliases = dict(module.aliases)
+
+    @abc.abstractmethod
+    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """From the arguments' arrays to the result's, depth first. It changes no argument."""
+
+    @abc.abstractmethod
+    def explain(self) -> str:
+        """What it runs, and the memory that takes."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        declared = Shape.tuple_of(self.parameter_shapes)
+        given = _shape_of(arguments)
+        if not (given.same_structure(declared) and _sizes_fit(declared, given)):
+            message = f"the arguments are {given}, but the parameters are {declared}"
+            raise ExecutionError(ErrorCode.INVALID_ARGUMENT, message)
+        return nest(self.result_shape, iter(self.run(list(_arrays(arguments)))))
+
+
+def nest(shape: Shape, leaves: Iterator[Any]) -> Any:
+    if shape.elements is None:
+        return next(leaves)
+    return tuple(nest(element, leaves) for element in shape.elements)
+
+
+def _arrays(values: Iterable[Any]) -> Iterator[np.ndarray]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _arrays(value)
+        else:
+            yield np.asarray(value, order="C")
+
+
+def _shape_of(value: Any) -> Shape:
+    if isinstance(value, tuple):
+        return Shape.tuple_of(map(_shape_of, value))
+    array = np.asarray(value)
+    return Shape.array(array.dtype, array.shape)
+
+
+def _sizes_fit(declared: Shape, given: Shape) -> bool:
+    sizes = bind_sizes([declared], [given])
+    return all(
+        symbol.lower <= dims.bounds(size)[0] <= symbol.upper for symbol, size in sizes.items()
+    ) and all(dims.substitute(a, sizes) == b for a, b in paired_dims([declared], [given]))

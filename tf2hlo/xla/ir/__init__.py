@@ -1,0 +1,1 @@
+"""Shapes, instructions, the builder, the verifier and the text form."""

@@ -1,0 +1,144 @@
+"""Computations and modules."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dims import Dim, Symbol
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.shape import Shape
+
+
+@dataclass(eq=False, repr=False)
+class Computation:
+    """Instructions in an order in which they can run. It starts with the parameters.
+
+    A computation may use the sizes of the computations around it. In a module's entry, each free
+    symbol is a whole size of some parameter, and the argument gives its value.
+    """
+
+    name: str
+    parameters: tuple[Instruction, ...]
+    instructions: tuple[Instruction, ...]
+    root: Instruction
+
+    @staticmethod
+    def of(
+        name: str,
+        parameters: Sequence[Instruction],
+        candidates: Sequence[Instruction],
+        root: Instruction,
+    ) -> Computation:
+        """Keeps those of the ordered `candidates` that the root or an effect depends on."""
+        live, symbols, kept = {root}, set[Symbol](), []
+        for candidate in reversed(candidates):
+            if (
+                candidate in live
+                or candidate.has_effect
+                or not symbols.isdisjoint(candidate.defined_symbols)
+            ):
+                kept.append(candidate)
+                live.update(candidate.operands)
+                symbols |= candidate.used_symbols
+        ordered = dict.fromkeys([*parameters, *reversed(kept)])
+        return Computation(name, tuple(parameters), tuple(ordered), root)
+
+    @functools.cached_property
+    def has_effect(self) -> bool:
+        return any(x.has_effect for x in self.instructions)
+
+    @functools.cached_property
+    def defined_symbols(self) -> tuple[Symbol, ...]:
+        return tuple(symbol for x in self.instructions for symbol in x.defined_symbols)
+
+    @functools.cached_property
+    def free_symbols(self) -> frozenset[Symbol]:
+        used = frozenset().union(*(x.used_symbols for x in self.instructions))
+        return used.difference(self.defined_symbols)
+
+    def users(self) -> dict[Instruction, list[Instruction]]:
+        found: dict[Instruction, list[Instruction]] = {x: [] for x in self.instructions}
+        for user in self.instructions:
+            for operand in dict.fromkeys(user.operands):
+                found[operand].append(user)
+        return found
+
+    def nested(self) -> list[Computation]:
+        """This computation and all that it calls, callees first."""
+        found: dict[Computation, None] = {}
+
+        def visit(computation: Computation) -> None:
+            if computation not in found:
+                for x in computation.instructions:
+                    for callee in x.computations:
+                        visit(callee)
+                found[computation] = None
+
+        visit(self)
+        return list(found)
+
+    def with_sizes(self, sizes: Mapping[Symbol, Dim]) -> Computation:
+        """A copy with these sizes replaced, and fresh symbols for those that it defines."""
+        own = {s: s.fresh().dim for c in self.nested() for s in c.defined_symbols}
+        return self._substituted({**own, **sizes})
+
+    def _substituted(self, sizes: Mapping[Symbol, Dim]) -> Computation:
+        if not any(s in sizes for s in (*self.free_symbols, *self.defined_symbols)):
+            return self
+        new: dict[Instruction, Instruction] = {}
+        for x in self.instructions:
+            callees = [callee._substituted(sizes) for callee in x.computations]
+            new[x] = x.rebuilt([new[operand] for operand in x.operands], callees, sizes)
+        parameters = tuple(new[parameter] for parameter in self.parameters)
+        return Computation(self.name, parameters, tuple(new.values()), new[self.root])
+
+    def __repr__(self) -> str:
+        taken = ", ".join(repr(parameter.shape) for parameter in self.parameters)
+        return f"{self.name}({taken}) -> {self.root.shape}"
+
+
+@dataclass(eq=False)
+class HloModule:
+    """A program.
+
+    `aliases` maps a result array to the argument array that it overwrites. Both count arrays depth
+    first through tuples.
+    """
+
+    name: str
+    entry: Computation
+    aliases: dict[int, int] = field(default_factory=dict)
+
+    def to_text(self) -> str:
+        from tf2hlo.xla.ir.text.printer import print_module
+
+        return print_module(self)
+
+    def to_dot(self) -> str:
+        from tf2hlo.xla.ir.dot import module_to_dot
+
+        return module_to_dot(self)
+
+    def to_proto(self) -> object:
+        """XLA's `HloModuleProto`. This imports TensorFlow, which holds its definition."""
+        from tf2hlo.xla.ir.proto import module_to_proto
+
+        return module_to_proto(self)
+
+
+def paired_dims(left: Iterable[Shape], right: Iterable[Shape]) -> Iterator[tuple[Dim, Dim]]:
+    """The sizes that stand at the same places in shapes of the same structure."""
+    for a, b in zip(left, right, strict=True):
+        yield from zip(a.all_dims(), b.all_dims(), strict=True)
+
+
+def bind_sizes(formal: Iterable[Shape], actual: Iterable[Shape]) -> dict[Symbol, Dim]:
+    """The value of each symbol that is a whole size in `formal`, from its first place."""
+    values: dict[Symbol, Dim] = {}
+    for declared, given in paired_dims(formal, actual):
+        if symbol := dims.as_symbol(declared):
+            values.setdefault(symbol, given)
+    return values

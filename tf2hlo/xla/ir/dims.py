@@ -1,0 +1,421 @@
+"""Sizes as values: integers, or canonical polynomials over symbols.
+
+`a == b` means "provably equal". `at_least` and `compare` answer from bounds. Division rounds
+down, and dividing by zero gives some integer and never an error.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+Bound: TypeAlias = int | float  # A float is always an infinity.
+_serials = itertools.count()
+
+
+class Atom:
+    """A factor that a polynomial cannot look inside."""
+
+    key: tuple[Any, ...]
+    lower: Bound
+    upper: Bound
+    symbols: frozenset[Symbol]
+
+
+class Symbol(Atom):
+    """An integer that is known only at run time. It lies within its bounds, and below `limit`."""
+
+    def __init__(
+        self, name: str = "n", lower: Bound = 0, upper: Bound = math.inf, limit: Dim | None = None
+    ) -> None:
+        self.name, self.lower, self.upper, self.limit = name, lower, upper, limit
+        self.key = (0, next(_serials))
+        self.symbols = frozenset([self])
+        self.dim = SymbolicDim({(self,): 1})
+
+    def fresh(self) -> Symbol:
+        return Symbol(self.name, self.lower, self.upper)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Compound(Atom):
+    """`floordiv`, `min`, `max` or `broadcast` of other sizes."""
+
+    def __init__(self, function: str, args: tuple[Dim, ...], lower: Bound, upper: Bound) -> None:
+        self.function, self.args, self.lower, self.upper = function, args, lower, upper
+        self.key = (1, function, *map(_key, args))
+        self.symbols = frozenset().union(*map(symbols_of, args))
+        self._hash = hash((function, args))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Compound)
+            and (self._hash, self.function, self.args) == (other._hash, other.function, other.args)
+        )
+
+
+Monomial: TypeAlias = tuple[Atom, ...]
+Terms: TypeAlias = dict[Monomial, int]
+
+
+class SymbolicDim:
+    """A sum of products of atoms. Arithmetic that leaves no atom gives a plain `int`."""
+
+    __array_ufunc__ = None  # NumPy's integers defer to the reflected operators.
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self._hash = hash(frozenset(terms.items()))
+
+    @functools.cached_property
+    def ordered_terms(self) -> list[tuple[Monomial, int]]:
+        """In an order that does not depend on hashing, with the constant last."""
+        return sorted(self.terms.items(), key=lambda t: (not t[0], [a.key for a in t[0]]))
+
+    @functools.cached_property
+    def symbols(self) -> frozenset[Symbol]:
+        return frozenset().union(*(atom.symbols for monomial in self.terms for atom in monomial))
+
+    @functools.cached_property
+    def bounds(self) -> tuple[Bound, Bound]:
+        lower: Bound = 0
+        upper: Bound = 0
+        for monomial, coefficient in self.terms.items():
+            ends: list[Bound] = [coefficient]
+            for atom in monomial:
+                products = [a * b if a and b else 0 for a in ends for b in (atom.lower, atom.upper)]
+                ends = [min(products), max(products)]
+            lower, upper = lower + ends[0], upper + ends[-1]
+        return lower, upper
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SymbolicDim) and self.terms == other.terms
+
+    def __bool__(self) -> bool:
+        raise TypeError(f"the size {self} is known only at run time")
+
+    def __add__(self, other: Dim) -> Dim:
+        if not _is_dim(other):
+            return NotImplemented
+        terms = dict(self.terms)
+        for monomial, coefficient in terms_of(other).items():
+            terms[monomial] = terms.get(monomial, 0) + coefficient
+        return from_terms(terms)
+
+    def __mul__(self, other: Dim) -> Dim:
+        if not _is_dim(other):
+            return NotImplemented
+        terms: Terms = {}
+        for left, a in self.terms.items():
+            for right, b in terms_of(other).items():
+                monomial = tuple(sorted(left + right, key=lambda x: x.key)) if right else left
+                terms[monomial] = terms.get(monomial, 0) + a * b
+        return from_terms(terms)
+
+    def __radd__(self, other: int) -> Dim:
+        return self + other
+
+    def __rmul__(self, other: int) -> Dim:
+        return self * other
+
+    def __neg__(self) -> Dim:
+        return self * -1
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self + -other if _is_dim(other) else NotImplemented
+
+    def __rsub__(self, other: int) -> Dim:
+        return -self + other
+
+    def __floordiv__(self, other: Dim) -> Dim:
+        return floordiv(self, other) if _is_dim(other) else NotImplemented
+
+    def __rfloordiv__(self, other: int) -> Dim:
+        return floordiv(other, self)
+
+    def __mod__(self, other: Dim) -> Dim:
+        return self - other * floordiv(self, other) if _is_dim(other) else NotImplemented
+
+    def __rmod__(self, other: int) -> Dim:
+        return other - self * floordiv(other, self)
+
+    def __repr__(self) -> str:
+        return to_text(self, repr)
+
+
+Dim: TypeAlias = int | SymbolicDim
+
+
+def _is_dim(value: object) -> bool:
+    return isinstance(value, SymbolicDim) or hasattr(value, "__index__")
+
+
+def _key(dim: Dim) -> tuple[Any, ...]:
+    if isinstance(dim, int):
+        return (1, dim)
+    return (0, *((tuple(a.key for a in m), c) for m, c in dim.ordered_terms))
+
+
+def terms_of(dim: Dim) -> Terms:
+    return dim.terms if isinstance(dim, SymbolicDim) else {(): int(dim)}
+
+
+def from_terms(terms: Terms) -> Dim:
+    terms = {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
+    return SymbolicDim(terms) if any(terms) else terms.get((), 0)
+
+
+def new_size(name: str = "n", lower: Bound = 0, upper: Bound = math.inf) -> SymbolicDim:
+    return Symbol(name, lower, upper).dim
+
+
+def as_atom(dim: Dim) -> Atom | None:
+    if isinstance(dim, SymbolicDim) and len(dim.terms) == 1:
+        ((monomial, coefficient),) = dim.terms.items()
+        if coefficient == 1 and len(monomial) == 1:
+            return monomial[0]
+    return None
+
+
+def as_symbol(dim: Dim) -> Symbol | None:
+    atom = as_atom(dim)
+    return atom if isinstance(atom, Symbol) else None
+
+
+def symbols_of(dim: Dim) -> frozenset[Symbol]:
+    return dim.symbols if isinstance(dim, SymbolicDim) else frozenset()
+
+
+def bounds(dim: Dim) -> tuple[Bound, Bound]:
+    return dim.bounds if isinstance(dim, SymbolicDim) else (dim, dim)
+
+
+def at_least(a: Dim, b: Dim) -> bool:
+    """Whether `a >= b` can be proved."""
+    return _never_negative(a - b, 3)
+
+
+def _never_negative(dim: Dim, depth: int) -> bool:
+    if bounds(dim)[0] >= 0:
+        return True
+    if isinstance(dim, int) or not depth or dim.bounds[1] < 0:
+        return False
+    # Bounds forget that a symbol occurs twice, so replace one atom by what limits it.
+    for monomial, coefficient in dim.ordered_terms:
+        for place, atom in enumerate(monomial):
+            others = monomial[:place] + monomial[place + 1 :]
+            if any(other.lower < 0 for other in others):
+                continue
+            factor = from_terms({others: coefficient})
+            rest = dim - SymbolicDim({monomial: coefficient})
+            for limit in _limits(atom, from_below=coefficient > 0):
+                if _never_negative(rest + factor * limit, depth - 1):
+                    return True
+    return False
+
+
+def _limits(atom: Atom, from_below: bool) -> tuple[Dim, ...]:
+    if isinstance(atom, Symbol):
+        return () if from_below or atom.limit is None else (atom.limit - 1,)
+    assert isinstance(atom, Compound)
+    return atom.args if atom.function == ("max" if from_below else "min") else ()
+
+
+def compare(a: Dim, b: Dim) -> bool | None:
+    """Whether two sizes are equal: yes, no, or None where only the run can tell."""
+    if a == b:
+        return True
+    lower, upper = bounds(a - b)
+    return False if lower > 0 or upper < 0 else None
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    result: Dim = 1
+    for dim in dims:
+        result = result * dim
+    return result
+
+
+def total(dims: Iterable[Dim]) -> Dim:
+    result: Dim = 0
+    for dim in dims:
+        result = result + dim
+    return result
+
+
+def _compound(function: str, args: Iterable[Dim], lower: Bound, upper: Bound) -> Dim:
+    if lower == upper:
+        return int(lower)
+    return SymbolicDim({(Compound(function, tuple(args), lower, upper),): 1})
+
+
+def floordiv(a: Dim, b: Dim) -> Dim:
+    if b == 0 or a == 0:
+        return 0
+    if not isinstance(a, SymbolicDim) and not isinstance(b, SymbolicDim):
+        return a // b
+    if a == b:
+        return 1
+    if not isinstance(b, SymbolicDim):
+        return _divide_by_constant(a, int(b)) if b > 0 else _divide_by_constant(-a, -int(b))
+    quotient, rest = _split_multiples(a, b)
+    if rest == 0 or (at_least(rest, 0) and at_least(b - 1, rest)):
+        return quotient
+    lower, upper = bounds(rest)
+    largest = max(-lower, upper)
+    never_negative = lower >= 0 and bounds(b)[0] >= 0
+    return quotient + _compound("floordiv", (rest, b), 0 if never_negative else -largest, largest)
+
+
+def _split_multiples(a: Dim, b: SymbolicDim) -> tuple[Dim, Dim]:
+    """`a` as `quotient * b + rest`."""
+    leading, scale = max(b.ordered_terms, key=lambda term: len(term[0]))
+    terms: Terms = {}
+    for monomial, coefficient in terms_of(a).items():
+        remaining = list(monomial)
+        for atom in leading:
+            if atom in remaining:
+                remaining.remove(atom)
+        if len(remaining) + len(leading) == len(monomial) and coefficient % scale == 0:
+            terms[tuple(remaining)] = coefficient // scale
+    quotient = from_terms(terms)
+    rest = a - quotient * b
+    return (quotient, rest) if rest == 0 or len(terms_of(rest)) < len(terms_of(a)) else (0, a)
+
+
+def _divide_by_constant(a: Dim, b: int) -> Dim:
+    terms = terms_of(a)
+    whole = {m: c // b for m, c in terms.items() if c % b == 0 or not m}
+    quotient = from_terms(whole)
+    rest = a - quotient * b
+    if isinstance(rest, int):
+        return quotient
+    common = math.gcd(b, *(c for m, c in rest.terms.items() if m))
+    if common > 1:
+        reduced = from_terms({m: c // common for m, c in rest.terms.items()})
+        return quotient + _divide_by_constant(reduced, b // common)
+    offset = rest.terms.get((), 0)
+    inner = as_atom(rest - offset)
+    if isinstance(inner, Compound) and inner.function == "floordiv":
+        numerator, denominator = inner.args
+        if isinstance(denominator, int):
+            return quotient + floordiv(numerator + offset * denominator, denominator * b)
+    lower, upper = (end // b if isinstance(end, int) else end for end in rest.bounds)
+    return quotient + _compound("floordiv", (rest, b), lower, upper)
+
+
+def ceildiv(a: Dim, b: Dim) -> Dim:
+    """For a positive `b`."""
+    return floordiv(a + b - 1, b)
+
+
+def _flatten(function: str, dims: Iterable[Dim]) -> list[Dim]:
+    found: dict[Dim, None] = {}
+    for dim in dims:
+        atom = as_atom(dim)
+        nested = isinstance(atom, Compound) and atom.function == function
+        args = atom.args if isinstance(atom, Compound) and nested else (dim,)
+        found.update((arg if isinstance(arg, SymbolicDim) else int(arg), None) for arg in args)
+    return sorted(found, key=_key)
+
+
+def _extreme(function: str, dims: Iterable[Dim], beats: Callable[[Dim, Dim], bool]) -> Dim:
+    kept: list[Dim] = []
+    for dim in _flatten(function, dims):
+        if not any(beats(other, dim) for other in kept):
+            kept = [other for other in kept if not beats(dim, other)] + [dim]
+    if len(kept) == 1:
+        return kept[0]
+    pick = max if function == "max" else min
+    lowers, uppers = zip(*map(bounds, kept), strict=True)
+    return _compound(function, kept, pick(lowers), pick(uppers))
+
+
+def maximum(*dims: Dim) -> Dim:
+    return _extreme("max", dims, at_least)
+
+
+def minimum(*dims: Dim) -> Dim:
+    return _extreme("min", dims, lambda a, b: at_least(b, a))
+
+
+def clamp(lower: Dim, dim: Dim, upper: Dim) -> Dim:
+    return minimum(maximum(dim, lower), upper)
+
+
+def broadcast(*dims: Dim) -> Dim:
+    """What these sizes broadcast to, given that they do: any one that is not 1."""
+    kept = [dim for dim in _flatten("broadcast", dims) if dim != 1]
+    never_one = [dim for dim in kept if compare(dim, 1) is False]
+    if never_one or len(kept) < 2:
+        return (never_one or kept or [1])[-1]
+    lowers, uppers = zip(*map(bounds, kept), strict=True)
+    return _compound("broadcast", kept, min(lowers), max(uppers))
+
+
+def equality(a: Dim, b: Dim) -> Dim:
+    """A margin: it is at least zero exactly when the sizes are equal.
+
+    Conditions on sizes are margins. `minimum` of margins is "and", `maximum` is "or".
+    """
+    return minimum(a - b, b - a)
+
+
+FUNCTIONS: dict[str, Callable[..., Dim]] = {
+    "floordiv": floordiv,
+    "min": minimum,
+    "max": maximum,
+    "broadcast": broadcast,
+}
+
+
+def substitute(dim: Dim, values: Mapping[Symbol, Dim]) -> Dim:
+    """Replaces symbols. With an integer for every symbol, this evaluates."""
+    atoms: dict[Atom, Dim] = {}
+
+    def of_atom(atom: Atom) -> Dim:
+        if atom not in atoms:
+            if not any(symbol in values for symbol in atom.symbols):
+                atoms[atom] = SymbolicDim({(atom,): 1})
+            elif isinstance(atom, Compound):
+                atoms[atom] = FUNCTIONS[atom.function](*map(of_dim, atom.args))
+            else:
+                assert isinstance(atom, Symbol)
+                atoms[atom] = values[atom]
+        return atoms[atom]
+
+    def of_dim(dim: Dim) -> Dim:
+        if not isinstance(dim, SymbolicDim):
+            return dim
+        return total(c * product(map(of_atom, m)) for m, c in dim.terms.items())
+
+    return of_dim(dim) if any(symbol in values for symbol in symbols_of(dim)) else dim
+
+
+def to_text(dim: Dim, name_of: Callable[[Symbol], str]) -> str:
+    """For example `2*n*m+floordiv(k+1,2)-3`."""
+    if isinstance(dim, int):
+        return str(dim)
+
+    def of_atom(atom: Atom) -> str:
+        if isinstance(atom, Compound):
+            return f"{atom.function}({','.join(to_text(arg, name_of) for arg in atom.args)})"
+        assert isinstance(atom, Symbol)
+        return name_of(atom)
+
+    text = ""
+    for monomial, coefficient in dim.ordered_terms:
+        factors = [str(abs(coefficient))] * (abs(coefficient) != 1 or not monomial)
+        text += "+-"[coefficient < 0] + "*".join(factors + [of_atom(a) for a in monomial])
+    return text.removeprefix("+")

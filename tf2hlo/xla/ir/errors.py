@@ -1,0 +1,51 @@
+"""What goes wrong while building or running HLO, and where it came from."""
+
+import enum
+from dataclasses import dataclass
+
+
+class HloError(ValueError):
+    """A program that is not valid HLO."""
+
+
+class ErrorCode(enum.IntEnum):
+    """Why a run stopped. The numbers are TensorFlow's status codes."""
+
+    CANCELLED = 1
+    INVALID_ARGUMENT = 3
+    RESOURCE_EXHAUSTED = 8
+    FAILED_PRECONDITION = 9
+    OUT_OF_RANGE = 11
+    UNIMPLEMENTED = 12
+    INTERNAL = 13
+
+
+class ExecutionError(RuntimeError):
+    """A run-time check failed, or memory ran out."""
+
+    def __init__(self, code: ErrorCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Source:
+    """The graph node, and the user's line, that an instruction came from."""
+
+    op_type: str = ""
+    op_name: str = ""
+    file: str = ""
+    line: int = 0
+
+    @property
+    def prefix(self) -> str:
+        """What an error message starts with."""
+        return f"{self.op_type} '{self.op_name}': " if self.op_name else ""
+
+    @property
+    def suffix(self) -> str:
+        """What an error message ends with."""
+        return f'\n  File "{self.file}", line {self.line}' if self.file else ""
+
+
+NO_SOURCE = Source()

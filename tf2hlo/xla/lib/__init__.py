@@ -1,0 +1,1 @@
+"""Composite builders, which every backend gets."""
