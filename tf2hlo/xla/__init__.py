@@ -1,8 +1,27 @@
 """HLO: building it, reading it, analysing it and compiling it. Needs no TensorFlow."""
 
+from tf2hlo.xla.backends import compile
+from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder_core import BuildError
 from tf2hlo.xla.ir.computation import Computation as XlaComputation
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError, HloError
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.ir.verifier import verify
+
+__all__ = [
+    "BuildError",
+    "ErrorCode",
+    "Executable",
+    "ExecutionError",
+    "HloError",
+    "HloModule",
+    "Shape",
+    "XlaBuilder",
+    "XlaComputation",
+    "XlaOp",
+    "compile",
+    "verify",
+]
