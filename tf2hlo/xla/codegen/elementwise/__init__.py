@@ -1,0 +1,7 @@
+"""Each element-wise instruction on each element type, as scalar expressions.
+
+Only the primitives of `expr` are used, so the results vectorise and need no maths library.
+"""
+
+from tf2hlo.xla.codegen.elementwise.conversion import convert, literal, part_dtype
+from tf2hlo.xla.codegen.elementwise.dispatch import apply, binary

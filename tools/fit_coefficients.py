@@ -1,0 +1,220 @@
+"""Derives the constants of the vector maths by the Remez exchange. Needs only mpmath.
+
+python tools/fit_coefficients.py > tf2hlo/xla/codegen/elementwise/coefficients.py
+
+The error of each fit, relative to the result of the whole function, goes to standard error.
+"""
+
+import itertools
+import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from mpmath import mp, mpf
+
+mp.prec = 320
+Function = Callable[[mpf], mpf]
+PRECISION = {"F32": 24, "F64": 53}
+GRID = 400
+
+
+class Fit(NamedTuple):
+    """Minimises `weight * |approximation - function|` over an interval."""
+
+    meaning: str
+    function: Function
+    weight: Function
+    interval: tuple[mpf, mpf]
+    # For each type, the degree of a polynomial or those of a numerator and a denominator.
+    degrees: dict[str, int | tuple[int, int]]
+
+
+def evaluate(coefficients: Sequence[mpf], x: mpf) -> mpf:
+    return mp.polyval(coefficients[::-1], x)
+
+
+def rounded(value: mpf, precision: int) -> mpf:
+    with mp.workprec(precision):
+        return +value
+
+
+def alternating_peaks(errors: Sequence[mpf], count: int) -> list[int]:
+    runs = itertools.groupby(range(len(errors)), lambda i: errors[i] > 0)
+    peaks = [max(run, key=lambda i: abs(errors[i])) for _, run in runs]
+    while len(peaks) > count:
+        peaks.pop(0 if abs(errors[peaks[0]]) < abs(errors[peaks[-1]]) else -1)
+    return peaks
+
+
+def remez(samples: Sequence[tuple[mpf, ...]], above: int, below: int) -> list[list[mpf]]:
+    """The best numerator and denominator of these degrees for samples of (x, value, weight)."""
+    count = above + below + 2
+    # A symmetric start can make the first error zero, and then there is no peak to move to.
+    peaks = [(4 * i + 1) * len(samples) // (4 * count - 2) for i in range(count)]
+    denominator = [mpf(1)]
+    for _ in range(20 if below else 8):
+        points = [samples[i] for i in peaks]
+        rows = [
+            [x**k for k in range(above + 1)]
+            + [-y * x**k for k in range(1, below + 1)]
+            + [(-1) ** i * evaluate(denominator, x) / weight]
+            for i, (x, y, weight) in enumerate(points)
+        ]
+        solution = list(mp.lu_solve(rows, [y for _, y, _ in points]))
+        numerator, denominator = solution[: above + 1], [mpf(1), *solution[above + 1 : -1]]
+        found = alternating_peaks(errors(samples, numerator, denominator), count)
+        peaks = found if len(found) == count else peaks
+    return [numerator, denominator]
+
+
+def errors(
+    samples: Sequence[tuple[mpf, ...]], above: Sequence[mpf], below: Sequence[mpf] = (1,)
+) -> list[mpf]:
+    return [weight * (evaluate(above, x) / evaluate(below, x) - y) for x, y, weight in samples]
+
+
+def fit_polynomial(samples: Sequence[tuple[mpf, ...]], degree: int, precision: int) -> list[mpf]:
+    """Rounds the first coefficients one by one, so that the later ones make up for it."""
+    fixed = []
+    for _ in range(2):
+        fixed.append(rounded(remez(samples, degree - len(fixed), 0)[0][0], precision))
+        samples = [(x, (y - fixed[-1]) / x, weight * abs(x)) for x, y, weight in samples]
+    return fixed + [rounded(c, precision) for c in remez(samples, degree - 2, 0)[0]]
+
+
+def of_root(function: Function) -> Function:
+    return lambda square: function(mp.sqrt(square))
+
+
+HALF_LN2 = mp.ln2 / 2 * mpf("1.0001")
+QUARTER_TURN = (0, (mp.pi / 4 * mpf("1.01")) ** 2)
+ATANH_RANGE = (0, ((mp.sqrt(2) - 1) / (mp.sqrt(2) + 1) * mpf("1.0001")) ** 2)
+FITS = {
+    "EXP": Fit(
+        "exp(r) = 1 + r P(r) for |r| <= log(2) / 2",
+        lambda r: mp.expm1(r) / r,
+        lambda r: abs(r) / mp.exp(r),
+        (-HALF_LN2, HALF_LN2),
+        {"F32": 4, "F64": 10},
+    ),
+    "EXPM1": Fit(
+        "exp(r) - 1 = r + r^2 P(r) for |r| <= log(2) / 2",
+        lambda r: (mp.expm1(r) - r) / r**2,
+        lambda r: r**2 / abs(mp.expm1(r)),
+        (-HALF_LN2, HALF_LN2),
+        {"F32": 4, "F64": 10},
+    ),
+    "LOG1P": Fit(
+        "log(1 + f) = f + f^2 P(f) for sqrt(1/2) <= 1 + f <= sqrt(2)",
+        lambda f: (mp.log1p(f) - f) / f**2,
+        lambda f: f**2 / abs(mp.log1p(f)),
+        (mp.sqrt(0.5) - 1, mp.sqrt(2) - 1),
+        {"F32": 7},
+    ),
+    "ATANH": Fit(
+        "2 atanh(s) = 2 s + s^3 P(s^2) for s = f / (2 + f)",
+        of_root(lambda s: 2 * (mp.atanh(s) - s) / s**3),
+        of_root(lambda s: s**3 / (2 * mp.atanh(s))),
+        ATANH_RANGE,
+        {"F64": 6},
+    ),
+    "ATANH_TAIL": Fit(
+        "2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2) for the same s",
+        of_root(lambda s: 2 * (mp.atanh(s) - s - s**3 / 3) / s**5),
+        of_root(lambda s: s**5 / (2 * mp.atanh(s))),
+        ATANH_RANGE,
+        {"F64": 7},
+    ),
+    "SINE": Fit(
+        "sin(r) = r + r^3 P(r^2) for |r| <= pi / 4",
+        of_root(lambda r: (mp.sin(r) - r) / r**3),
+        of_root(lambda r: r**3 / mp.sin(r)),
+        QUARTER_TURN,
+        {"F32": 2, "F64": 5},
+    ),
+    "COSINE": Fit(
+        "cos(r) = 1 + r^2 P(r^2) for |r| <= pi / 4",
+        of_root(lambda r: (mp.cos(r) - 1) / r**2),
+        of_root(lambda r: r**2 / mp.cos(r)),
+        QUARTER_TURN,
+        {"F32": 3, "F64": 6},
+    ),
+    "ATAN": Fit(
+        "atan(t) = t + t^3 P(t^2) for |t| <= 1",
+        of_root(lambda t: (mp.atan(t) - t) / t**3),
+        of_root(lambda t: t**3 / mp.atan(t)),
+        (0, 1),
+        {"F32": 7, "F64": 20},
+    ),
+    "ERF_WHOLE": Fit(
+        "erf(x) = x P(x^2) / Q(x^2) for |x| <= 4",
+        of_root(lambda x: mp.erf(x) / x),
+        of_root(lambda x: x / mp.erf(x)),
+        (0, 16),
+        {"F32": (5, 5)},
+    ),
+    "ERF_NEAR": Fit(
+        "erf(x) = x + x P(x^2) for |x| <= 1",
+        of_root(lambda x: mp.erf(x) / x - 1),
+        of_root(lambda x: x / mp.erf(x)),
+        (0, 1),
+        {"F64": 11},
+    ),
+    "ERF_FAR": Fit(
+        "erf(x) = 1 - exp(-x^2) P(x) / Q(x) for 1 <= x <= 6",
+        lambda x: mp.erfc(x) * mp.exp(x**2),
+        lambda x: mp.exp(-(x**2)) + mpf("1e-6"),
+        (1, 6),
+        {"F64": (6, 6)},
+    ),
+}
+
+
+def solve(name: str, fit: Fit, dtype: str) -> list[list[mpf]]:
+    low, high = fit.interval
+    grid = [low + (high - low) * mp.sinpi((i + 0.5) / (2 * GRID)) ** 2 for i in range(GRID)]
+    samples = [(x, fit.function(x), fit.weight(x)) for x in grid]
+    degree, precision = fit.degrees[dtype], PRECISION[dtype]
+    if isinstance(degree, int):
+        found = [fit_polynomial(samples, degree, precision)]
+    else:
+        found = [[rounded(c, precision) for c in part] for part in remez(samples, *degree)]
+    worst = max(map(abs, errors(samples, *found))) * 2**precision
+    print(f"{name} {dtype}: {float(worst):.3f} * 2^-{precision}", file=sys.stderr)
+    return found
+
+
+def print_table(name: str, table: dict[str, list[mpf]]) -> None:
+    print(f"{name} = {{")
+    for dtype, values in table.items():
+        print(f"    {dtype}: (", *(f"        {float(c)!r}," for c in values), "    ),", sep="\n")
+    print("}")
+
+
+def split(value: mpf, precision: int, count: int) -> list[mpf]:
+    parts: list[mpf] = []
+    for _ in range(count):
+        parts.append(rounded(value - sum(parts), precision))
+    return parts
+
+
+def main() -> None:
+    print('"""Written by tools/fit_coefficients.py. Polynomials start at the constant term."""')
+    print("\nfrom tf2hlo.xla.ir.dtypes import F32, F64")
+    for name, fit in FITS.items():
+        found = {dtype: solve(name, fit, dtype) for dtype in fit.degrees}
+        print(f"\n# {fit.meaning}")
+        suffixes = ["_P", "_Q"] if any(len(parts) > 1 for parts in found.values()) else [""]
+        for i, suffix in enumerate(suffixes):
+            print_table(name + suffix, {dtype: parts[i] for dtype, parts in found.items()})
+    print("\n# Constants as sums of floats")
+    for name, value, count in ("LN2", mp.ln2, 2), ("HALF_PI", mp.pi / 2, 3):
+        print_table(name, {dtype: split(value, bits, count) for dtype, bits in PRECISION.items()})
+    with mp.workprec(1400):
+        digits = f"{int(mp.ldexp(2 / mp.pi, 1280)):x}"
+    print("\n# The hexadecimal digits of 2 / pi after the point\nTWO_OVER_PI = (")
+    print(*(f'    "{digits[i : i + 80]}"' for i in range(0, len(digits), 80)), ")", sep="\n")
+
+
+if __name__ == "__main__":
+    main()
