@@ -1,0 +1,16 @@
+"""Drops the run-time checks that cannot fail."""
+
+from tf2hlo.xla.analysis.value_inference import ValueInference
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation
+
+
+def remove_proved_checks(computation: Computation) -> Computation:
+    """Also drops what only those checks used. Called computations are left as they are."""
+    values = ValueInference(computation)
+    checks = (x for x in computation.instructions if isinstance(x, hlo.Check))
+    proved = {check for check in checks if values.facts(check.predicate).hull.value == 1}
+    if not proved:
+        return computation
+    kept = [x for x in computation.instructions if x not in proved or x is computation.root]
+    return Computation.of(computation.name, computation.parameters, kept, computation.root)
