@@ -1,0 +1,146 @@
+"""Ops that reorder, join and split tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib import indexing
+from tf2hlo.xla.lib.arithmetic import conjugate
+
+
+@register_kernel("Transpose", "ConjugateTranspose")
+def transpose(ctx: XlaOpKernelContext) -> None:
+    x, b = ctx.input("x"), ctx.builder
+    x = b.transpose(x, [ctx.axis(axis, x.rank) for axis in ctx.constant_ints("perm")])
+    ctx.set_output(0, conjugate(x) if ctx.op_type == "ConjugateTranspose" else x)
+
+
+@register_kernel("InvertPermutation")
+def invert_permutation(ctx: XlaOpKernelContext) -> None:
+    x, b = ctx.input(0), ctx.builder
+    ctx.expect(x.rank == 1, f"{x.shape} is not a vector")
+    known = ctx.try_constant(x)
+    if known is not None and np.array_equal(np.sort(known), np.arange(known.size)):
+        ctx.set_output(0, np.argsort(known).astype(x.dtype))
+        return
+    indexing.check_indices(x, x.dims[0])
+    inverse = indexing.put(b.full_like(x, -1), x, b.iota(x.shape), "replace")
+    b.check(b.reduce_with("minimum", inverse, [0]) >= 0, "an index is repeated in the permutation")
+    ctx.set_output(0, inverse)
+
+
+@register_kernel("Pack")
+def pack(ctx: XlaOpKernelContext) -> None:
+    pieces = ctx.inputs()
+    ctx.set_output(0, indexing.stack(pieces, ctx.axis(ctx.attr("axis"), pieces[0].rank + 1)))
+
+
+@register_kernel("Unpack")
+def unpack(ctx: XlaOpKernelContext) -> None:
+    x, count = ctx.input(0), ctx.attr("num")
+    axis = ctx.axis(ctx.attr("axis"), x.rank)
+    ctx.builder.require_equal(x.dims[axis], count, f"axis {axis} must have {count} elements")
+    x = ctx.builder.refine(x, indexing.replaced(x.dims, axis, count))
+    ctx.set_outputs(indexing.index_in_dim(x, index, axis) for index in range(count))
+
+
+def _axis_input(ctx: XlaOpKernelContext, key: str, rank: int) -> int:
+    value = ctx.constant_input(key)
+    ctx.expect(value.size == 1, "the axis must be a single value")
+    return ctx.axis(value.item(), rank)
+
+
+@register_kernel("Concat", "ConcatV2")
+def concat(ctx: XlaOpKernelContext) -> None:
+    pieces = ctx.inputs("values")
+    axis = _axis_input(ctx, "concat_dim" if ctx.op_type == "Concat" else "axis", pieces[0].rank)
+    ctx.set_output(0, ctx.builder.concatenate(pieces, axis))
+
+
+@register_kernel("ConcatOffset")
+def concat_offset(ctx: XlaOpKernelContext) -> None:
+    shapes = [ctx.sizes(x) for x in ctx.inputs("shape")]
+    rank = len(shapes[0])
+    axis = _axis_input(ctx, "concat_dim", rank)
+    offset: Dim = 0
+    for number, sizes in enumerate(shapes):
+        ctx.expect(len(sizes) == rank, "the shapes differ in rank")
+        for other in set(range(rank)) - {axis}:
+            ctx.builder.require_equal(sizes[other], shapes[0][other])
+        offsets = indexing.replaced([0] * rank, axis, offset)
+        ctx.set_output(number, ctx.builder.size_vector(offsets, ctx.output_dtype(number)))
+        offset += sizes[axis]
+
+
+def _set_parts(ctx: XlaOpKernelContext, x: XlaOp, axis: int, sizes: Sequence[Dim]) -> None:
+    start: Dim = 0
+    for number, size in enumerate(sizes):
+        ctx.set_output(number, ctx.builder.slice_in_dim(x, start, start + size, axis))
+        start += size
+
+
+@register_kernel("Split")
+def split(ctx: XlaOpKernelContext) -> None:
+    x, count = ctx.input("value"), ctx.attr("num_split")
+    axis = _axis_input(ctx, "split_dim", x.rank)
+    size = x.dims[axis]
+    ctx.builder.require(-(size % count), "cannot split a size of ", size, f" evenly in {count}")
+    _set_parts(ctx, x, axis, [size // count] * count)
+
+
+@register_kernel("SplitV")
+def split_v(ctx: XlaOpKernelContext) -> None:
+    x, b, asked = ctx.input("value"), ctx.builder, ctx.sizes("size_splits")
+    axis = _axis_input(ctx, "split_dim", x.rank)
+    ctx.expect(len(asked) == ctx.num_outputs, f"needs {ctx.num_outputs} sizes")
+    missing = [indexing.one_if_negative(size) for size in asked]
+    given = [dims.maximum(size, 0) for size in asked]
+    rest = x.dims[axis] - dims.total(given)
+    b.require(dims.minimum(*asked) + 1, "a size is negative")
+    b.require(1 - dims.total(missing), "only one size may be -1")
+    fills = dims.minimum(rest, dims.maximum(-rest, dims.total(missing) - 1))
+    b.require(fills, "the sizes add up to ", dims.total(given), ", not ", x.dims[axis])
+    sizes = [size + flag * rest for size, flag in zip(given, missing, strict=True)]
+    _set_parts(ctx, x, axis, sizes)
+
+
+@register_kernel("ReverseV2")
+def reverse(ctx: XlaOpKernelContext) -> None:
+    x = ctx.input("tensor")
+    axes = [ctx.axis(axis, x.rank) for axis in ctx.constant_ints("axis")] if x.rank else []
+    ctx.set_output(0, ctx.builder.reverse(x, axes))
+
+
+@register_kernel("ReverseSequence")
+def reverse_sequence(ctx: XlaOpKernelContext) -> None:
+    x, b, lengths = ctx.input("input"), ctx.builder, ctx.input("seq_lengths")
+    leading = [ctx.attr("batch_dim"), ctx.attr("seq_dim")]
+    order = leading + [axis for axis in range(x.rank) if axis not in leading]
+    x = b.transpose(x, order)
+    lengths = b.refine(lengths, x.dims[:1])
+    indexing.check_indices(lengths, x.dims[1] + 1, "the length")
+    step = b.iota(Shape(lengths.dtype, x.dims[:2]), 1)
+    lengths = b.broadcast_in_dim(lengths, step.dims, [0])
+    source = b.select(step < lengths, lengths - 1 - step, step)
+    ctx.set_output(0, b.transpose(indexing.take(x, source, 1, batch_dims=1), np.argsort(order)))
+
+
+@register_kernel("Roll")
+def roll(ctx: XlaOpKernelContext) -> None:
+    x, b = ctx.input("input"), ctx.builder
+    shifts, axes = ctx.sizes("shift"), ctx.constant_input("axis").ravel().tolist()
+    ctx.expect(len(shifts) == len(axes), "shift and axis must have the same size")
+    for shift, axis in zip(shifts, (ctx.axis(axis, x.rank) for axis in axes), strict=True):
+        size = x.dims[axis]
+        cut = dims.clamp(0, -shift % dims.maximum(size, 1), size)
+        halves = [b.slice_in_dim(x, cut, size, axis), b.slice_in_dim(x, 0, cut, axis)]
+        x = b.concatenate(halves, axis)
+    ctx.set_output(0, x)

@@ -1,0 +1,177 @@
+"""Ops that write at positions given by data."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import Combiner, identity
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.instructions import SliceNumbers
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib import indexing
+
+_OPCODES = {
+    "Update": "replace",
+    "Add": "add",
+    "Sub": "subtract",
+    "Min": "minimum",
+    "Max": "maximum",
+    "Mul": "multiply",
+    "Div": "divide",
+}
+_POINT_UPDATES = ("Update", "Add", "Sub", "Min", "Max")
+
+
+def _combiner(ctx: XlaOpKernelContext, dtype: dtypes.DType) -> Combiner:
+    opcode = next(opcode for name, opcode in _OPCODES.items() if ctx.op_type.endswith(name))
+    if opcode not in ("minimum", "maximum") or not dtypes.is_float(dtype):
+        return opcode
+
+    def keep_unless_beaten(old: XlaOp, new: XlaOp) -> XlaOp:
+        """An update of NaN changes nothing."""
+        return old.builder.select(new < old if opcode == "minimum" else old < new, new, old)
+
+    return ctx.builder.computation(opcode, [Shape(dtype)] * 2, keep_unless_beaten)
+
+
+def _scatter_points(ctx: XlaOpKernelContext, x: XlaOp, combiner: Combiner) -> XlaOp:
+    b, points, updates = ctx.builder, ctx.input("indices"), ctx.input("updates")
+    ctx.expect(min(x.rank, points.rank, updates.rank) > 0, "each input must be at least a vector")
+    batch = points.dims[:-1]
+    depth = x.rank + len(batch) - updates.rank
+    ctx.expect(0 <= depth <= x.rank, f"the updates {updates.shape} do not fit {x.shape}")
+    points = b.refine(points, (*batch, depth))
+    updates = b.refine(updates, (*batch, *x.dims[depth:]))
+    filled = dims.minimum(x.shape.size, points.shape.size) - 1
+    unused = -(points.shape.size + updates.shape.size)
+    b.require(dims.maximum(filled, unused), "there are updates, but no place for them")
+    if ctx.attr("bad_indices_policy") != "IGNORE":
+        indexing.check_points(points, x.dims[:depth])
+    return indexing.put_points(x, points, updates, combiner, depth) if depth else x
+
+
+@register_kernel("ScatterNd")
+def scatter_nd(ctx: XlaOpKernelContext) -> None:
+    sizes, dtype = ctx.shape_input("shape"), ctx.output_dtype(0)
+    ctx.require_allocatable(sizes, dtype)
+    zeros = ctx.builder.full(sizes, 0, dtype)
+    ctx.set_output(0, _scatter_points(ctx, zeros, "or" if dtype == dtypes.PRED else "add"))
+
+
+@register_kernel(*(f"TensorScatter{name}" for name in _POINT_UPDATES))
+def tensor_scatter(ctx: XlaOpKernelContext) -> None:
+    x = ctx.input("tensor")
+    ctx.set_output(0, _scatter_points(ctx, x, _combiner(ctx, x.dtype)))
+
+
+@register_kernel(*(f"ResourceScatterNd{name}" for name in _POINT_UPDATES))
+def resource_scatter_nd(ctx: XlaOpKernelContext) -> None:
+    x = ctx.read_variable("ref")
+    ctx.assign_variable("ref", _scatter_points(ctx, x, _combiner(ctx, x.dtype)))
+
+
+@register_kernel(*(f"ResourceScatter{name}" for name in _OPCODES))
+def resource_scatter(ctx: XlaOpKernelContext) -> None:
+    b, x = ctx.builder, ctx.read_variable("resource")
+    indices, updates = ctx.input("indices"), ctx.input("updates")
+    ctx.expect(x.rank > 0, "the variable must be at least a vector")
+    sizes = (*indices.dims, *x.dims[1:])
+    updates = b.refine(updates, sizes) if updates.rank else b.broadcast(updates, sizes)
+    indexing.check_indices(indices, x.dims[0])
+    if ctx.op_type == "ResourceScatterDiv" and dtypes.is_integer(x.dtype):
+        b.check(b.reduce_with("and", updates.ne(0), range(updates.rank)), "division by zero")
+    ctx.assign_variable("resource", indexing.put(x, indices, updates, _combiner(ctx, x.dtype)))
+
+
+@register_kernel(*(f"UnsortedSegment{name}" for name in ("Sum", "Prod", "Min", "Max")))
+def unsorted_segment(ctx: XlaOpKernelContext) -> None:
+    b, data, ids = ctx.builder, ctx.input("data"), ctx.input("segment_ids")
+    count = ctx.size("num_segments")
+    b.require(count, "the number of segments, ", count, ", is negative")
+    ids = b.refine(ids, data.dims[: ids.rank])
+    sizes = (dims.maximum(count, 0), *data.dims[ids.rank :])
+    ctx.require_allocatable(sizes, data.dtype)
+    highest = indexing.largest(ids).astype(dtypes.S64)
+    holds = (highest < count) | b.scalar(data.shape.size, dtypes.S64).eq(0)
+    b.check(holds, "the segment id ", highest, " is not in [0, ", count, ")")
+    name = ctx.op_type.removeprefix("UnsortedSegment")
+    opcode = {"Sum": "add", "Prod": "multiply", **_OPCODES}[name]
+    empty = b.full(sizes, _empty_segment(opcode, data.dtype), data.dtype)
+    ctx.set_output(0, indexing.put(empty, ids, data, opcode))
+
+
+def _empty_segment(opcode: str, dtype: dtypes.DType) -> np.ndarray:
+    """The opcode's identity, but finite."""
+    start = identity(opcode, dtype)
+    return np.nextafter(start, np.zeros_like(start)) if np.isinf(start) else start
+
+
+@register_kernel("Bincount", "DenseBincount")
+def bincount(ctx: XlaOpKernelContext) -> None:
+    b, values, bins, weights = ctx.builder, ctx.input(0), ctx.size("size"), ctx.input("weights")
+    dense = ctx.op_type == "DenseBincount"
+    ctx.expect(ctx.input("size").rank == 0, "the size must be a scalar")
+    ctx.expect(not dense or values.rank <= 2, f"{values.shape} has more than two axes")
+    b.require(bins, "the number of bins, ", bins, ", is negative")
+    sizes = (*values.dims[: int(dense and values.rank == 2)], dims.maximum(bins, 0))
+    ctx.require_allocatable(sizes, weights.dtype)
+    lowest = b.reduce_with("minimum", values, range(values.rank))
+    b.check(lowest >= 0, "cannot count the negative value ", lowest)
+    weights, opcode = _weights_or_ones(ctx, values, weights), "add"
+    if dense and ctx.attr("binary_output"):
+        weights, opcode = b.full_like(weights, 1), "replace"
+    zeros = b.full(sizes, 0, weights.dtype)
+    if len(sizes) == 1:
+        ctx.set_output(0, indexing.put(zeros, values, weights, opcode))
+    else:
+        by_row = SliceNumbers((), (1,), (1,), 2, (0,), (0,))
+        ctx.set_output(0, b.scatter(zeros, values, weights, by_row, opcode))
+
+
+def _weights_or_ones(ctx: XlaOpKernelContext, values: XlaOp, weights: XlaOp) -> XlaOp:
+    """Empty weights, even if only at run time, stand for ones."""
+    b, count = ctx.builder, weights.shape.size
+    if count == 0:
+        return b.full(values.dims, 1, weights.dtype)
+    if weights.dims == values.dims:
+        return weights
+    alike: Dim = -1
+    if weights.rank == values.rank:
+        alike = dims.minimum(0, *map(dims.equality, weights.dims, values.dims))
+    b.require(dims.maximum(alike, -count), "the weights must be empty, or shaped as the values")
+    filled = indexing.pad_in_dim(indexing.flatten(weights), 1, 0, values.shape.size - count, 0)
+    return b.reshape(filled, values.dims)
+
+
+@register_kernel("DynamicStitch", "ParallelDynamicStitch")
+def dynamic_stitch(ctx: XlaOpKernelContext) -> None:
+    b, places, pieces = ctx.builder, ctx.inputs("indices"), ctx.inputs("data")
+    row = pieces[0].dims[places[0].rank :]
+    pieces = [
+        b.reshape(b.refine(piece, (*place.dims, *row)), (place.shape.size, *row))
+        for place, piece in zip(places, pieces, strict=True)
+    ]
+    indices = b.concatenate([indexing.flatten(place) for place in places], 0)
+    known = ctx.try_constant(indices)
+    if known is not None and known.size and _covers_a_range(known):
+        # Value inference sees through a gather, so stitched shapes stay symbolic.
+        last_writers = known.size - 1 - np.unique(known[::-1], return_index=True)[1]
+        ctx.set_output(0, indexing.take(b.concatenate(pieces, 0), b.constant(last_writers)))
+        return
+    lowest = b.reduce_with("minimum", indices, [0])
+    b.check(lowest >= 0, "the index ", lowest, " is negative")
+    ends = (ctx.size(indexing.largest(place)) + 1 for place in places)
+    sizes = (dims.maximum(0, *ends), *row)
+    ctx.require_allocatable(sizes, pieces[0].dtype)
+    merged = b.full(sizes, 0, pieces[0].dtype)
+    for place, piece in zip(places, pieces, strict=True):
+        merged = indexing.put(merged, indexing.flatten(place), piece, "replace")
+    ctx.set_output(0, merged)
+
+
+def _covers_a_range(indices: np.ndarray) -> bool:
+    return bool(indices.min() == 0 and np.unique(indices).size == int(indices.max()) + 1)

@@ -1,0 +1,134 @@
+"""Ops that find, rank and pick out elements. Most give a size that depends on data."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.lib import indexing, searching
+
+
+def _true_positions(ctx: XlaOpKernelContext, mask: XlaOp) -> XlaOp:
+    """Row-major positions. A constant mask gives a static size."""
+    known = ctx.try_constant(mask)
+    if known is not None:
+        return ctx.builder.constant(np.flatnonzero(known), dtypes.S64)
+    return ctx.builder.nonzero(indexing.flatten(mask))
+
+
+@register_kernel("Where")
+def where(ctx: XlaOpKernelContext) -> None:
+    x, b = ctx.input(0), ctx.builder
+    rest = _true_positions(ctx, x if x.dtype == dtypes.PRED else x.ne(0))
+    if not x.rank:
+        ctx.set_output(0, b.full([*rest.dims, 0], 0, dtypes.S64))
+        return
+    coordinates = []
+    for size in reversed(x.dims[1:]):
+        leading = rest / size
+        coordinates.append(rest - leading * size)
+        rest = leading
+    ctx.set_output(0, indexing.stack([rest, *reversed(coordinates)], 1))
+
+
+@register_kernel("DynamicPartition")
+def dynamic_partition(ctx: XlaOpKernelContext) -> None:
+    b, data, partitions = ctx.builder, ctx.input("data"), ctx.input("partitions")
+    partitions = b.refine(partitions, data.dims[: partitions.rank])
+    indexing.check_indices(partitions, ctx.num_outputs, "the partition")
+    rows = b.reshape(data, (partitions.shape.size, *data.dims[partitions.rank :]))
+    for number in range(ctx.num_outputs):
+        ctx.set_output(number, indexing.take(rows, _true_positions(ctx, partitions.eq(number))))
+
+
+@register_kernel("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2")
+def unique(ctx: XlaOpKernelContext) -> None:
+    x, b, index_type = ctx.input("x"), ctx.builder, ctx.attr("out_idx")
+    axes = ctx.constant_ints("axis") if ctx.op_type.endswith("V2") else []
+    ctx.expect(len(axes) == 1 or (not axes and x.rank == 1), "needs a vector, or one axis")
+    axis = ctx.axis(axes[0], x.rank) if axes else 0
+    moved = b.transpose(x, [axis, *(other for other in range(x.rank) if other != axis)])
+    rows = b.reshape(moved, (moved.dims[0], dims.product(moved.dims[1:])))
+    first, numbers = searching.distinct_rows(rows)
+    ctx.set_output(0, indexing.take(x, first, axis))
+    ctx.set_output(1, numbers.astype(index_type))
+    if ctx.num_outputs == 3:
+        zeros, ones = b.full(first.dims, 0, index_type), b.full(numbers.dims, 1, index_type)
+        ctx.set_output(2, indexing.put(zeros, numbers, ones, "add"))
+
+
+@register_kernel("ListDiff")
+def list_diff(ctx: XlaOpKernelContext) -> None:
+    x, y, b = ctx.input("x"), ctx.input("y"), ctx.builder
+    ctx.expect(x.rank == y.rank == 1, "x and y must be vectors")
+    known_x, known_y = ctx.try_constant(x), ctx.try_constant(y)
+    if known_x is not None and known_y is not None:
+        absent = b.constant(~np.isin(known_x, known_y))
+    else:
+        both, skipped = b.concatenate([y, x], 0), y.dims[0]
+        first, numbers = searching.distinct_rows(b.reshape(both, (*both.dims, 1)))
+        absent = indexing.take(first, b.slice_in_dim(numbers, skipped, both.dims[0], 0)) >= skipped
+    kept = _true_positions(ctx, absent)
+    ctx.set_outputs([indexing.take(x, kept), kept.astype(ctx.attr("out_idx"))])
+
+
+@register_kernel("LowerBound", "UpperBound")
+def search_sorted(ctx: XlaOpKernelContext) -> None:
+    rows, values = ctx.input("sorted_inputs"), ctx.input("values")
+    ctx.expect(rows.rank == values.rank == 2, "both inputs must be matrices")
+    values = ctx.builder.refine(values, (rows.dims[0], values.dims[1]))
+    found = searching.search_sorted(rows, values, right=ctx.op_type == "UpperBound")
+    ctx.set_output(0, found.astype(ctx.attr("out_type")))
+
+
+@register_kernel("TopKV2")
+def top_k(ctx: XlaOpKernelContext) -> None:
+    x, b, k = ctx.input("input"), ctx.builder, ctx.size("k")
+    ctx.expect(ctx.input("k").rank == 0, "k must be a scalar")
+    b.require(k, "k must not be negative, but it is ", k)
+    k = dims.maximum(k, 0)
+    if dtypes.is_float(x.dtype):
+        # The two zeros tie. TF's order of NaN is arbitrary, except that it never wins for k = 1.
+        keys = b.select(x.eq(0), 0, b.select(x.ne(x), -np.inf, x))
+        indices = b.get_tuple_element(b.top_k(keys, k), 1)
+        values = indexing.take(x, indices, x.rank - 1, batch_dims=x.rank - 1)
+    else:
+        values, indices = b.untuple(b.top_k(x, k))
+    ctx.set_outputs([values, indices.astype(ctx.attr("index_type"))])
+
+
+@register_kernel("InTopKV2")
+def in_top_k(ctx: XlaOpKernelContext) -> None:
+    b, scores, k = ctx.builder, ctx.input("predictions"), ctx.input("k")
+    ctx.expect(scores.rank == 2 and k.rank == 0, "needs a matrix of predictions and a scalar k")
+    targets, classes = b.refine(ctx.input("targets"), scores.dims[:1]), scores.dims[1]
+    spare = 1 - dims.minimum(classes, 1)  # A gather needs an element even if there is no class.
+    own = indexing.take(indexing.pad_in_dim(scores, 0, 0, spare, 1), targets, 1, batch_dims=1)
+    better = b.reduce_with("add", b.gt(scores, own, [0]).astype(k.dtype), [1])
+    finite = b.reduce_with("and", b.is_finite(scores), [1])
+    ctx.set_output(0, (better < k) & finite & (targets >= 0) & (targets < classes))
+
+
+@register_kernel("NonMaxSuppressionV3", "NonMaxSuppressionV4")
+def non_max_suppression(ctx: XlaOpKernelContext) -> None:
+    b, most = ctx.builder, ctx.size("max_output_size")
+    boxes, scores, max_overlap, min_score = (
+        ctx.input(key).astype(dtypes.F32)
+        for key in ("boxes", "scores", "iou_threshold", "score_threshold")
+    )
+    ctx.expect(scores.rank == 1, "the scores must be a vector")
+    ctx.expect(max_overlap.rank == min_score.rank == 0, "the thresholds must be scalars")
+    boxes = b.refine(boxes, (*scores.dims, 4))
+    b.require(most, "max_output_size must not be negative, but it is ", most)
+    in_range = (max_overlap >= 0) & (max_overlap <= 1)
+    b.check(in_range, "iou_threshold must be in [0, 1], not ", max_overlap)
+    most = dims.maximum(most, 0)
+    kept = searching.suppress_overlaps(boxes, scores, most, max_overlap, min_score)
+    if ctx.op_type == "NonMaxSuppressionV4":
+        ctx.set_output(1, b.get_dimension_size(kept, 0))
+        if ctx.attr("pad_to_max_output_size"):
+            kept = indexing.pad_in_dim(kept, 0, 0, most - kept.dims[0], 0)
+    ctx.set_output(0, kept)
