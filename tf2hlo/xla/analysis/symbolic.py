@@ -52,6 +52,7 @@ class _Unknown(Symbol):
         is_bounded = element.upper < min(highest, HIGHEST_SIZE) or facts.shape.dtype.itemsize < 4
         super().__init__("n", lower, element.upper if is_bounded else math.inf)
         self.origin = x, path, place
+        self.dtype = facts.shape.dtype
         self.is_defined = False
 
 
@@ -84,7 +85,9 @@ class _Resolver(Premises):
         return self._assume_fits(x, size, size - whole_range(x.shape.dtype)[0])
 
     def _assume_fits(self, x: Instruction, size: Dim, margin: Dim) -> bool:
-        dtype = x.shape.dtype
+        dtype, symbol = x.shape.dtype, dims.as_symbol(size)
+        if isinstance(symbol, _Unknown) and symbol.dtype == dtype:
+            return True
         is_tame = _is_from_sizes(size) and max(map(abs, dims.terms_of(size).values())) < MAX_FACTOR
         if dtype not in (dtypes.S32, dtypes.S64) or not (is_tame or isinstance(x, hlo.SizeValue)):
             return margin in self.checked

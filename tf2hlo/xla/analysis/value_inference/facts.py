@@ -24,7 +24,7 @@ MAX_EVALUATED = 1 << 16  # A larger constant is not computed.
 class Element:
     """A number within `[lower, upper]`, or NaN where `nan` allows it. It is never changed.
 
-    A predicate is 0 or 1. An integer may also equal the expression `size`, and be at most `ceiling`.
+    A predicate is 0 or 1. An integer may equal the expression `size`, and be at most `ceiling`.
     """
 
     lower: Any
@@ -129,7 +129,7 @@ def static_count(shape: Shape) -> int | None:
 
 
 class Facts:
-    """An array's `exact` value, or its elements `listed` in row-major order, or one for them all."""
+    """An array's `exact` value, or its elements `listed` in row-major order, or one for all."""
 
     __slots__ = ("_hull", "exact", "listed", "shape")
 

@@ -1,4 +1,4 @@
-"""Finds facts on demand, through tuples and called computations, once each and without recursion."""
+"""Finds facts on demand, through tuples and calls, once each and without recursion."""
 
 from __future__ import annotations
 
@@ -130,11 +130,10 @@ def _array(place: Place, given: list[Facts]) -> Steps:
         given.clear()
         return Facts.unknown(shape)
     if division := floor_division(x):
-        op, dividend, divisor = division
-        given[:] = (yield Place(scope, dividend)), (yield Place(scope, divisor))
-        facts = map_elements(x, scope.premises, tuple(given), op)
-        given.clear()
-        return facts
+        dividend = yield Place(scope, division.dividend)
+        divisor = yield Place(scope, division.divisor)
+        if division.allows_negative_divisor or divisor.hull.lower >= 0:
+            return map_elements(x, scope.premises, (dividend, divisor), division.op)
     results = rule(x, scope.premises, *given)
     return results if isinstance(results, Facts) else results[path[0] if path else 0]
 
