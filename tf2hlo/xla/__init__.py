@@ -1,5 +1,6 @@
 """HLO: building it, reading it, analysing it and compiling it. Needs no TensorFlow."""
 
+from tf2hlo.xla.analysis.value_inference import OptionalLiteral, ValueInference, ValueInferenceMode
 from tf2hlo.xla.backends import compile
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.builder import XlaBuilder
@@ -9,6 +10,7 @@ from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError, HloError
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.ir.text.parser import ParseError, parse_hlo
 from tf2hlo.xla.ir.verifier import verify
 
 __all__ = [
@@ -18,10 +20,15 @@ __all__ = [
     "ExecutionError",
     "HloError",
     "HloModule",
+    "OptionalLiteral",
+    "ParseError",
     "Shape",
+    "ValueInference",
+    "ValueInferenceMode",
     "XlaBuilder",
     "XlaComputation",
     "XlaOp",
     "compile",
+    "parse_hlo",
     "verify",
 ]

@@ -127,23 +127,47 @@ class ArrayBuilder(BuilderCore):
     def bitcast_convert(self, operand: XlaOp, dtype: npt.DTypeLike) -> XlaOp:
         """A narrower type adds a last axis and a wider one removes it, little end first."""
         wanted = dtypes.as_dtype(dtype)
-        old, new = operand.dtype.itemsize, wanted.itemsize
+        old, new = dtypes.bit_width(operand.dtype), dtypes.bit_width(wanted)
+        if old < new and operand.dims[-1:] != (new // old,):
+            raise BuildError(f"bitcast-convert({operand.shape}): the last axis is not one word")
+        if wanted == operand.dtype:
+            return operand
+        outer = operand.dims[:-1] if old < new else operand.dims
+        if dtypes.is_complex(operand.dtype) or dtypes.is_complex(wanted):
+            return self._bitcast_complex(operand, wanted, outer)
         if old == new:
             return self.emit(hlo.BitcastConvert, operand, wanted)
-        bits, last = self.emit(hlo.BitcastConvert, operand, np.dtype(f"u{old}")), operand.rank - 1
+        bits = self.emit(hlo.BitcastConvert, operand, dtypes.BY_NAME[f"u{old}"])
+        unsigned = dtypes.BY_NAME[f"u{new}"]
         if old > new:
-            sizes = (*operand.dims, old // new)
-            shifts = self.iota(Shape(bits.dtype, sizes), last + 1) * (8 * new)
-            joined = self.broadcast_in_dim(bits, sizes, range(operand.rank)) >> shifts
+            sizes = (*outer, old // new)
+            shifts = self.iota(Shape(bits.dtype, sizes), len(outer)) * new
+            joined = self.broadcast_in_dim(bits, sizes, range(len(outer))) >> shifts
         else:
-            if operand.dims[-1:] != (new // old,):
-                raise BuildError(f"bitcast-convert({operand.shape}): the last axis is not one word")
-            parts = [self.slice_in_dim(bits, i, i + 1, last) for i in range(new // old)]
-            joined = parts[0].astype(f"u{new}")
-            for i, part in enumerate(parts[1:], 1):
-                joined |= part.astype(f"u{new}") << 8 * old * i
-            joined = self.reshape(joined, operand.dims[:-1])
-        return self.emit(hlo.BitcastConvert, joined.astype(f"u{new}"), wanted)
+            joined, *parts = (part.astype(unsigned) for part in self._unstack(bits, new // old))
+            for i, part in enumerate(parts, 1):
+                joined |= part << old * i
+        return self.emit(hlo.BitcastConvert, joined.astype(unsigned), wanted)
+
+    def _bitcast_complex(self, operand: XlaOp, dtype: np.dtype, outer: Sequence[Dim]) -> XlaOp:
+        """A complex number has the bits of its real part, then those of its imaginary part."""
+        count = dtypes.bit_width(operand.dtype) // dtypes.bit_width(dtype)
+        sizes = (*outer, count) if count > 1 else outer
+        if dtypes.is_complex(operand.dtype):
+            parts = [self.reshape(f(operand), (*operand.dims, 1)) for f in (self.real, self.imag)]
+            operand = self.concatenate(parts, operand.rank)
+        real = dtypes.real_of(dtype)
+        joined = dtypes.bit_width(real) // dtypes.bit_width(operand.dtype)
+        pair = (2,) if dtypes.is_complex(dtype) else ()
+        if joined > 1:
+            operand = self.reshape(operand, (*sizes, *pair, joined))
+        reals = self.reshape(self.bitcast_convert(operand, real), (*sizes, *pair))
+        return self.complex(*self._unstack(reals, 2)) if pair else reals
+
+    def _unstack(self, operand: XlaOp, count: int) -> list[XlaOp]:
+        """The slices along the last axis, which has this size."""
+        pieces = (self.slice_in_dim(operand, i, i + 1, operand.rank - 1) for i in range(count))
+        return [self.reshape(piece, operand.dims[:-1]) for piece in pieces]
 
     def reduce_precision(self, operand: XlaOp, exponent_bits: int, mantissa_bits: int) -> XlaOp:
         return self.emit(hlo.ReducePrecision, operand, exponent_bits, mantissa_bits)

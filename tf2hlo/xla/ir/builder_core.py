@@ -60,6 +60,10 @@ class BuilderCore:
             built = record(*unwrapped, source=self.source)
         except HloError as error:
             raise BuildError(str(error)) from None
+        return self.add_instruction(built)
+
+    def add_instruction(self, built: Instruction) -> XlaOp:
+        """Like `emit`, for a record whose operands are already in this builder."""
         for margin, message in built.needs:
             self.require(margin, *message)
         self.instructions.append(built)

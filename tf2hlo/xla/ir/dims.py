@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 Bound: TypeAlias = int | float  # A float is always an infinity.
@@ -254,10 +254,31 @@ def total(dims: Iterable[Dim]) -> Dim:
     return result
 
 
-def _compound(function: str, args: Iterable[Dim], lower: Bound, upper: Bound) -> Dim:
+def _compound(function: str, args: Sequence[Dim]) -> Dim:
+    lower, upper = _compound_bounds(function, args)
     if lower == upper:
         return int(lower)
     return SymbolicDim({(Compound(function, tuple(args), lower, upper),): 1})
+
+
+def _compound_bounds(function: str, args: Sequence[Dim]) -> tuple[Bound, Bound]:
+    lowers, uppers = zip(*map(bounds, args), strict=True)
+    if function != "floordiv":
+        lower = max(lowers) if function == "max" else min(lowers)
+        return lower, min(uppers) if function == "min" else max(uppers)
+    if isinstance(divisor := args[1], int):
+        lower, upper = (end // divisor if isinstance(end, int) else end for end in bounds(args[0]))
+        return lower, upper
+    largest = max(-lowers[0], uppers[0])
+    return 0 if min(lowers) >= 0 else -largest, largest
+
+
+def unsimplified(function: str, args: Sequence[Dim]) -> Dim:
+    """One of `FUNCTIONS` as it was once simplified. Simplifying again might give another form."""
+    is_unusual = function == "floordiv" and isinstance(args[1], int) and args[1] < 2
+    if is_unusual or not any(map(symbols_of, args)):
+        return FUNCTIONS[function](*args)
+    return _compound(function, args if function == "floordiv" else sorted(args, key=_key))
 
 
 def floordiv(a: Dim, b: Dim) -> Dim:
@@ -272,10 +293,7 @@ def floordiv(a: Dim, b: Dim) -> Dim:
     quotient, rest = _split_multiples(a, b)
     if rest == 0 or (at_least(rest, 0) and at_least(b - 1, rest)):
         return quotient
-    lower, upper = bounds(rest)
-    largest = max(-lower, upper)
-    never_negative = lower >= 0 and bounds(b)[0] >= 0
-    return quotient + _compound("floordiv", (rest, b), 0 if never_negative else -largest, largest)
+    return quotient + _compound("floordiv", (rest, b))
 
 
 def _split_multiples(a: Dim, b: SymbolicDim) -> tuple[Dim, Dim]:
@@ -311,8 +329,7 @@ def _divide_by_constant(a: Dim, b: int) -> Dim:
         numerator, denominator = inner.args
         if isinstance(denominator, int):
             return quotient + floordiv(numerator + offset * denominator, denominator * b)
-    lower, upper = (end // b if isinstance(end, int) else end for end in rest.bounds)
-    return quotient + _compound("floordiv", (rest, b), lower, upper)
+    return quotient + _compound("floordiv", (rest, b))
 
 
 def ceildiv(a: Dim, b: Dim) -> Dim:
@@ -335,11 +352,7 @@ def _extreme(function: str, dims: Iterable[Dim], beats: Callable[[Dim, Dim], boo
     for dim in _flatten(function, dims):
         if not any(beats(other, dim) for other in kept):
             kept = [other for other in kept if not beats(dim, other)] + [dim]
-    if len(kept) == 1:
-        return kept[0]
-    pick = max if function == "max" else min
-    lowers, uppers = zip(*map(bounds, kept), strict=True)
-    return _compound(function, kept, pick(lowers), pick(uppers))
+    return kept[0] if len(kept) == 1 else _compound(function, kept)
 
 
 def maximum(*dims: Dim) -> Dim:
@@ -360,8 +373,7 @@ def broadcast(*dims: Dim) -> Dim:
     never_one = [dim for dim in kept if compare(dim, 1) is False]
     if never_one or len(kept) < 2:
         return (never_one or kept or [1])[-1]
-    lowers, uppers = zip(*map(bounds, kept), strict=True)
-    return _compound("broadcast", kept, min(lowers), max(uppers))
+    return _compound("broadcast", kept)
 
 
 def equality(a: Dim, b: Dim) -> Dim:

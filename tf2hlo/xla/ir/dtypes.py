@@ -95,6 +95,13 @@ def is_narrow_float(dtype: DType) -> bool:
     return is_float(dtype) and dtype.itemsize < 4
 
 
+def bit_width(dtype: DType) -> int:
+    """Types that are narrower than a byte still take one in memory."""
+    if kind(dtype) in "pc":
+        return 8 * dtype.itemsize
+    return int((ml_dtypes.finfo if is_float(dtype) else ml_dtypes.iinfo)(dtype).bits)
+
+
 def real_of(dtype: DType) -> DType:
     return {C64: F32, C128: F64}.get(dtype, dtype)
 

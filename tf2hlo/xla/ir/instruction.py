@@ -71,7 +71,8 @@ class Instruction:
 
     @functools.cached_property
     def used_symbols(self) -> frozenset[Symbol]:
-        found = {s for dim in _dims_in((self.shape, self.attributes)) for s in dim.symbols}
+        parts = (self.shape, *(getattr(self, name) for name in self.ATTRIBUTE_FIELDS))
+        found = {s for dim in _dims_in(parts) for s in dim.symbols}
         for computation in self.computations:
             found |= computation.free_symbols
         return frozenset(found.difference(self.defined_symbols))

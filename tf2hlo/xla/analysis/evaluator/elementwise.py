@@ -159,7 +159,7 @@ def compute(opcode: str, dtype: DType, *operands: Array) -> Array:
     """A unary or binary opcode, whose result has this type."""
     wide = map(widen, operands)
     if opcode in _INTEGER_FUNCTIONS and dtypes.is_integer(dtype):
-        result = _INTEGER_FUNCTIONS[opcode](ml_dtypes.iinfo(dtype).bits, *wide)
+        result = _INTEGER_FUNCTIONS[opcode](dtypes.bit_width(dtype), *wide)
     else:
         result = _FUNCTIONS[opcode](*wide)
     return narrow(np.asarray(result), dtype)

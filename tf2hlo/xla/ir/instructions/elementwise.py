@@ -150,7 +150,7 @@ class BitcastConvert(Elementwise):
 
     def infer_shape(self) -> Shape:
         before = self.operand.shape.dtype
-        self.expect(before.itemsize == self.dtype.itemsize, "widths differ")
+        self.expect(dtypes.bit_width(before) == dtypes.bit_width(self.dtype), "widths differ")
         self.expect({dtypes.kind(before), dtypes.kind(self.dtype)} <= set("suf"), "needs reals")
         return self._result(self.dtype)
 

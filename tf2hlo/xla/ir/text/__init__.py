@@ -1,0 +1,5 @@
+"""XLA's text form, in both directions. docs/hlo.md describes what we add to it."""
+
+FORMAT_VERSION = 1
+VERSION_KEY = "tf2hlo_format"
+STRETCH_KEY = "tf2hlo_stretches"

@@ -1,0 +1,168 @@
+"""XLA's instructions and dynamic sizes that our records express in other ways."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.computation import Computation, paired_dims
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.ir.text.attributes import Attributes, Fields
+
+Reader = Callable[[XlaBuilder, list[XlaOp], Attributes], XlaOp]
+
+
+def _exactly(count: int, operands: list[XlaOp]) -> list[XlaOp]:
+    if len(operands) != count:
+        raise HloError(f"expected {count} operands, found {len(operands)}")
+    return operands
+
+
+def _identity(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+    return _exactly(1, operands)[0]
+
+
+def _clamp(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+    return b.clamp(*trimmed(b, _exactly(3, operands)))
+
+
+def _bitcast_convert(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+    (operand,) = _exactly(1, operands)
+    return b.bitcast_convert(operand, given.result.dtype)
+
+
+def _get_dimension_size(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+    (operand,), (axis,) = _exactly(1, operands), given.take("dimensions", tuple[int])
+    return b.get_dimension_size(operand, axis)
+
+
+def _set_dimension_size(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+    (operand, size), (axis,) = _exactly(2, operands), given.take("dimensions", tuple[int])
+    return b.set_dimension_size(operand, size, axis)
+
+
+def _dynamic_reshape(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+    operand, *values = _exactly(given.result.rank + 1, operands)
+    sizes = [
+        size if isinstance(size, int) else b.define_size(value, *size.bounds)
+        for size, value in zip(given.result.dims, values, strict=True)
+    ]
+    return b.reshape(operand, sizes)
+
+
+def _map(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+    given.text("dimensions", "")
+    to_apply = given.take("to_apply", Computation)
+    taken = [x.shape for x in to_apply.parameters]
+    if not operands or taken != [Shape(x.dtype) for x in operands] or to_apply.root.shape.is_tuple:
+        raise HloError(f"cannot map {to_apply} over {[x.shape for x in operands]}")
+    operands = trimmed(b, operands)
+    return _on_arrays(b, to_apply, operands, operands[0].dims)
+
+
+def _on_arrays(b: XlaBuilder, scalar: Computation, arguments: Any, sizes: Sequence[Dim]) -> Any:
+    values = dict(zip(scalar.parameters, arguments, strict=True))
+    for x in scalar.instructions[len(arguments) :]:
+        operands = [values[operand] for operand in x.operands]
+        if isinstance(x, hlo.Tuple):
+            values[x] = operands
+        elif isinstance(x, hlo.GetTupleElement):
+            values[x] = operands[0][x.index]
+        elif isinstance(x, hlo.Call):
+            values[x] = _on_arrays(b, x.to_apply, operands, sizes)
+        elif isinstance(x, hlo.Constant) and not x.shape.rank:
+            values[x] = b.broadcast(b.constant(x.value), sizes)
+        elif isinstance(x, hlo.Elementwise):
+            values[x] = b.add_instruction(x.rebuilt([op.instruction for op in operands], []))
+        else:
+            raise HloError(f"map takes only element-wise instructions on scalars, not {x}")
+    return values[scalar.root]
+
+
+READERS: dict[str, Reader] = {
+    "bitcast-convert": _bitcast_convert,
+    "clamp": _clamp,
+    "copy": _identity,
+    "dynamic-reshape": _dynamic_reshape,
+    "get-dimension-size": _get_dimension_size,
+    "map": _map,
+    "opt-barrier": _identity,
+    "set-dimension-size": _set_dimension_size,
+}
+
+
+def trimmed(b: XlaBuilder, operands: list[XlaOp]) -> list[XlaOp]:
+    """XLA lets an array that is as large as a bound meet one of a dynamic size under it."""
+    dynamic: dict[tuple[int, int, Any], Dim] = {
+        (x.rank, axis, size.bounds[1]): size
+        for x in operands
+        for axis, size in enumerate(x.dims)
+        if not isinstance(size, int)
+    }
+    result = []
+    for x in operands:
+        sizes = tuple(dynamic.get((x.rank, axis, n), n) for axis, n in enumerate(x.dims))
+        result.append(x if sizes == x.dims else b.slice(x, [0] * x.rank, sizes))
+    return result
+
+
+def build(b: XlaBuilder, record: type[Instruction], fields: Fields) -> XlaOp:
+    """Builds from XLA's text, whose `<=8` and `?` do not say which sizes are the same."""
+    if record is hlo.Call or record is hlo.Fusion:
+        return b.call(fields.get("to_apply") or fields["calls"], fields["arguments"])
+    if record is hlo.Conditional:
+        return b.conditional(fields["selector"], fields["branches"], fields["arguments"])
+    if record is hlo.While:
+        return _while(b, fields["condition"], fields["body"], fields["init"])
+    if record is hlo.Broadcast:
+        known = dict(zip(fields["dimensions"], fields["operand"].dims, strict=False))
+        fields["sizes"] = [
+            _agreed(size, known.get(axis)) for axis, size in enumerate(fields["sizes"])
+        ]
+    elif record is hlo.Reshape:
+        fields["sizes"] = _reshaped(fields["operand"].shape, fields["sizes"])
+    elif record is hlo.Iota:
+        fields["declared"] = fields["declared"].map_dims(_agreed)
+    return b.emit(record, *fields.values())
+
+
+def _while(b: XlaBuilder, condition: Computation, body: Computation, init: XlaOp) -> XlaOp:
+    loop = b.while_(condition, body, init)
+    states = [init.shape, loop.instruction.computations[1].root.shape]
+    for size, carried in paired_dims(states, [loop.shape] * 2):
+        if dims.bounds(size)[1] > dims.bounds(carried)[1]:
+            raise HloError(f"a size of the loop's state may pass its bound in {loop.shape}")
+    return loop
+
+
+def _agreed(declared: Dim, known: Dim | None = None) -> Dim:
+    """A size that follows the operand's, or else is as large as its bound."""
+    if isinstance(declared, int):
+        return declared if known is None or isinstance(known, int) else known
+    if known is not None:
+        return known
+    if not isinstance(bound := declared.bounds[1], int):
+        raise HloError("nothing gives the size ? a value")
+    return bound
+
+
+def _reshaped(operand: Shape, declared: Sequence[Dim]) -> list[Dim]:
+    fixed = [size for size in declared if isinstance(size, int)]
+    unknown: list[Dim] = [size for size in operand.dims if not isinstance(size, int)]
+    if len(declared) == len(fixed) + 1:
+        unknown = [operand.size // dims.product(fixed)]
+    elif len(declared) not in (len(fixed), len(fixed) + len(unknown)):
+        raise HloError(f"the dynamic sizes of a reshape of {operand} are ambiguous")
+    return [size if isinstance(size, int) else unknown.pop(0) for size in declared]
+
+
+def fits(inferred: Shape, declared: Shape) -> bool:
+    """XLA may declare a dynamic size as its bound, and a static one as dynamic."""
+    return inferred.same_structure(declared) and all(
+        dims.compare(a, b) is not False for a, b in paired_dims([inferred], [declared])
+    )

@@ -1,0 +1,268 @@
+"""Text as a module: what XLA prints, and what we print."""
+
+import dataclasses
+import functools
+import re
+
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.errors import HloError, Source
+from tf2hlo.xla.ir.instruction import RECORDS, Instruction
+from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, UNARY_KINDS
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.ir.text import STRETCH_KEY, foreign, header
+from tf2hlo.xla.ir.text.attributes import Attributes, Fields, operand_lists, spellings_of
+from tf2hlo.xla.ir.text.literals import parse_literal
+from tf2hlo.xla.ir.text.scanner import (
+    MAX_NESTING,
+    STRING,
+    Scanner,
+    inside,
+    key_values,
+    parse_int,
+    shown,
+    split,
+    unquote,
+    without_comments,
+)
+from tf2hlo.xla.ir.text.shapes import ARRAY_SHAPE
+from tf2hlo.xla.ir.text.values import ValueReader
+
+_NAME = r"%?([\w.-]++)"
+_MODULE = re.compile(rf"\s*+HloModule\s++{_NAME}")
+_STACK_TABLES = re.compile(
+    r"(?:\s*+(?:FileNames|FunctionNames|FileLocations|StackFrames)\b"
+    rf"(?:\s*+\d++\s*+(?:{STRING}|\{{[^{{}}]*+\}}))*+)*+"
+)
+_COMPUTATION = re.compile(rf"\s*+(ENTRY\s++)?{_NAME}")
+_ARROW, _OPEN, _CLOSE = (re.compile(rf"\s*+{token}") for token in ("->", r"\{", r"\}"))
+_RESULT = re.compile(rf"\s*+(ROOT\s++)?{_NAME}\s*+=\s*+")
+_SHAPE = re.compile(ARRAY_SHAPE)
+_OPCODE = re.compile(r"\s*+([a-z][\w-]*+)\s*+(?=\()")
+_FLAT_OPERANDS = re.compile(r'\(([^][(){}"]*+)\)')
+_ATTRIBUTE = re.compile(r"\s*+,\s*+([\w-]++)\s*+=\s*+")
+_BARE_VALUE = re.compile(r'[^\s,[({})\]"]*+')
+
+# These change no result.
+_IGNORED = {
+    *("algorithm", "backend_config", "control-predecessors", "execution_thread"),
+    *("frontend_attributes", "indices_are_sorted", "is_composite", "operand_precision", "origin"),
+    *("original_value", "parameter_replication", "result_accuracy", "sharding", "statistics"),
+    *("inferred_dimension", "output_to_operand_aliasing", "unique_indices"),
+}
+
+
+class ParseError(HloError):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.line = line
+
+
+def parse_hlo(text: str) -> HloModule:
+    parser = _Parser(without_comments(text))
+    try:
+        return parser.module()
+    except HloError as error:
+        cause = error.cause if isinstance(error, BuildError) else str(error)
+        raise ParseError(parser.line(), cause) from None
+
+
+class _VerbatimBuilder(XlaBuilder):
+    """Text that names its sizes also spells out their checks."""
+
+    def add_instruction(self, built: Instruction) -> XlaOp:
+        self.instructions.append(built)
+        return XlaOp(self, built)
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.scanner, self.reader = Scanner(text), ValueReader()
+        self.records = {record.OPCODE: record for record in RECORDS}
+        self.records |= dict.fromkeys(UNARY_KINDS, hlo.Unary)
+        self.records |= dict.fromkeys(BINARY_KINDS, hlo.Binary)
+        self.depths: dict[Computation, int] = {}
+        self.source = functools.cache(_parse_source)
+        self.statement = 0
+        self.is_ours = self.is_dynamic = False
+
+    def line(self) -> int:
+        return self.scanner.text.count("\n", 0, self.statement) + 1
+
+    def _start_statement(self) -> bool:
+        more = bool(self.scanner.peek())
+        self.statement = self.scanner.position
+        return more
+
+    def module(self) -> HloModule:
+        self._start_statement()
+        start, named = self.statement, self.scanner.take(_MODULE)
+        attributes = self._attributes() if named else {}
+        self.is_ours = header.parse_version(attributes) is not None
+        self.reader.symbols |= header.parse_symbols(attributes.get("sizes", "{}"))
+        if self.reader.symbols and not self.is_ours:
+            raise HloError("a module that declares sizes must state its format version")
+        self.scanner.take(_STACK_TABLES)
+        entries, last = [], None
+        while self._start_statement() or last is None:
+            is_entry, name = self.scanner.expect(_COMPUTATION, "a computation").groups()
+            if name in self.reader.computations or (is_entry and entries):
+                raise HloError(f"{'the entry' if is_entry else name} is defined twice")
+            last = self.reader.computations[name] = self._computation(name)
+            entries += [last] if is_entry else []
+        self.statement, entry = start, (entries or [last])[0]
+        aliases = header.parse_aliases(attributes.get("input_output_alias", "{}"), entry)
+        return HloModule(named[1] if named else entry.name, entry, aliases)
+
+    def _computation(self, name: str) -> Computation:
+        if self.scanner.peek() == "(":
+            self.scanner.group()
+            self.scanner.expect(_ARROW, "->")
+            self._shape()
+        start = self.statement
+        self.scanner.expect(_OPEN, "{")
+        kind = _VerbatimBuilder if self.reader.symbols else XlaBuilder
+        b = kind(re.sub(r"\.\d+$", "", name))
+        ops: dict[str, XlaOp] = {}
+        root = last = None
+        while self._start_statement() and not self.scanner.take(_CLOSE):
+            is_root, result = self.scanner.expect(_RESULT, "an instruction or }").groups()
+            if result in ops or (is_root and root is not None):
+                raise HloError(f"{'the root' if is_root else result} is defined twice")
+            last = ops[result] = self._instruction(b, ops)
+            root = last if is_root else root
+        if self.statement == self.scanner.position:
+            raise HloError(f"the computation {name} is not closed")
+        self._attributes()
+        self.statement = start
+        return self._not_too_deep(b.build(last if root is None else root))
+
+    def _not_too_deep(self, computation: Computation) -> Computation:
+        if self._depth(computation) > MAX_NESTING:
+            raise HloError(f"calls are nested more than {MAX_NESTING} deep")
+        return computation
+
+    def _depth(self, computation: Computation) -> int:
+        if computation not in self.depths:
+            callees = (callee for x in computation.instructions for callee in x.computations)
+            self.depths[computation] = 1 + max(map(self._depth, callees), default=0)
+        return self.depths[computation]
+
+    def _shape(self) -> Shape:
+        is_tuple = self.scanner.peek() == "("
+        text = self.scanner.group() if is_tuple else self.scanner.expect(_SHAPE, "a shape")[0]
+        if "?" in text or "<" in text:
+            if self.reader.symbols:
+                raise HloError("a module that declares sizes cannot use ? or <=")
+            self.is_dynamic = True
+        return self.reader.shape(text)
+
+    def _attributes(self) -> dict[str, str]:
+        scanner, found = self.scanner, {}
+        while attribute := scanner.take(_ATTRIBUTE):
+            start = scanner.position
+            while scanner.take(_BARE_VALUE) and scanner.text.startswith(
+                ("{", "(", "[", '"'), scanner.position
+            ):
+                scanner.group()
+            found[attribute[1]] = scanner.text[start : scanner.position]
+        return found
+
+    def _instruction(self, b: XlaBuilder, ops: dict[str, XlaOp]) -> XlaOp:
+        declared = self._shape()
+        opcode = self.scanner.expect(_OPCODE, "an opcode and its operands")[1]
+        flat = self.scanner.take(_FLAT_OPERANDS)
+        between = flat[1] if flat else self.scanner.group()[1:-1]
+        given = Attributes(self._attributes(), declared, self.reader)
+        b.source = self.source(given.text("metadata", "{}"))
+        if opcode == "parameter":
+            op = b.parameter(parse_int(between.strip()), declared)
+        elif opcode == "constant":
+            op = _constant(b, between, declared)
+        else:
+            op = self._operation(b, opcode, _operands(between, bool(flat), ops), given)
+        if given.texts and (unknown := sorted(given.texts.keys() - _IGNORED)):
+            raise HloError(f"{opcode} has no attribute {unknown[0]}")
+        if op.shape != declared and not (self.is_dynamic and foreign.fits(op.shape, declared)):
+            raise HloError(f"{opcode} gives {op.shape}, not {declared}")
+        return op
+
+    def _operation(
+        self, b: XlaBuilder, opcode: str, operands: list[XlaOp], given: Attributes
+    ) -> XlaOp:
+        if opcode in foreign.READERS:
+            return foreign.READERS[opcode](b, operands, given)
+        if opcode not in self.records:
+            raise HloError(f"the instruction {opcode} is not supported")
+        record = self.records[opcode]
+        if self.is_dynamic and (issubclass(record, hlo.Elementwise) or record is hlo.Sort):
+            operands = foreign.trimmed(b, operands)
+        found = _operand_fields(record, operands, given) | {"op": opcode}
+        for spelling in spellings_of(record):
+            found |= spelling.read(given)
+        if record is hlo.Broadcast and "frontend_attributes" in given.texts:
+            found |= _stretching(b, operands[0], given)
+        fields = {name: found[name] for name in _field_names(record)}
+        if self.is_dynamic or (record is hlo.Fusion and not self.is_ours):
+            return foreign.build(b, record, fields)
+        return b.emit(record, *fields.values())
+
+
+@functools.cache
+def _field_names(record: type[Instruction]) -> list[str]:
+    return [field.name for field in dataclasses.fields(record) if field.name != "source"]
+
+
+def _parse_source(text: str) -> Source:
+    found = key_values(text)
+    texts = (unquote(found.get(name, '""')) for name in ("op_type", "op_name", "source_file"))
+    op_type, op_name, file = texts
+    return Source(op_type, op_name, file, parse_int(found.get("source_line", "0")))
+
+
+def _constant(b: XlaBuilder, text: str, shape: Shape) -> XlaOp:
+    if shape.elements is None:
+        return b.constant(parse_literal(text, shape))
+    pieces = split(inside(text.strip(), "()"))
+    if len(pieces) != len(shape.elements):
+        raise HloError(f"a constant of {shape} cannot have {len(pieces)} elements")
+    bare = (piece[m.end() :] if (m := _SHAPE.match(piece)) else piece for piece in pieces)
+    return b.tuple(map(functools.partial(_constant, b), bare, shape.elements))
+
+
+def _operands(text: str, is_flat: bool, ops: dict[str, XlaOp]) -> list[XlaOp]:
+    """Each name may follow its shape."""
+    pieces = text.split(",") if is_flat and text.strip() else split(text)
+    names = [(piece.split() or [""])[-1].removeprefix("%") for piece in pieces]
+    try:
+        return [ops[name] for name in names]
+    except KeyError as error:
+        raise HloError(f"the operand {shown(error.args[0])} is not defined before this") from None
+
+
+def _operand_fields(record: type[Instruction], operands: list[XlaOp], given: Attributes) -> Fields:
+    """Lists share the operands that the other fields leave, equally unless the text says."""
+    lists, names = operand_lists(record), record.OPERAND_FIELDS
+    if not lists and len(operands) == len(names):
+        return dict(zip(names, operands, strict=True))
+    spare = len(operands) - len(names) + len(lists)
+    counts = given.take("operand_counts", tuple[int, ...], [spare // len(lists) for _ in lists])
+    if len(counts) != len(lists) or sum(counts) != spare or min(counts, default=0) < 0:
+        raise HloError(f"{len(operands)} operands do not fit ({', '.join(names)})")
+    lengths, remaining = dict(zip(lists, counts, strict=True)), iter(operands)
+    return {
+        name: [next(remaining) for _ in range(lengths[name])] if name in lists else next(remaining)
+        for name in names
+    }
+
+
+def _stretching(b: XlaBuilder, operand: XlaOp, given: Attributes) -> Fields:
+    """Undoes `printer.squeezed`."""
+    axes = key_values(given.text("frontend_attributes")).get(STRETCH_KEY)
+    if axes is None or not isinstance(reshape := operand.instruction, hlo.Reshape):
+        return {}
+    dimensions = given.reader.read(unquote(axes), tuple[int, ...])
+    return {"operand": XlaOp(b, reshape.operand), "dimensions": dimensions}

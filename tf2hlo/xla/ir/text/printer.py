@@ -1,0 +1,101 @@
+"""A module as text. Names depend only on the order of things, so equal modules print alike."""
+
+import functools
+
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.errors import Source
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.text import STRETCH_KEY
+from tf2hlo.xla.ir.text.attributes import operand_lists, spellings_of
+from tf2hlo.xla.ir.text.header import header_to_text, plain_name
+from tf2hlo.xla.ir.text.literals import literal_to_base64, literal_to_text
+from tf2hlo.xla.ir.text.scanner import quote
+from tf2hlo.xla.ir.text.values import ValueWriter, braced
+
+_LARGEST_SPELLED_OUT = 16
+
+
+def print_module(module: HloModule, compact: bool = False) -> str:
+    """`compact` writes large constants in base64, which is short and fast, but is not XLA's."""
+    return Printer(module, compact).module_to_text()
+
+
+def squeezed(x: Instruction) -> hlo.Broadcast | None:
+    """Where a broadcast stretches sizes of 1, which XLA's cannot: the same after a reshape."""
+    if not (isinstance(x, hlo.Broadcast) and x.dimensions and x.operand.shape.is_static):
+        return None
+    sizes = dict(zip(x.dimensions, x.operand.shape.dims, strict=True))
+    kept = {axis: size for axis, size in sizes.items() if size != 1 or x.sizes[axis] == 1}
+    if kept == sizes:
+        return None
+    reshaped = hlo.Reshape(x.operand, tuple(kept.values()), source=x.source)
+    return hlo.Broadcast(reshaped, x.sizes, tuple(kept), source=x.source)
+
+
+class Printer:
+    def __init__(self, module: HloModule, compact: bool = False) -> None:
+        self.module, self.compact = module, compact
+        self.computations = module.entry.nested()
+        symbols = module.entry.free_symbols.union(*(c.defined_symbols for c in self.computations))
+        # Sizes are canonical given the order of their symbols, so the reader must get the same.
+        ordered = sorted(symbols, key=lambda symbol: symbol.key)
+        self.writer = ValueWriter(
+            {symbol: f"n{number}" for number, symbol in enumerate(ordered)},
+            {c: f"%{plain_name(c.name)}.{number}" for number, c in enumerate(self.computations)},
+        )
+        self._metadata = functools.cache(_metadata)
+
+    def module_to_text(self) -> str:
+        lines = [header_to_text(self.module, self.writer.symbols)]
+        for computation in self.computations:
+            prefix = "ENTRY " if computation is self.module.entry else ""
+            lines += ["", f"{prefix}{self.writer.computations[computation]} {{"]
+            lines += [*self._body(computation), "}"]
+        return "\n".join([*lines, ""])
+
+    def _body(self, computation: Computation) -> list[str]:
+        names: dict[Instruction, str] = {}
+        lines = []
+        for number, x in enumerate(computation.instructions):
+            name = names[x] = f"%{x.opcode}.{number}"
+            root = "ROOT " if x is computation.root else ""
+            if not self.compact and (legal := squeezed(x)):
+                names[legal.operand] = f"%squeezed.{number}"
+                lines.append(f"  {names[legal.operand]} = {self._call(legal.operand, names)}")
+                stretches = quote(self.writer.write(x.attributes[1]))
+                note = f", frontend_attributes={{{STRETCH_KEY}={stretches}}}"
+                lines.append(f"  {root}{name} = {self._call(legal, names)}{note}")
+            else:
+                lines.append(f"  {root}{name} = {self._call(x, names)}")
+        return lines
+
+    def _call(self, x: Instruction, names: dict[Instruction, str]) -> str:
+        if isinstance(x, hlo.Constant):
+            is_packed = self.compact and x.value.size > _LARGEST_SPELLED_OUT
+            inside = literal_to_base64(x.value) if is_packed else literal_to_text(x.value)
+        elif isinstance(x, hlo.Parameter):
+            inside = str(x.number)
+        else:
+            inside = ", ".join([names[operand] for operand in x.operands])
+        call = f"{self.writer.shape(x.shape)} {x.opcode}({inside})"
+        return ", ".join([call, *self.attributes(x), *self._metadata(x.source)])
+
+    def attributes(self, x: Instruction) -> list[str]:
+        """Each as `name=value`."""
+        found = [
+            f"{name}={text}"
+            for spelling in spellings_of(type(x))
+            for name, text in spelling.write(x, self.writer).items()
+        ]
+        counts = tuple(len(getattr(x, name)) for name in operand_lists(type(x)))
+        if len(set(counts)) > 1:
+            found.append(f"operand_counts={self.writer.write(counts)}")
+        return found
+
+
+def _metadata(source: Source) -> list[str]:
+    texts = {"op_type": source.op_type, "op_name": source.op_name, "source_file": source.file}
+    parts = [f"{name}={quote(text)}" for name, text in texts.items() if text]
+    parts += [f"source_line={source.line}"] if source.line else []
+    return [f"metadata={braced(parts, ' ')}"] if parts else []
