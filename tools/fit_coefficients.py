@@ -42,7 +42,13 @@ def alternating_peaks(errors: Sequence[mpf], count: int) -> list[int]:
     runs = itertools.groupby(range(len(errors)), lambda i: errors[i] > 0)
     peaks = [max(run, key=lambda i: abs(errors[i])) for _, run in runs]
     while len(peaks) > count:
-        peaks.pop(0 if abs(errors[peaks[0]]) < abs(errors[peaks[-1]]) else -1)
+        heights = [abs(errors[i]) for i in peaks]
+        lowest = heights.index(min(heights))
+        if 0 < lowest < len(peaks) - 1 and len(peaks) > count + 1:
+            first = lowest - (heights[lowest - 1] < heights[lowest + 1])
+            del peaks[first : first + 2]  # Inner peaks go in pairs, so that signs still alternate.
+        else:
+            del peaks[0 if heights[0] < heights[-1] else -1]
     return peaks
 
 

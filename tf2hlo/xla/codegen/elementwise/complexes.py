@@ -10,7 +10,6 @@ from typing import Any
 from tf2hlo.xla.codegen.elementwise import exponentials, logarithms, powers
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     at_least,
-    at_most,
     choose,
     exact_product,
     exact_sum,
@@ -203,7 +202,7 @@ def _hyperbolic(x: Expr, cosh_factor: Expr, sinh_factor: Expr) -> tuple[Expr, Ex
     """`cosh(x)` and `sinh(x)`, each times its factor."""
     e = exponentials.expm1(abs(x))
     cosh = (e + 1 + 1 / (e + 1)) * 0.5
-    sinh = (e + at_most(select(is_infinite(e), 1, e / (e + 1)), 1)) * 0.5
+    sinh = (e + select(is_infinite(e), 1, e / (e + 1))) * 0.5
     scaled_sinh = _times_exp(abs(x), sinh, sinh_factor * copysign(1, x), 0.5)
     return _times_exp(abs(x), cosh, cosh_factor, 0.5), select(x.eq(0), x * sinh_factor, scaled_sinh)
 
@@ -224,7 +223,7 @@ def _tanh(z: Complex) -> Complex:
     e, weighted_cos = exponentials.expm1(exponent), 4 * exponentials.exp(exponent) * cos
     below = fma(e, e, weighted_cos * cos)
     im = select(z.im.eq(0), z.im, weighted_cos * sin / below)
-    return Complex(copysign(e * (e + 2) / below, z.re), im)
+    return Complex(select(z.re.eq(0), z.re, copysign(e * (e + 2) / below, z.re)), im)
 
 
 def _logistic(z: Complex) -> Complex:

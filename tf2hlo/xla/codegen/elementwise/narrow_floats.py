@@ -110,7 +110,7 @@ def _encode_exponent(x: Expr) -> Expr:
     """Ties go up, since there is no mantissa to be even."""
     _, width, bias = format_of(x.dtype)
     code = ((signed(x) + (1 << (width - 1))) >> width) - (bias - 127)
-    lowest_two = select(x > 2.0**-127, 1, const(0, code.dtype))
+    lowest_two = select(x >= 1.5 * 2.0**-127, 1, const(0, code.dtype))
     return select(x > 0, select(x < 2.0**-126, lowest_two, at_most(code, 255)), 255)
 
 
