@@ -1,0 +1,152 @@
+"""Convolutions and their gradients. Each is one `convolution` instruction."""
+
+from collections.abc import Sequence
+
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.windows import expect_rank, layout_of, output_sizes, sliding_window
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.ir.instructions import ConvolutionNumbers, WindowDim
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.lib import windows
+from tf2hlo.xla.lib.indexing import positions
+
+
+class _Convolution:
+    """The checked geometry of a forward convolution, whichever of its three arrays is wanted.
+
+    An instruction needs a constant number of groups. Where only the run can tell, the filter is
+    spread into one block-diagonal group.
+    """
+
+    def __init__(
+        self, ctx: XlaOpKernelContext, input_sizes: Sequence[Dim], filter_sizes: Sequence[Dim]
+    ) -> None:
+        self.builder, self.layout = ctx.builder, layout_of(ctx)
+        expect_rank(ctx, "the input", input_sizes, self.layout.rank)
+        expect_rank(ctx, "the filter", filter_sizes, self.layout.rank)
+        self.input_sizes, self.filter_sizes = list(input_sizes), list(filter_sizes)
+        *self.taps, depth, outputs = filter_sizes
+        if ctx.op_type.startswith("Depthwise"):
+            self._group_depthwise(depth, outputs)
+        else:
+            self._group(depth, outputs)
+        self.is_spread = not (isinstance(self.groups, int) and self.groups > 0)
+        self.group_count = self.groups if isinstance(self.groups, int) and self.groups else 1
+
+        extents = list(self.taps)
+        extents.insert(self.layout.feature - 1, 1)
+        steps = ctx.attr("strides"), ctx.attr("dilations")
+        window = sliding_window(ctx, self.input_sizes, [1, *extents], *steps)
+        if window[0] != WindowDim() or window[self.layout.feature] != WindowDim():
+            cause = "the batch and the channels cannot be strided, dilated or padded"
+            ctx.fail(cause, ErrorCode.UNIMPLEMENTED)
+        self.window = [window[axis] for axis in self.layout.spatial]
+        self.output_sizes = output_sizes(window, self.input_sizes)
+        self.output_sizes[self.layout.feature] = self.groups * self.group_outputs
+
+    def _group_depthwise(self, depth: Dim, multiplier: Dim) -> None:
+        channels = self.input_sizes[self.layout.feature]
+        self.builder.require_equal(channels, depth, "the input and the filter differ in depth")
+        self.groups = depth if isinstance(depth, int) else channels
+        self.group_inputs: Dim = 1
+        self.group_outputs = multiplier
+
+    def _group(self, depth: Dim, outputs: Dim) -> None:
+        b, channels = self.builder, self.input_sizes[self.layout.feature]
+        b.require(dims.minimum(depth, channels) - 1, "the input and the filter need a channel")
+        b.require(-(channels % depth), "a depth of ", depth, " does not divide ", channels)
+        self.groups, self.group_inputs = channels // depth, depth
+        self.group_outputs = outputs // self.groups
+        b.require(-(outputs % self.groups), self.groups, " groups do not divide ", outputs)
+
+    def forward(self, x: XlaOp, weights: XlaOp) -> XlaOp:
+        n, layout = len(self.taps), self.layout
+        image = (0, layout.feature, layout.spatial)
+        numbers = ConvolutionNumbers(*image, n, n + 1, tuple(range(n)), *image)
+        kernel = self._kernel(weights)
+        return self.builder.convolution(x, kernel, self.window, numbers, self.group_count)
+
+    def input_gradient(self, weights: XlaOp, dy: XlaOp) -> XlaOp:
+        b, n, layout = self.builder, len(self.taps), self.layout
+        kernel = self._kernel(weights)
+        if self.group_count > 1:
+            blocks = b.transpose(self._as_blocks(kernel), [*range(n), n + 1, n, n + 2])
+            channels = self.groups * self.group_inputs
+            kernel = b.reshape(blocks, [*self.taps, channels, self.group_outputs])
+        image = (0, layout.feature, layout.spatial)
+        numbers = ConvolutionNumbers(*image, n + 1, n, tuple(range(n)), *image)
+        window = list(map(windows.transposed, self.window, self._spatial_sizes()))
+        kernel = b.reverse(kernel, range(n))
+        dx = b.convolution(self._checked(dy), kernel, window, numbers, self.group_count)
+        return b.refine(dx, self.input_sizes)
+
+    def filter_gradient(self, x: XlaOp, dy: XlaOp) -> XlaOp:
+        b, n, (feature, spatial) = self.builder, len(self.taps), self.layout
+        numbers = ConvolutionNumbers(
+            feature, 0, spatial, 0, feature, spatial, n, n + 1, tuple(range(n))
+        )
+        window = list(map(windows.over_positions, self.window, self._spatial_sizes()))
+        gradient = b.convolution(x, self._checked(dy), window, numbers, 1, self.group_count)
+        gradient = b.refine(gradient, [*self.taps, *gradient.dims[n:]])
+        if self.is_spread:
+            blocks = _diagonal_blocks(b.reshape(gradient, self._spread_sizes()))
+            gradient = b.reduce_with("add", blocks, [n])
+        return b.reshape(gradient, self.filter_sizes)
+
+    def _spatial_sizes(self) -> list[Dim]:
+        return [self.input_sizes[axis] for axis in self.layout.spatial]
+
+    def _checked(self, dy: XlaOp) -> XlaOp:
+        for given, wanted in zip(dy.dims, self.output_sizes, strict=False):
+            self.builder.require_equal(given, wanted, "out_backprop does not match the output")
+        return self.builder.refine(dy, self.output_sizes)
+
+    def _as_blocks(self, weights: XlaOp) -> XlaOp:
+        sizes = [*self.taps, self.group_inputs, self.groups, self.group_outputs]
+        return self.builder.reshape(weights, sizes)
+
+    def _spread_sizes(self) -> list[Dim]:
+        return [*self.taps, self.groups, self.group_inputs, self.groups, self.group_outputs]
+
+    def _kernel(self, weights: XlaOp) -> XlaOp:
+        """The filter as the forward instruction takes it."""
+        b, n, outputs = self.builder, len(self.taps), self.groups * self.group_outputs
+        if not self.is_spread:
+            return b.reshape(weights, [*self.taps, self.group_inputs, outputs])
+        axes = [*range(n), n + 1, n + 2, n + 3]
+        repeated = b.broadcast_in_dim(self._as_blocks(weights), self._spread_sizes(), axes)
+        channels = self.input_sizes[self.layout.feature]
+        return b.reshape(_diagonal_blocks(repeated), [*self.taps, channels, outputs])
+
+
+def _diagonal_blocks(x: XlaOp) -> XlaOp:
+    """Zero where the input's group is not the output's."""
+    return x.builder.select(positions(x, x.rank - 4).eq(positions(x, x.rank - 2)), x, 0)
+
+
+@register_kernel("Conv2D", "Conv3D", "DepthwiseConv2dNative")
+def convolution(ctx: XlaOpKernelContext) -> None:
+    x, weights = ctx.inputs()
+    ctx.set_output(0, _Convolution(ctx, x.dims, weights.dims).forward(x, weights))
+
+
+@register_kernel(
+    "Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"
+)
+def input_gradient(ctx: XlaOpKernelContext) -> None:
+    sizes, weights, dy = list(ctx.shape_input(0)), ctx.input(1), ctx.input(2)
+    if ctx.op_type == "Conv2DBackpropInput" and len(sizes) == 2 and weights.rank == dy.rank == 4:
+        sizes.insert(0, dy.dims[0])
+        sizes.insert(layout_of(ctx).feature, weights.dims[2])
+    ctx.set_output(0, _Convolution(ctx, sizes, weights.dims).input_gradient(weights, dy))
+
+
+@register_kernel(
+    "Conv2DBackpropFilter", "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter"
+)
+def filter_gradient(ctx: XlaOpKernelContext) -> None:
+    x, sizes, dy = ctx.input(0), ctx.shape_input(1), ctx.input(2)
+    ctx.set_output(0, _Convolution(ctx, x.dims, sizes).filter_gradient(x, dy))

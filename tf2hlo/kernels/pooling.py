@@ -1,0 +1,158 @@
+"""Pooling, its gradients, and image patches."""
+
+from collections.abc import Sequence
+
+import ml_dtypes
+
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.windows import expect_rank, layout_of, output_sizes, sliding_window
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.ir.instructions import WindowDim
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib import windows
+from tf2hlo.xla.lib.arithmetic import at_least, widen
+
+_TIE_TOLERANCE = 1e-5  # MaxPool3DGrad takes whatever is this close for the maximum.
+
+
+@register_kernel("MaxPool", "MaxPoolV2", "MaxPool3D")
+def max_pool(ctx: XlaOpKernelContext) -> None:
+    x = ctx.input(0)
+    window, lowest = _pool_window(ctx, x.dims), dtypes.lowest(x.dtype)
+    if dtypes.is_float(x.dtype) and ctx.op_type != "MaxPool3D":
+        # In two dimensions TF starts from the lowest finite number, and passes over NaN.
+        lowest = ml_dtypes.finfo(x.dtype).min
+        x = at_least(x, lowest)
+    ctx.set_output(0, ctx.builder.reduce_window(x, lowest, "maximum", window))
+
+
+@register_kernel("MaxPoolGrad", "MaxPoolGradV2")
+def max_pool_gradient(ctx: XlaOpKernelContext) -> None:
+    """The first of equal maxima gets the gradient."""
+    b, x = ctx.builder, ctx.input(0)
+    window = _pool_window(ctx, x.dims)
+    _, dy = (_pooled_input(ctx, index, window, x.dims) for index in (1, 2))
+    keeps = b.computation("keeps", [Shape(x.dtype)] * 2, lambda held, new: ~(held < new))
+    ctx.set_output(0, b.select_and_scatter(x, dy, 0, window, keeps, "add"))
+
+
+@register_kernel("MaxPool3DGrad")
+def max_pool_3d_gradient(ctx: XlaOpKernelContext) -> None:
+    """Each of equal maxima gets the whole gradient."""
+    b, x = ctx.builder, ctx.input(0)
+    window = _pool_window(ctx, x.dims)
+    y, dy = (
+        windows.covering(widen(_pooled_input(ctx, index, window, x.dims)), window, x.dims)
+        for index in (1, 2)
+    )
+    is_maximum = abs(_beside(widen(x), y) - y) < _TIE_TOLERANCE
+    dx = b.reduce_with("add", b.select(is_maximum, dy, 0), _odd_axes(dy))
+    ctx.set_output(0, dx.astype(ctx.output_dtype(0)))
+
+
+@register_kernel("MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad")
+def max_pool_second_gradient(ctx: XlaOpKernelContext) -> None:
+    """Each window reads the gradient at its first maximum."""
+    b, x = ctx.builder, ctx.input(0)
+    window = _pool_window(ctx, x.dims)
+    y, size = _pooled_input(ctx, 1, window, x.dims), x.shape.size
+    numbers = b.reshape(b.iota(Shape(dtypes.S64, (size,))), x.dims)
+    values, places = windows.patches(x, window, 0), windows.patches(numbers, window, size)
+    gradients = windows.patches(b.refine(ctx.input(2), x.dims), window, 0)
+    matches = b.select(values.eq(_beside(y, values)), places, size)
+    first = b.reduce_with("minimum", matches, _odd_axes(matches))
+    chosen = b.select(places.eq(_beside(first, places)), gradients, 0)
+    ctx.set_output(0, b.reduce_with("add", chosen, _odd_axes(chosen)))
+
+
+@register_kernel("AvgPool", "AvgPool3D")
+def average_pool(ctx: XlaOpKernelContext) -> None:
+    x = ctx.input(0)
+    window = _pool_window(ctx, x.dims)
+    totals = ctx.builder.reduce_window(widen(x), 0, "add", window)
+    ctx.set_output(0, _divide_by_counts(totals, window, x.dims).astype(x.dtype))
+
+
+@register_kernel("AvgPoolGrad", "AvgPool3DGrad")
+def average_pool_gradient(ctx: XlaOpKernelContext) -> None:
+    b, sizes = ctx.builder, ctx.shape_input(0)
+    window = _pool_window(ctx, sizes)
+    shares = _divide_by_counts(widen(_pooled_input(ctx, 1, window, sizes)), window, sizes)
+    if all(w.size == w.stride for w in window):
+        dx = _repeat(shares, window, sizes)
+    else:
+        dx = b.reduce_window(shares, 0, "add", list(map(windows.transposed, window, sizes)))
+    ctx.set_output(0, b.refine(dx, sizes).astype(ctx.output_dtype(0)))
+
+
+@register_kernel("ExtractImagePatches")
+def extract_image_patches(ctx: XlaOpKernelContext) -> None:
+    b, x = ctx.builder, ctx.input(0)
+    expect_rank(ctx, "the images", x.dims, 4)
+    window = sliding_window(ctx, x.dims, ctx.attr("ksizes"), ctx.attr("strides"), ctx.attr("rates"))
+    _expect_unmoved(ctx, window, [0, 3])
+    taps_last = b.transpose(windows.patches(x, window, 0), [0, 1, 2, 4, 3, 5, 6, 7])
+    depth = dims.product(taps_last.dims[4:])
+    ctx.set_output(0, b.reshape(taps_last, [*output_sizes(window, x.dims)[:3], depth]))
+
+
+def _pool_window(ctx: XlaOpKernelContext, sizes: Sequence[Dim]) -> list[WindowDim]:
+    layout = layout_of(ctx)
+    expect_rank(ctx, "the input", sizes, layout.rank)
+    read = ctx.constant_ints if ctx.op_type.endswith("V2") else ctx.attr
+    window = sliding_window(ctx, sizes, read("ksize"), read("strides"))
+    pools_channels = ctx.op_type in ("MaxPool", "MaxPoolV2")
+    _expect_unmoved(ctx, window, [0] if pools_channels else [0, layout.feature])
+    if ctx.attr("padding") == "EXPLICIT":
+        for w in window:
+            margin = w.size - 1 - dims.maximum(w.padding_low, w.padding_high)
+            ctx.builder.require(margin, "padding must be smaller than the window")
+    return window
+
+
+def _expect_unmoved(ctx: XlaOpKernelContext, window: Sequence[WindowDim], axes: list[int]) -> None:
+    if any(window[axis] != WindowDim() for axis in axes):
+        ctx.fail(f"the window cannot extend or stride over axes {axes}", ErrorCode.UNIMPLEMENTED)
+
+
+def _pooled_input(
+    ctx: XlaOpKernelContext, index: int, window: Sequence[WindowDim], sizes: Sequence[Dim]
+) -> XlaOp:
+    """An input that must have one element for each position of the window."""
+    return ctx.builder.refine(ctx.input(index), output_sizes(window, sizes))
+
+
+def _divide_by_counts(totals: XlaOp, window: Sequence[WindowDim], sizes: Sequence[Dim]) -> XlaOp:
+    """Padding does not count."""
+    b = totals.builder
+    padded = [axis for axis, w in enumerate(window) if (w.padding_low, w.padding_high) != (0, 0)]
+    grid = Shape(dtypes.S64, tuple(totals.dims[axis] for axis in padded))
+    unpadded_taps = dims.product(w.size for axis, w in enumerate(window) if axis not in padded)
+    counts = b.full(grid.dims, unpadded_taps, grid.dtype)
+    for place, axis in enumerate(padded):
+        start = b.iota(grid, place) * window[axis].stride - window[axis].padding_low
+        counts *= b.min(start + window[axis].size, sizes[axis]) - b.max(start, 0)
+    return totals / b.broadcast_in_dim(counts.astype(totals.dtype), totals.dims, padded)
+
+
+def _repeat(values: XlaOp, window: Sequence[WindowDim], sizes: Sequence[Dim]) -> XlaOp:
+    """Fills windows that lie side by side with their values."""
+    b, pairs = values.builder, list(zip(values.dims, window, strict=True))
+    split = [size for count, w in pairs for size in (count, w.size)]
+    repeated = b.broadcast_in_dim(values, split, range(0, len(split), 2))
+    filled = b.reshape(repeated, [count * w.size for count, w in pairs])
+    ends = zip(window, sizes, filled.dims, strict=True)
+    return b.pad(filled, 0, [(-w.padding_low, n + w.padding_low - have) for w, n, have in ends])
+
+
+def _beside(x: XlaOp, paired: XlaOp) -> XlaOp:
+    """Stretches `x` over the odd axes of an array that has two axes for each of its own."""
+    return x.builder.broadcast_in_dim(x, paired.dims, range(0, paired.rank, 2))
+
+
+def _odd_axes(paired: XlaOp) -> range:
+    return range(1, paired.rank, 2)

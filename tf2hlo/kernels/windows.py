@@ -1,0 +1,75 @@
+"""TF's attributes for sliding windows: data formats, strides, dilations and padding."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.instructions import WindowDim
+from tf2hlo.xla.lib.windows import span
+
+
+class Layout(NamedTuple):
+    """Where a data format keeps its axes. The batch comes first."""
+
+    feature: int
+    spatial: tuple[int, ...]
+
+    @property
+    def rank(self) -> int:
+        return len(self.spatial) + 2
+
+
+def layout_of(ctx: XlaOpKernelContext) -> Layout:
+    name = ctx.attr("data_format")
+    ctx.expect(name in ("NHWC", "NCHW", "NDHWC", "NCDHW"), f"{name} is not supported")
+    feature = name.index("C")
+    return Layout(feature, tuple(axis for axis in range(1, len(name)) if axis != feature))
+
+
+def expect_rank(ctx: XlaOpKernelContext, what: str, sizes: Sequence[Dim], rank: int) -> None:
+    ctx.expect(len(sizes) == rank, f"{what} must have {rank} dimensions, not {list(sizes)}")
+
+
+def sliding_window(
+    ctx: XlaOpKernelContext,
+    sizes: Sequence[Dim],
+    extents: Sequence[Dim],
+    strides: Sequence[int],
+    dilations: Sequence[int] | None = None,
+) -> list[WindowDim]:
+    """The padded window over every axis of an array of these sizes."""
+    rank, mode = len(sizes), ctx.attr("padding")
+    dilations = dilations or [1] * rank
+    for what, values in (("the window", extents), ("strides", strides), ("dilations", dilations)):
+        expect_rank(ctx, what, values, rank)
+        ctx.builder.require(dims.minimum(*values) - 1, f"{what} must be positive: {list(values)}")
+    pads = ctx.attr("explicit_paddings") if mode == "EXPLICIT" else [0] * (2 * rank)
+    ctx.expect(len(pads) == 2 * rank and min(pads) >= 0, f"the paddings {pads} are not valid")
+    window = []
+    for axis, size in enumerate(sizes):
+        low, high = pads[2 * axis : 2 * axis + 2]
+        w = WindowDim(extents[axis], strides[axis], low, high, 1, dilations[axis])
+        if mode == "SAME":
+            w = _same_padded(w, size)
+        else:  # TF rounds the number of positions towards zero before it checks the sign.
+            margin = size + low + high - span(w) + 2 * w.stride - 1
+            ctx.builder.require(margin, "a window of ", span(w), " does not fit a size of ", size)
+        window.append(w)
+    return window
+
+
+def _same_padded(w: WindowDim, size: Dim) -> WindowDim:
+    most = span(w) - 1
+    needed = dims.maximum((dims.ceildiv(size, w.stride) - 1) * w.stride + span(w) - size, 0)
+    if isinstance(needed, int):
+        return w._replace(padding_low=needed // 2, padding_high=needed - needed // 2)
+    # Padding of `most` in all gives ceil(size / stride) positions, whatever the size.
+    least = dims.maximum(span(w) - w.stride, 0)
+    low = most // 2 if least // 2 == most // 2 else needed // 2
+    return w._replace(padding_low=low, padding_high=most - low)
+
+
+def output_sizes(window: Sequence[WindowDim], sizes: Sequence[Dim]) -> list[Dim]:
+    return [w.positions(size) for w, size in zip(window, sizes, strict=True)]
