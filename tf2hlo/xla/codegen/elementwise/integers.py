@@ -101,7 +101,8 @@ PREDICATE_OPCODES = _BITWISE | {
     "minimum": operator.and_,
     "multiply": operator.and_,
 }
-_ARITHMETIC = _BITWISE | {
+_ARITHMETIC: dict[str, Callable[..., Expr]] = {
+    **_BITWISE,
     "abs": abs,
     "add": operator.add,
     "divide": _divide,

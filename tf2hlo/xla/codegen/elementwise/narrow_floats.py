@@ -30,7 +30,7 @@ _EXPONENT_ONLY = BY_NAME["f8e8m0fnu"]  # It has no sign, no zero and no mantissa
 
 
 def _largest_code(dtype: DType) -> int:
-    return bits_of(ml_dtypes.finfo(dtype).max, dtype)
+    return bits_of(float(ml_dtypes.finfo(dtype).max), dtype)
 
 
 def _has_infinity(dtype: DType) -> bool:
