@@ -31,9 +31,9 @@
 
 #define SWAP(a, b)             \
   do {                         \
-    __typeof__(a) first = (a); \
+    __typeof__(a) saved = (a); \
     (a) = (b);                 \
-    (b) = first;               \
+    (b) = saved;               \
   } while (0)
 
 INLINED int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }

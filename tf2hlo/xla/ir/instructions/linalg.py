@@ -53,7 +53,8 @@ def _matrices(x: Instruction, operand: Instruction) -> tuple[tuple[Dim, ...], Di
     """The batch's sizes, the rows and the columns."""
     shape = operand.shape
     x.expect(shape.rank >= 2, "needs matrices")
-    x.expect(shape.dtype in MATRIX_DTYPES, "needs f32, f64, c64 or c128")
+    halves = (dtypes.F16, dtypes.BF16) if isinstance(x, TriangularSolve) else ()
+    x.expect(shape.dtype in MATRIX_DTYPES + halves, f"not defined for {dtypes.name(shape.dtype)}")
     return shape.dims[:-2], shape.dims[-2], shape.dims[-1]
 
 
@@ -80,7 +81,10 @@ class Cholesky(Routine):
 
 @instruction("triangular-solve")
 class TriangularSolve(Routine):
-    """Solves `op(a) x = b` or `x op(a) = b`, and reads only one triangle of `a`."""
+    """Solves `op(a) x = b` or `x op(a) = b`, and reads only one triangle of `a`.
+
+    16-bit floats are solved in float32 and rounded once.
+    """
 
     a: Instruction
     b: Instruction

@@ -1,0 +1,142 @@
+"""Matrix factorisations, and the solves and determinants that rest on them."""
+
+import numpy as np
+
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib.arithmetic import all_true, conjugate, is_nan, widen
+from tf2hlo.xla.lib.indexing import positions, take, take_points
+
+
+def _matrices(ctx: XlaOpKernelContext, name: str) -> XlaOp:
+    x = ctx.input(name)
+    ctx.expect(x.rank >= 2, f"{name} must have at least rank 2, not be {x.shape}")
+    return widen(x)
+
+
+def _set_outputs(ctx: XlaOpKernelContext, *results: XlaOp) -> None:
+    """The outputs that an attribute switches off are scalars, as in TF."""
+    for index in range(ctx.num_outputs):
+        dtype = ctx.output_dtype(index)
+        is_computed = index < len(results)
+        ctx.set_output(index, results[index].astype(dtype) if is_computed else np.zeros((), dtype))
+
+
+def _adjoint(x: XlaOp) -> XlaOp:
+    return conjugate(x.builder.transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2]))
+
+
+def _diagonal(x: XlaOp) -> XlaOp:
+    points = x.builder.iota(Shape(dtypes.S64, (x.dims[-1], 2)))
+    return take_points(x, points, [x.rank - 2, x.rank - 1])
+
+
+def _invertible_lu(x: XlaOp, uses: Dim = 1) -> tuple[XlaOp, XlaOp]:
+    """The factors, and where their rows came from. A singular matrix stops the run, if used."""
+    b = x.builder
+    factors, _, origins = b.untuple(b.emit(hlo.Lu, x))
+    pivots = abs(_diagonal(factors))
+    # TF flushes denormals to zero, and its search for the least pivot sees only a first NaN.
+    vanishes = pivots < np.finfo(pivots.dtype).tiny
+    singular = vanishes | (is_nan(pivots) & positions(pivots, pivots.rank - 1).eq(0))
+    is_unused = b.scalar(uses, dtypes.S64).eq(0)
+    b.check(all_true(~singular) | is_unused, "Input matrix is not invertible.")
+    return factors, origins
+
+
+def _lu_solve(factors: XlaOp, permuted: XlaOp) -> XlaOp:
+    b = factors.builder
+    halfway = b.emit(hlo.TriangularSolve, factors, permuted, True, True, True)
+    return b.emit(hlo.TriangularSolve, factors, halfway, True, False, False)
+
+
+def _log_determinant(x: XlaOp) -> tuple[XlaOp, XlaOp]:
+    """The sign and the logarithm of the magnitude, in double precision."""
+    b, last = x.builder, x.rank - 2
+    factors, swaps, _ = b.untuple(b.emit(hlo.Lu, x))
+    pivots = _diagonal(factors).astype(np.promote_types(x.dtype, dtypes.F64))
+    signs = b.select(swaps.eq(positions(swaps, last, dtypes.S32)), b.sign(pivots), -b.sign(pivots))
+    logarithm = b.reduce_with("add", b.log(abs(pivots)), [last])
+    return b.reduce_with("multiply", signs, [last]), logarithm
+
+
+@register_kernel("Cholesky")
+def cholesky(ctx: XlaOpKernelContext) -> None:
+    _set_outputs(ctx, ctx.builder.emit(hlo.Cholesky, _matrices(ctx, "input"), True))
+
+
+@register_kernel("MatrixTriangularSolve")
+def matrix_triangular_solve(ctx: XlaOpKernelContext) -> None:
+    b, operands = ctx.builder, [_matrices(ctx, "matrix"), _matrices(ctx, "rhs")]
+    batch = b.broadcast_dims(*(x.dims[:-2] for x in operands))
+    matrix, rhs = (b.broadcast_to(x, batch + x.dims[-2:]) for x in operands)
+    transpose = "ADJOINT" if ctx.attr("adjoint") else "NO_TRANSPOSE"
+    solution = b.emit(hlo.TriangularSolve, matrix, rhs, True, ctx.attr("lower"), False, transpose)
+    _set_outputs(ctx, solution)
+
+
+@register_kernel("MatrixSolve")
+def matrix_solve(ctx: XlaOpKernelContext) -> None:
+    matrix, rhs = _matrices(ctx, "matrix"), _matrices(ctx, "rhs")
+    ctx.expect(matrix.rank == rhs.rank, f"the ranks of {matrix.shape} and {rhs.shape} differ")
+    for own, other in zip(matrix.dims[:-1], rhs.dims[:-1], strict=True):
+        ctx.builder.require_equal(own, other, "matrix and rhs must have the same batch and rows")
+    matrix = _adjoint(matrix) if ctx.attr("adjoint") else matrix
+    factors, origins = _invertible_lu(matrix, uses=rhs.dims[-1])
+    permuted = take(rhs, origins, axis=rhs.rank - 2, batch_dims=rhs.rank - 2)
+    _set_outputs(ctx, _lu_solve(factors, permuted))
+
+
+@register_kernel("MatrixInverse")
+def matrix_inverse(ctx: XlaOpKernelContext) -> None:
+    matrix = _matrices(ctx, "input")
+    factors, origins = _invertible_lu(_adjoint(matrix) if ctx.attr("adjoint") else matrix)
+    ones_at = ctx.builder.broadcast_in_dim(origins, factors.dims, range(origins.rank))
+    permuted_identity = ones_at.eq(positions(factors, origins.rank, dtypes.S32))
+    _set_outputs(ctx, _lu_solve(factors, permuted_identity.astype(factors.dtype)))
+
+
+@register_kernel("MatrixDeterminant")
+def matrix_determinant(ctx: XlaOpKernelContext) -> None:
+    sign, logarithm = _log_determinant(_matrices(ctx, "input"))
+    _set_outputs(ctx, sign * ctx.builder.exp(logarithm).astype(sign.dtype))
+
+
+@register_kernel("LogMatrixDeterminant")
+def log_matrix_determinant(ctx: XlaOpKernelContext) -> None:
+    _set_outputs(ctx, *_log_determinant(_matrices(ctx, "input")))
+
+
+@register_kernel("Lu")
+def lu(ctx: XlaOpKernelContext) -> None:
+    _set_outputs(ctx, *_invertible_lu(_matrices(ctx, "input")))
+
+
+@register_kernel("Qr")
+def qr(ctx: XlaOpKernelContext) -> None:
+    factors = ctx.builder.emit(hlo.Qr, _matrices(ctx, "input"), ctx.attr("full_matrices"))
+    _set_outputs(ctx, *ctx.builder.untuple(factors))
+
+
+@register_kernel("SelfAdjointEigV2")
+def self_adjoint_eig(ctx: XlaOpKernelContext) -> None:
+    b = ctx.builder
+    values, *vectors = b.untuple(b.emit(hlo.Eigh, _matrices(ctx, "input"), ctx.attr("compute_v")))
+    needs_no_iteration = b.scalar(values.dims[-1], dtypes.S64).eq(1)
+    b.check(
+        all_true(~is_nan(values)) | needs_no_iteration,
+        "Self-adjoint eigen decomposition was not successful. The input is not finite.",
+    )
+    _set_outputs(ctx, values, *vectors)
+
+
+@register_kernel("Svd")
+def svd(ctx: XlaOpKernelContext) -> None:
+    b, x = ctx.builder, _matrices(ctx, "input")
+    results = b.emit(hlo.Svd, x, ctx.attr("compute_uv"), ctx.attr("full_matrices"))
+    _set_outputs(ctx, *b.untuple(results))

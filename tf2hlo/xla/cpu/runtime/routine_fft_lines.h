@@ -1,0 +1,204 @@
+// Template: Stockham's transform on several lines at once. Point j of lane l stands at
+// j * lanes + l, with real and imaginary parts apart, so every inner loop is a plain vector loop.
+
+#define Planes TYPED(Planes)
+#define Plan TYPED(Plan)
+
+typedef struct {
+  REAL *re, *im;
+} Planes;
+
+typedef struct {
+  int64_t n, length, lanes;  // `length` exceeds n where the transform is a convolution.
+  Planes roots, chirp, filter, data, spare;
+} Plan;
+
+// Sets (re, im) to the product of two complex numbers.
+#define MULTIPLY(re, im, a_re, a_im, b_re, b_im)                           \
+  do {                                                                     \
+    const __typeof__((a_re) * (b_re)) real = (a_re) * (b_re) - (a_im) * (b_im); \
+    (im) = (a_re) * (b_im) + (a_im) * (b_re);                              \
+    (re) = real;                                                           \
+  } while (0)
+
+static Planes TYPED(take_planes)(REAL **unused, int64_t points) {
+  const int64_t size = (points + 15) / 16 * 16 + PLANE_GAP;
+  *unused += 2 * size;
+  return (Planes){*unused - 2 * size, *unused - size};
+}
+
+// The first `count` powers of exp(-2 pi i / n). Each is one product of two accurate ones.
+VECTORISED static Planes TYPED(make_roots)(REAL **unused, int64_t count, int64_t n) {
+  enum { LONGEST_RUN = 256 };
+  const Planes roots = TYPED(take_planes)(unused, count);
+  int64_t run = 1;
+  while (run < LONGEST_RUN && run * run < count / 4) run *= 2;
+  double fine_re[LONGEST_RUN], fine_im[LONGEST_RUN], re, im;
+  for (int64_t j = 0; j < run; j++) unit_root(j, n, fine_re + j, fine_im + j);
+  for (int64_t start = 0; start < count; start += run) {
+    unit_root(start, n, &re, &im);
+    for (int64_t j = 0; j < smaller(run, count - start); j++)
+      MULTIPLY(roots.re[start + j], roots.im[start + j], re, im, fine_re[j], fine_im[j]);
+  }
+  return roots;
+}
+
+// Transforms `radix` points in place, for a radix up to 5.
+INLINED void TYPED(butterfly)(int radix, REAL *re, REAL *im) {
+  if (radix % 2 == 0) {
+    for (int j = 0, half = radix / 2; j < half; j++) {
+      const REAL a = re[j + half], b = im[j + half];
+      re[j + half] = re[j] - a, im[j + half] = im[j] - b;
+      re[j] += a, im[j] += b;
+    }
+    if (radix == 2) return;
+    const REAL a = re[0] - re[1], b = im[0] - im[1], c = re[2] - im[3], d = im[2] + re[3];
+    re[0] += re[1], im[0] += im[1];
+    re[1] = re[2] + im[3], im[1] = im[2] - re[3];
+    re[2] = a, im[2] = b, re[3] = c, im[3] = d;
+    return;
+  }
+  // Points j and radix - j meet the same cosine and opposite sines.
+  const REAL cosines[] = {1, radix == 3 ? -0.5 : 0.30901699437494742410, -0.80901699437494742410};
+  const REAL sines[] = {0, radix == 3 ? 0.86602540378443864676 : 0.95105651629515357212,
+                        0.58778525229247312917};
+  REAL sum_re[3], sum_im[3], gap_re[3], gap_im[3];
+  for (int j = 1; j <= radix / 2; j++) {
+    sum_re[j] = re[j] + re[radix - j], sum_im[j] = im[j] + im[radix - j];
+    gap_re[j] = re[j] - re[radix - j], gap_im[j] = im[j] - im[radix - j];
+  }
+  for (int k = 1; k <= radix / 2; k++) {
+    REAL even_re = re[0], even_im = im[0], odd_re = 0, odd_im = 0;
+    for (int j = 1; j <= radix / 2; j++) {
+      const int turn = j * k % radix, mirrored = turn > radix / 2;
+      const REAL c = cosines[mirrored ? radix - turn : turn];
+      const REAL s = mirrored ? -sines[radix - turn] : sines[turn];
+      even_re += c * sum_re[j], even_im += c * sum_im[j];
+      odd_re += s * gap_im[j], odd_im -= s * gap_re[j];
+    }
+    re[k] = even_re + odd_re, im[k] = even_im + odd_im;
+    re[radix - k] = even_re - odd_re, im[radix - k] = even_im - odd_im;
+  }
+  for (int j = 1; j <= radix / 2; j++) re[0] += sum_re[j], im[0] += sum_im[j];
+}
+
+// Splits `width` interleaved transforms of `radix * parts` points each into `radix` times as many.
+// Every `root_step`th root is a root of their length.
+INLINED void TYPED(small_pass)(int radix, int64_t parts, int64_t width, Planes roots,
+                               int64_t root_step, Planes from, Planes to) {
+  for (int64_t p = 0; p < parts; p++) {
+    REAL twiddle_re[5], twiddle_im[5];
+    for (int k = 1; k < radix; k++)
+      twiddle_re[k] = roots.re[k * p * root_step], twiddle_im[k] = roots.im[k * p * root_step];
+#pragma GCC ivdep
+    for (int64_t q = 0; q < width; q++) {
+      REAL re[5], im[5];
+      for (int j = 0; j < radix; j++)
+        re[j] = from.re[(p + j * parts) * width + q], im[j] = from.im[(p + j * parts) * width + q];
+      TYPED(butterfly)(radix, re, im);
+      for (int k = 1; k < radix; k++)
+        MULTIPLY(re[k], im[k], re[k], im[k], twiddle_re[k], twiddle_im[k]);
+      for (int k = 0; k < radix; k++)
+        to.re[(p * radix + k) * width + q] = re[k], to.im[(p * radix + k) * width + q] = im[k];
+    }
+  }
+}
+
+// The same for any radix, by the definition.
+INLINED void TYPED(large_pass)(int64_t radix, int64_t parts, int64_t width, Planes roots,
+                               int64_t root_step, Planes from, Planes to) {
+  for (int64_t p = 0; p < parts; p++)
+    for (int64_t k = 0; k < radix; k++) {
+      REAL *re = to.re + (p * radix + k) * width, *im = to.im + (p * radix + k) * width;
+      for (int64_t q = 0; q < width; q++) re[q] = im[q] = 0;
+      for (int64_t j = 0, turn = k * p; j < radix; j++) {
+        const REAL c = roots.re[turn * root_step], s = roots.im[turn * root_step];
+        const int64_t start = (p + j * parts) * width;
+#pragma GCC ivdep
+        for (int64_t q = 0; q < width; q++) {
+          re[q] += c * from.re[start + q] - s * from.im[start + q];
+          im[q] += c * from.im[start + q] + s * from.re[start + q];
+        }
+        turn += k * parts - (turn + k * parts >= radix * parts ? radix * parts : 0);
+      }
+    }
+}
+
+// Transforms `length` points of each lane. The result is in `data` again.
+VECTORISED static void TYPED(run_passes)(Plan *plan, int64_t lanes) {
+  for (int64_t rest = plan->length, done = 1, radix; rest > 1; done *= radix) {
+    rest /= radix = next_radix(rest);
+    const Planes roots = plan->roots, from = plan->data, to = plan->spare;
+    switch (radix) {
+      case 2: TYPED(small_pass)(2, rest, done * lanes, roots, done, from, to); break;
+      case 3: TYPED(small_pass)(3, rest, done * lanes, roots, done, from, to); break;
+      case 4: TYPED(small_pass)(4, rest, done * lanes, roots, done, from, to); break;
+      case 5: TYPED(small_pass)(5, rest, done * lanes, roots, done, from, to); break;
+      default: TYPED(large_pass)(radix, rest, done * lanes, roots, done, from, to);
+    }
+    SWAP(plan->data, plan->spare);
+  }
+}
+
+VECTORISED static void TYPED(multiply_points)(int64_t count, int64_t lanes, Planes x, Planes by) {
+  for (int64_t j = 0; j < count; j++) {
+    const REAL re = by.re[j], im = by.im[j];
+    for (int64_t i = j * lanes; i < (j + 1) * lanes; i++)
+      MULTIPLY(x.re[i], x.im[i], x.re[i], x.im[i], re, im);
+  }
+}
+
+static void TYPED(clear_points)(int64_t start, int64_t stop, Planes x) {
+  memset(x.re + start, 0, (stop - start) * sizeof(REAL));
+  memset(x.im + start, 0, (stop - start) * sizeof(REAL));
+}
+
+// Exchanging the real and imaginary parts, before and after, turns a transform into its inverse.
+INLINED void TYPED(exchange_parts)(Plan *plan) { SWAP(plan->data.re, plan->data.im); }
+
+// Transforms the n points of each lane, where need be as a convolution with a chirp (Bluestein).
+static void TYPED(transform)(Plan *plan, int64_t lanes, bool is_inverse) {
+  if (is_inverse) TYPED(exchange_parts)(plan);
+  if (plan->length > plan->n) {
+    TYPED(multiply_points)(plan->n, lanes, plan->data, plan->chirp);
+    TYPED(clear_points)(plan->n * lanes, plan->length * lanes, plan->data);
+    TYPED(run_passes)(plan, lanes);
+    TYPED(multiply_points)(plan->length, lanes, plan->data, plan->filter);
+    TYPED(exchange_parts)(plan);
+    TYPED(run_passes)(plan, lanes);
+    TYPED(exchange_parts)(plan);
+    TYPED(multiply_points)(plan->n, lanes, plan->data, plan->chirp);
+  } else {
+    TYPED(run_passes)(plan, lanes);
+  }
+  if (is_inverse) TYPED(exchange_parts)(plan);
+}
+
+// `work` is the two arrays that all plans share.
+static Plan TYPED(make_plan)(int64_t n, int64_t capacity, const Planes *work, REAL **unused) {
+  Plan plan = {n, working_length(n), MOST_LANES, .data = work[0], .spare = work[1]};
+  const int64_t length = plan.length;
+  while (plan.lanes * n > capacity) plan.lanes /= 2;
+  plan.roots = TYPED(make_roots)(unused, length, length);
+  if (length == n) return plan;
+  plan.chirp = TYPED(take_planes)(unused, n);
+  plan.filter = TYPED(take_planes)(unused, length);
+  REAL *beyond = *unused;
+  const Planes halves = TYPED(make_roots)(&beyond, 2 * n, 2 * n);
+  TYPED(clear_points)(0, length, plan.data);
+  for (int64_t j = 0, square = 0; j < n; square = (square + 2 * j++ + 1) % (2 * n)) {
+    const int64_t mirror = j ? length - j : 0;
+    plan.chirp.re[j] = halves.re[square], plan.chirp.im[j] = halves.im[square];
+    plan.data.re[j] = plan.data.re[mirror] = halves.re[square] / length;
+    plan.data.im[j] = plan.data.im[mirror] = -halves.im[square] / length;
+  }
+  TYPED(run_passes)(&plan, 1);
+  memcpy(plan.filter.re, plan.data.re, length * sizeof(REAL));
+  memcpy(plan.filter.im, plan.data.im, length * sizeof(REAL));
+  return plan;
+}
+
+#include "routine_fft_axes.h"
+
+#undef REAL
+#undef SUFFIX

@@ -1,0 +1,78 @@
+// The matrix routines, for each element type.
+#include <float.h>
+#include <math.h>
+
+#include "routine_band.h"
+#include "routines.h"
+
+enum {
+  TILE_ROWS = 6,  // With two vectors a row, a tile's sums fill most of AVX2's registers.
+  TILE_DEPTH = 48,
+  PACKED_ROWS = 8 * TILE_ROWS,
+  BLOCK_ROWS = 2 * TILE_ROWS,
+  PANEL_COLUMNS = 16,
+};
+
+#if defined(__x86_64__) || defined(__clang__)
+#define UNFUSED __attribute__((noinline))
+#else
+#define UNFUSED __attribute__((noinline, optimize("fp-contract=off")))
+#endif
+
+// The sizes of a triangular solve. The matrix is n by n, and there are `columns` right-hand sides.
+typedef struct {
+  int64_t n, columns, left_side, lower, unit_diagonal, transposed, conjugated;
+} Triangular;
+
+#define SUFFIX f32
+#define REAL_BITS 32
+#define PARTS 1
+#include "routine_matrix.h"
+
+#define SUFFIX f64
+#define REAL_BITS 64
+#define PARTS 1
+#include "routine_matrix.h"
+
+#define SUFFIX c64
+#define REAL_BITS 32
+#define PARTS 2
+#include "routine_matrix.h"
+
+#define SUFFIX c128
+#define REAL_BITS 64
+#define PARTS 2
+#include "routine_matrix.h"
+
+// A 16-bit float's sign is followed by its exponent, then by `mantissa` bits.
+static float widen(uint16_t bits, int mantissa) {
+  const int top = 0x7fff >> mantissa, exponent = bits >> mantissa & top, one = 1 << mantissa;
+  const int fraction = bits & (one - 1);
+  float value = ldexpf(exponent ? one + fraction : fraction, larger(exponent, 1) - top / 2 - mantissa);
+  if (exponent == top) value = fraction ? NAN : INFINITY;
+  return bits >> 15 ? -value : value;
+}
+
+static uint16_t narrow(float value, int mantissa) {
+  const int top = 0x7fff >> mantissa, infinity = top << mantissa, sign = signbit(value) ? 0x8000 : 0;
+  if (!isfinite(value)) return isnan(value) ? 0x7fff : sign | infinity;
+  const int exponent = larger(ilogbf(value), 1 - top / 2);
+  const int digits = (int)rintf(ldexpf(fabsf(value), mantissa - exponent));
+  return sign | smaller(((exponent + top / 2 - 1) << mantissa) + digits, infinity);
+}
+
+// Solves in float32. The width of the mantissa follows the usual sizes.
+TF2HLO_ROUTINE(tf2hlo_triangular_solve_narrow) {
+  const Triangular system = *(const Triangular *)sizes;
+  const int mantissa = sizes[sizeof system / sizeof *sizes];
+  const int64_t a_size = system.n * system.n, b_size = system.n * system.columns;
+  const uint16_t *matrices = buffers[0], *sides = buffers[1];
+  uint16_t *results = buffers[2];
+  float *a = scratch, *b = a + a_size, *x = b + b_size;
+  for (int64_t task = begin; task < end; task++) {
+    for (int64_t i = 0; i < a_size; i++) a[i] = widen(matrices[task * a_size + i], mantissa);
+    for (int64_t i = 0; i < b_size; i++) b[i] = widen(sides[task * b_size + i], mantissa);
+    triangular_solve_f32(system, a, b, x, x + b_size);
+    for (int64_t i = 0; i < b_size; i++) results[task * b_size + i] = narrow(x[i], mantissa);
+  }
+}
