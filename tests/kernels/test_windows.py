@@ -36,10 +36,14 @@ def test_every_size(ops, size, strides, padding, backend):
     function = traced.get_concrete_function(spec)
     result = Program(function, [sample((1, 1, 1, 2))], dynamic=True).result
     executable = compile_module(result.module, backend)
-    for height in range(1, 9):  # The smallest leave no position for a VALID window.
+    for height in range(1, 9):
         x = sample((2, height, 3 * height % 8 + 1, 2), np.int8).astype(np.float32)
-        with grappler_off():
-            expected = function(x)
         root = executable(x)
-        for place, want in zip(result.outputs, expected, strict=True):
-            assert_same(root[place], want, label=f"size {x.shape}")
+        actual = [root[place] for place in result.outputs]
+        if padding == "VALID" and (height < size[0] or x.shape[2] < size[1]):
+            # With no position for the window, TF's gradients are unset memory or a crash.
+            assert actual[0].size == 0 and not any(got.any() for got in actual)
+            continue
+        with grappler_off():
+            for got, want in zip(actual, function(x), strict=True):
+                assert_same(got, want, label=f"size {x.shape}")

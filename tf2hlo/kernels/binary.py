@@ -116,7 +116,7 @@ def power(ctx: XlaOpKernelContext) -> None:
         _check_operand(ctx.input(1) >= 0, x, "integers to negative integer powers are not allowed")
     exponent = None if dtypes.is_complex(x.dtype) else _uniform_constant(ctx, 1)
     least = 0 if dtypes.is_integer(x.dtype) else -_LARGEST_UNROLLED_POWER
-    if exponent in range(least, _LARGEST_UNROLLED_POWER + 1):
+    if exponent is not None and exponent in range(least, _LARGEST_UNROLLED_POWER + 1):
         result = integer_power(widen(x), int(exponent)).astype(x.dtype)
     elif exponent == 0.5:  # A root differs from a power at -0 and at minus infinity.
         result = b.select(x.eq(-math.inf), math.inf, abs(b.sqrt(x)))

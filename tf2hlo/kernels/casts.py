@@ -8,8 +8,7 @@ from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.op import XlaOp
-from tf2hlo.xla.lib.arithmetic import by_parts, is_nan, parts, widen
-from tf2hlo.xla.lib.indexing import index_in_dim, stack
+from tf2hlo.xla.lib.arithmetic import by_parts, is_nan, widen
 
 
 @register_kernel("Cast")
@@ -48,27 +47,6 @@ def _to_integer(x: XlaOp, wanted: DType) -> XlaOp:
 @register_kernel("Bitcast")
 def bitcast(ctx: XlaOpKernelContext) -> None:
     b, x, wanted = ctx.builder, ctx.input(0), ctx.output_dtype(0)
-    if not dtypes.is_complex(x.dtype) and not dtypes.is_complex(wanted):
-        ctx.set_output(0, _bitcast_reals(x, wanted))
-        return
-    old, new = x.dtype.itemsize, wanted.itemsize
-    outer = x.dims
-    if old < new:
-        outer = b.refine(x, (*x.dims[:-1], new // old)).dims[:-1]
-    sizes = (*outer, old // new) if old > new else outer
-    if dtypes.is_complex(x.dtype):
-        x = stack(parts(x), x.rank)
-    word = dtypes.real_of(wanted)
-    words = (*sizes, 2) if dtypes.is_complex(wanted) else sizes
-    if x.dtype.itemsize < word.itemsize:
-        x = b.reshape(x, (*words, word.itemsize // x.dtype.itemsize))
-    x = b.reshape(_bitcast_reals(x, word), words)
-    if dtypes.is_complex(wanted):
-        x = b.complex(index_in_dim(x, 0, len(sizes)), index_in_dim(x, 1, len(sizes)))
-    ctx.set_output(0, x)
-
-
-def _bitcast_reals(x: XlaOp, wanted: DType) -> XlaOp:
     if x.dtype.itemsize < wanted.itemsize:
-        x = x.builder.refine(x, (*x.dims[:-1], wanted.itemsize // x.dtype.itemsize))
-    return x.builder.bitcast_convert(x, wanted)
+        x = b.refine(x, (*x.dims[:-1], wanted.itemsize // x.dtype.itemsize))
+    ctx.set_output(0, b.bitcast_convert(x, wanted))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import ml_dtypes
+import numpy as np
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
@@ -25,7 +26,7 @@ def max_pool(ctx: XlaOpKernelContext) -> None:
     window, lowest = _pool_window(ctx, x.dims), dtypes.lowest(x.dtype)
     if dtypes.is_float(x.dtype) and ctx.op_type != "MaxPool3D":
         # In two dimensions TF starts from the lowest finite number, and passes over NaN.
-        lowest = ml_dtypes.finfo(x.dtype).min
+        lowest = np.asarray(ml_dtypes.finfo(x.dtype).min)
         x = at_least(x, lowest)
     ctx.set_output(0, ctx.builder.reduce_window(x, lowest, "maximum", window))
 
