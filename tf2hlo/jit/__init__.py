@@ -1,0 +1,1 @@
+"""The decorator, Keras, and the TensorFlow op that runs compiled programs."""

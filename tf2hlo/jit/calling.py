@@ -1,0 +1,115 @@
+"""Calls a trace, eagerly or in a graph, in a way that tapes and `tf.gradients` can follow."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from tensorflow.python.eager import record
+from tensorflow.python.ops import gradients_util
+from tensorflow.python.ops.resource_variable_ops import variable_accessed
+
+from tf2hlo.compiler import ResourceOutput
+from tf2hlo.jit.backward import BackwardTrace
+from tf2hlo.jit.library import OP_NAME
+from tf2hlo.jit.node import EagerNode, add_node, add_snapshot
+from tf2hlo.jit.specialisation import Slot, Snapshot, Specialisation
+from tf2hlo.jit.trace import Trace
+
+
+class _Call(NamedTuple):
+    """What the gradient of one call starts from."""
+
+    trace: Trace
+    specialisation: Specialisation
+    inputs: Sequence[Any]
+    op_outputs: Sequence[Any]
+
+
+class _Origin:
+    """What a graph's node was made from. `slots` names its inputs."""
+
+    def __init__(self, trace: Trace, specialisation: Specialisation) -> None:
+        self.trace, self.specialisation = trace, specialisation
+        # An input that the program ignores may still get a gradient, from a custom one.
+        taken = {*specialisation.input_slots, *trace.frozen()}
+        ignored = [i for i in range(len(trace.placeholders)) if i not in taken]
+        self.slots: list[Slot] = [*specialisation.input_slots, *ignored]
+
+
+_origins: weakref.WeakValueDictionary[bytes, _Origin] = weakref.WeakValueDictionary()
+
+
+def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
+    """The function's structured result for these flat arguments."""
+    concrete, eager = trace.concrete, tf.executing_eagerly()
+    inputs = [*arguments, *concrete.captured_inputs]
+    if not eager or record.could_possibly_record():
+        for variable in concrete.graph.variables:
+            variable_accessed(variable)
+    specialisation = trace.specialise(inputs)
+    frozen = trace.frozen()
+    sources = [i for i in range(len(inputs)) if i not in frozen]
+    tapes = gradients_util.PossibleTapeGradientTypes([inputs[i] for i in sources])
+    recorded = tapes != gradients_util.POSSIBLE_GRADIENT_TYPES_NONE
+    operands = specialisation.operands(inputs, replay)
+    if eager:
+        op_outputs = EagerNode(specialisation, operands, recorded)(operands)
+    else:
+        key = specialisation.program.key
+        origin = _origins.get(key) or _origins.setdefault(key, _Origin(trace, specialisation))
+        given: dict[Slot, Any] = dict(enumerate(inputs))
+        operands += [given[slot] for slot in origin.slots[len(operands) :]]
+        op = add_node(specialisation, operands, recorded)
+        op._tf2hlo_origin = origin  # The graph keeps the program alive.
+        op_outputs = op.outputs
+    outputs = specialisation.finish(inputs, op_outputs)
+    if recorded and specialisation.result_specs:
+        _record(_Call(trace, specialisation, inputs, op_outputs), sources)
+    return concrete.function_type.pack_output(outputs)
+
+
+def _record(forward: _Call, sources: list[int]) -> None:
+    def backward(*result_gradients: Any) -> list[Any]:
+        gradients = _input_gradients(forward, result_gradients)
+        return [gradients[i] for i in sources]
+
+    results = list(forward.op_outputs[: len(forward.specialisation.result_specs)])
+    record.record_operation(OP_NAME, results, [forward.inputs[i] for i in sources], backward)
+
+
+def _input_gradients(forward: _Call, result_gradients: Sequence[Any]) -> list[Any]:
+    specialisation = forward.specialisation
+    if specialisation.backward is None:
+        specialisation.backward = BackwardTrace(forward.trace, specialisation)
+    backward: BackwardTrace = specialisation.backward
+    seeds = []
+    for i, spec in backward.outputs.items():
+        output = specialisation.outputs[i]
+        assert not isinstance(output, ResourceOutput)
+        if (gradient := result_gradients[output]) is None:
+            gradient = tf.zeros_like(forward.op_outputs[output])
+        seeds.append(tf.convert_to_tensor(gradient, spec.dtype))
+    replay = backward.replay(specialisation.snapshot(forward.op_outputs))
+    gradients: list[Any] = call(backward, [*forward.inputs, *seeds], replay)
+    return gradients
+
+
+@tf.RegisterGradient(OP_NAME)
+def _node_gradient(op: Any, *output_gradients: Any) -> list[Any]:
+    origin = _origins.get(op.get_attr("key"))
+    if origin is None:
+        raise LookupError(f"the node {op.name!r} was loaded from a file, and has no gradient")
+    trace, specialisation = origin.trace, origin.specialisation
+    operands = dict(zip(origin.slots, op.inputs, strict=True))
+    inputs = [operands.get(i) for i in range(len(trace.placeholders))]
+    add_snapshot(specialisation, op)
+    forward = _Call(trace, specialisation, inputs, op.outputs)
+    gradients: dict[Slot, Any] = dict(enumerate(_input_gradients(forward, output_gradients)))
+    # A second derivative reaches variables through the snapshot as well.
+    if len(output_gradients) > len(specialisation.result_specs):
+        for slot, gradient in specialisation.snapshot(output_gradients).items():
+            if gradient is not None and isinstance(slot, int):
+                parts = [x for x in (gradients[slot], gradient) if x is not None]
+                gradients[slot] = tf.add_n(parts)
+    return [gradients.get(slot) for slot in origin.slots]

@@ -1,0 +1,183 @@
+"""`jit_compile`, and the function that it returns."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import threading
+import types
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, overload
+
+import tensorflow as tf
+from tensorflow.python.eager import context, record
+from tensorflow.python.eager.polymorphic_function import eager_function_run
+
+from tf2hlo.jit import tracer
+from tf2hlo.jit.calling import call
+from tf2hlo.jit.options import Options
+from tf2hlo.jit.program import CacheInfo
+from tf2hlo.jit.shortcut import Shortcut
+from tf2hlo.jit.signature import UncommonArgument, signature_of_call, with_distinct_tensors
+from tf2hlo.jit.specialisation import Specialisation
+from tf2hlo.jit.trace import Trace
+from tf2hlo.jit.tracer import Arguments, Keywords
+from tf2hlo.xla.ir.computation import HloModule
+
+# With `None` sizes there is no end of signatures, and forgetting them costs no compilation.
+_MAX_ROUTES = 1024
+
+
+@overload
+def jit_compile(function: Callable[..., Any], /, **options: Any) -> CompiledFunction: ...
+@overload
+def jit_compile(**options: Any) -> Callable[[Callable[..., Any]], CompiledFunction]: ...
+def jit_compile(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    backend: str = "auto",
+    input_signature: Sequence[Any] | None = None,
+    reduce_retracing: bool = False,
+    freeze: bool = False,
+    fallback: bool = False,
+    precision: str = "highest",
+    **unknown: Any,
+) -> Any:
+    """Compiles a callable, a `tf.function` or a concrete function. Also a decorator.
+
+    backend: "cpu", or "interpreter" for the slow reference. "auto" follows the inputs' device.
+    input_signature, reduce_retracing: as in `tf.function`. A `None` size is compiled once.
+    freeze: the captured variables that are only read become constants.
+    precision: "high" permits faster, slightly less exact float32 products.
+    """
+    if unknown:
+        raise TypeError(f"jit_compile has no option {', '.join(map(repr, unknown))}")
+    options = Options(backend, freeze, fallback, precision)
+
+    def decorate(function: Callable[..., Any]) -> CompiledFunction:
+        if isinstance(function, CompiledFunction):
+            function = function.tf_function
+        traced = tracer.as_tf_function(function, input_signature, reduce_retracing)
+        return CompiledFunction(traced, options, function)
+
+    return decorate if function is None else decorate(function)
+
+
+@dataclasses.dataclass
+class _Route:
+    """Where the calls of one signature go."""
+
+    trace: Trace
+    order: list[int] | None  # Each flat argument's leaf, unless TF has to convert or add some.
+    shortcut: Shortcut | None = None
+
+
+class CompiledFunction:
+    autograph_info__ = None  # Tells AutoGraph not to convert this.
+
+    def __init__(self, tf_function: Any, options: Options, wrapped: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, wrapped, updated=())
+        self.tf_function, self._options, self._counts = tf_function, options, CacheInfo()
+        self._traces: dict[Any, Trace] = {}
+        self._routes: dict[Hashable, _Route] = {}
+        self._methods: weakref.WeakKeyDictionary[Any, _CompiledMethod] = weakref.WeakKeyDictionary()
+        self._lock = threading.RLock()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if eager_function_run.RUN_FUNCTIONS_EAGERLY:
+            return self.tf_function(*args, **kwargs)
+        if not context.context().executing_eagerly():
+            if tracer.is_tracing():
+                return self.tf_function(*args, **kwargs)
+            return self._call_trace(self._trace(args, kwargs), args, kwargs)
+        leaves: list[Any] = []
+        try:
+            key = signature_of_call(args, kwargs, leaves)
+        except UncommonArgument:
+            return self._call_trace(self._trace(args, kwargs), args, kwargs)
+        route = self._routes.get(key) or self._add_route(key, args, kwargs)
+        if route.shortcut and not record.could_possibly_record():
+            return route.shortcut(leaves)
+        if route.order is None:
+            return self._call_trace(route.trace, args, kwargs)
+        result = call(route.trace, [leaves[leaf] for leaf in route.order], {})
+        if not route.shortcut and route.trace.follows_signature:
+            route.shortcut = Shortcut(route.trace, route.order, leaves)
+        return result
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> HloModule:
+        """The module for these arguments, before any pass. They may be `tf.TensorSpec`s."""
+        return self._specialise(args, kwargs)[1].program.module
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """What a call with these arguments runs, and what would compile it again."""
+        trace, specialisation = self._specialise(args, kwargs)
+        kinds = [specialisation.arguments[i].kind for i in specialisation.slots if type(i) is int]
+        summary = (
+            f"{trace.concrete.graph.name}: tensors {kinds.count('tensor')},"
+            f" variables {kinds.count('resource')} (updated {len(specialisation.updated)}),"
+            f" random streams {len(specialisation.slots) - len(kinds)}; nothing stays in TF"
+        )
+        return "\n".join([summary, *trace.explain(), specialisation.program.compile().explain()])
+
+    def cache_info(self) -> CacheInfo:
+        """`hits` counts the eager calls that found their code ready."""
+        return dataclasses.replace(self._counts)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None or not hasattr(self.tf_function, "__get__"):
+            return self
+        bound = self.tf_function.__get__(instance, owner)
+        if isinstance(bound, types.MethodType):  # The instance is a composite tensor.
+            return types.MethodType(self, instance)
+        method = self._methods.get(instance) or self._methods.setdefault(
+            instance, _CompiledMethod(bound, self._options, self.__dict__["__wrapped__"])
+        )
+        return types.MethodType(method, instance)
+
+    def _trace(self, args: Arguments, kwargs: Keywords) -> Trace:
+        with self._lock:
+            concrete = tracer.trace(self.tf_function, args, kwargs)
+            if concrete not in self._traces:
+                self._traces[concrete] = Trace(concrete, self._options, self._counts)
+            return self._traces[concrete]
+
+    def _flat_arguments(self, trace: Trace, args: Arguments, kwargs: Keywords) -> list[Any]:
+        return tracer.flat_arguments(self.tf_function, trace.concrete, args, kwargs)
+
+    def _call_trace(self, trace: Trace, args: Arguments, kwargs: Keywords) -> Any:
+        return call(trace, self._flat_arguments(trace, args, kwargs), {})
+
+    def _add_route(self, key: Hashable, args: Arguments, kwargs: Keywords) -> _Route:
+        trace = self._trace(args, kwargs)
+        if len(self._routes) >= _MAX_ROUTES:
+            self._routes.clear()
+        route = self._routes[key] = _Route(trace, self._leaf_order(trace, args, kwargs))
+        return route
+
+    def _leaf_order(self, trace: Trace, args: Arguments, kwargs: Keywords) -> list[int] | None:
+        leaves: list[Any] = []
+        args, kwargs = with_distinct_tensors((args, kwargs))
+        signature_of_call(args, kwargs, leaves)
+        places = {id(leaf): place for place, leaf in enumerate(leaves)}
+        try:
+            return [places[id(x)] for x in self._flat_arguments(trace, args, kwargs)]
+        except (KeyError, TypeError):  # An input signature converts arrays, but no tensors.
+            return None
+
+    def _specialise(self, args: Arguments, kwargs: Keywords) -> tuple[Trace, Specialisation]:
+        trace, given = self._trace(args, kwargs), tf.nest.flatten((args, kwargs))
+        if not given or any(isinstance(x, tf.TypeSpec) for x in given):
+            arguments = trace.placeholders[: trace.argument_count]
+        else:
+            arguments = self._flat_arguments(trace, args, kwargs)
+        return trace, trace.specialise([*arguments, *trace.concrete.captured_inputs])
+
+
+class _CompiledMethod(CompiledFunction):
+    """Belongs to one instance. Only the bound method around it keeps that instance alive."""
+
+    def __call__(self, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(*args, **kwargs)

@@ -1,0 +1,76 @@
+"""The op's C library, and mirrors of the structures in `op/table.h` and `runtime.h`."""
+
+import ctypes
+import functools
+import importlib.util
+from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+
+import tensorflow as tf
+
+OP_NAME = "Tf2hloCall"
+
+
+class ArraySpec(ctypes.Structure):
+    _fields_ = (("type", c_int32), ("rank", c_int32), ("aliased", c_int32))
+
+
+class StateSpec(ctypes.Structure):
+    _fields_ = (("initial", c_char_p), ("sizes", POINTER(c_int64)), ("bytes", c_int64))
+
+
+class TableEntry(ctypes.Structure):
+    _fields_ = (
+        ("key", c_char_p),
+        ("run", c_void_p),
+        ("release", c_void_p),
+        ("program", c_void_p),
+        ("parameters", POINTER(ArraySpec)),
+        ("states", POINTER(StateSpec)),
+        ("results", POINTER(ArraySpec)),
+        ("input_count", c_int32),
+        ("state_count", c_int32),
+        ("result_count", c_int32),
+        ("threads", c_int32),
+        ("users", c_int64),
+        ("next", c_void_p),
+    )
+
+
+class Call(ctypes.Structure):
+    _fields_ = (
+        ("inputs", POINTER(c_void_p)),
+        ("input_sizes", POINTER(c_int64)),
+        ("outputs", POINTER(c_void_p)),
+        ("output_sizes", POINTER(c_int64)),
+        ("threads", c_int32),
+        ("cancelled", c_void_p),
+        ("message", ctypes.c_char * 2048),
+    )
+
+
+RunFunction = ctypes.CFUNCTYPE(ctypes.c_int, c_void_p, POINTER(Call))
+CompileHook = ctypes.CFUNCTYPE(
+    ctypes.c_int, c_char_p, c_void_p, c_size_t, POINTER(c_void_p), c_void_p, c_size_t
+)
+
+
+def address_of(function: object) -> int | None:
+    return ctypes.cast(function, c_void_p).value  # type: ignore[arg-type]
+
+
+def library_path() -> str:
+    spec = importlib.util.find_spec("tf2hlo.jit._op")
+    if spec is None or spec.origin is None:
+        raise ImportError("tf2hlo's op library is not built; install the package with pip")
+    return spec.origin
+
+
+@functools.cache
+def load_library() -> ctypes.CDLL:
+    """Registers the op with TensorFlow."""
+    tf.load_op_library(library_path())
+    library = ctypes.PyDLL(library_path())  # These calls are brief, so they keep the GIL.
+    library.tf2hlo_op_add.restype = None
+    library.tf2hlo_op_remove.restype = ctypes.c_bool
+    library.tf2hlo_op_acquire.restype = c_void_p
+    return library

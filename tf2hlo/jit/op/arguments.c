@@ -1,0 +1,206 @@
+// The C API has two ways to reach a variable's buffer, and neither is a plain read.
+//
+// Dense access copies the buffer first if a tensor shares it, or if TensorFlow has ever gathered
+// from the variable. Sparse access never copies twice, but makes TensorFlow's own reads copy from
+// then on. So access is dense until a variable has been copied repeatedly, and sparse afterwards.
+#include "arguments.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  TOLERATED_COPIES = 2,  // One is common: the initial value still shares the buffer.
+  CHEAP_COPY_BYTES = 1 << 16,
+};
+
+// Dense access shares the buffer for a moment. Readers take turns, lest they make each other copy.
+static pthread_mutex_t dense_access = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local TF_Tensor *last_copied;
+
+bool fail(TF_Status *status, int code, const char *format, ...) {
+  char message[512];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(message, sizeof message, format, values);
+  va_end(values);
+  tf.SetStatus(status, code, message);
+  return false;
+}
+
+static void copy_buffer(TF_OpKernelContext *context, TF_Tensor *source, TF_Tensor *destination) {
+  (void)context;
+  size_t bytes = tf.TensorByteSize(source);
+  // Elements that are no plain bytes, such as strings, have no size and cannot be copied here.
+  if (bytes && tf.DataTypeSize(tf.TensorType(source)))
+    memcpy(tf.TensorData(destination), tf.TensorData(source), bytes);
+  tf.DeleteTensor(destination);
+  if (last_copied) tf.DeleteTensor(last_copied);
+  last_copied = source;
+}
+
+static void forget_copy(void) {
+  if (last_copied) tf.DeleteTensor(last_copied);
+  last_copied = NULL;
+}
+
+static bool is_sparse(const frame *f, int i) {
+  return atomic_load_explicit(&f->copies[i], memory_order_relaxed) >= TOLERATED_COPIES;
+}
+
+static TF_Tensor *variable_tensor(frame *f, int i, bool sparse) {
+  TF_Tensor *tensor = NULL;
+  tf.GetInputTensorFromVariable(f->context, i, true, false, sparse, copy_buffer, &tensor,
+                                f->status);
+  return tensor;
+}
+
+static bool describe(frame *f, int i, const TF_Tensor *tensor) {
+  const array_spec *spec = &f->executable->parameters[i];
+  argument *a = &f->arguments[i];
+  int type = tf.TensorType(tensor), rank = tf.NumDims(tensor);
+  if (rank != spec->rank && a->is_variable && rank == 1 && tf.Dim(tensor, 0) == 0)
+    return fail(f->status, TF_FAILED_PRECONDITION, "the variable at input %d has no value", i);
+  if (type != spec->type || rank != spec->rank)
+    return fail(f->status, TF_INVALID_ARGUMENT,
+                "input %d has type %d and rank %d, but was compiled for type %d and rank %d", i,
+                type, rank, spec->type, spec->rank);
+  for (int axis = 0; axis < rank; axis++) a->sizes[axis] = tf.Dim(tensor, axis);
+  a->bytes = tf.TensorByteSize(tensor);
+  f->buffers[i] = tf.TensorData(tensor);
+  return true;
+}
+
+bool copy_snapshot(frame *f, int parameter) {
+  const array_spec *spec = &f->executable->parameters[parameter];
+  const argument *a = &f->arguments[parameter];
+  TF_Tensor *copy = tf.AllocateOutput(f->context, f->first_snapshot + parameter, spec->type,
+                                      a->sizes, spec->rank, a->bytes, f->status);
+  if (!copy) return false;
+  if (a->bytes) memcpy(tf.TensorData(copy), f->buffers[parameter], a->bytes);
+  tf.DeleteTensor(copy);
+  return true;
+}
+
+static bool snapshot(frame *f, int i, const TF_Tensor *tensor, bool may_share) {
+  if (f->first_snapshot < 0) return true;
+  if (!may_share) return copy_snapshot(f, i);
+  tf.SetOutput(f->context, f->first_snapshot + i, tensor, f->status);
+  return tf.GetCode(f->status) == TF_OK;
+}
+
+static bool open_tensor(frame *f, int i) {
+  if (f->executable->parameters[i].aliased)
+    return fail(f->status, TF_INVALID_ARGUMENT, "input %d is updated, so it must be a variable", i);
+  TF_Tensor **held = &f->arguments[i].held;
+  tf.GetInput(f->context, i, held, f->status);
+  return *held && describe(f, i, *held) && snapshot(f, i, *held, true);
+}
+
+static bool open_locked_variable(frame *f, int i, bool sparse) {
+  argument *a = &f->arguments[i];
+  if (a->held) return describe(f, i, a->held) && snapshot(f, i, a->held, false);
+  TF_Tensor *tensor = variable_tensor(f, i, sparse);
+  a->replaced = last_copied;
+  last_copied = NULL;
+  if (!tensor) return false;
+  bool written = f->executable->parameters[i].aliased;
+  bool ok = describe(f, i, tensor) && snapshot(f, i, tensor, !(sparse || written || a->replaced));
+  if (a->replaced && a->bytes > (written ? CHEAP_COPY_BYTES : 0) && !is_sparse(f, i))
+    atomic_fetch_add_explicit(&f->copies[i], 1, memory_order_relaxed);
+  tf.DeleteTensor(tensor);
+  return ok;
+}
+
+// The cell of an open-addressed set of variables that holds this buffer, or the free one for it.
+static int *cell_for(const frame *f, int *cells, size_t count, const void *buffer) {
+  size_t at = (uintptr_t)buffer / 64 % count;
+  while (cells[at] >= 0 && f->buffers[cells[at]] != buffer) at = (at + 1) % count;
+  return &cells[at];
+}
+
+// Two handles that a graph takes for different variables may turn out to be one.
+static bool updated_variables_differ(frame *f) {
+  size_t count = 4 * (size_t)f->variable_count + 1;
+  int *cells = malloc(count * sizeof *cells);
+  if (!cells) return fail(f->status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  memset(cells, -1, count * sizeof *cells);
+  const array_spec *specs = f->executable->parameters;
+  bool ok = true;
+  for (int k = 0; ok && k < f->variable_count; k++) {
+    int i = f->variables[k];
+    const argument *a = &f->arguments[i];
+    if (!a->bytes) continue;
+    int *cell = cell_for(f, cells, count, f->buffers[i]), twin = *cell;
+    if (twin < 0 && a->replaced) twin = *cell_for(f, cells, count, tf.TensorData(a->replaced));
+    if (twin >= 0 && (specs[i].aliased || specs[twin].aliased))
+      ok = fail(f->status, TF_INVALID_ARGUMENT,
+                "inputs %d and %d are one variable, which is updated, but the graph around the "
+                "compiled function takes them for two", twin, i);
+    *cell = i;
+  }
+  free(cells);
+  return ok;
+}
+
+static bool open_variables(frame *f) {
+  bool all_sparse = false;
+  for (int k = 0; k < f->variable_count; k++) {
+    int i = f->variables[k];
+    if (f->executable->parameters[i].aliased) {
+      f->exclusive = true;
+      all_sparse |= is_sparse(f, i);
+    }
+  }
+  // Sparse access may take the variable's lock, so it must come before ours or be part of it.
+  for (int k = 0; k < f->variable_count && !all_sparse; k++) {
+    int i = f->variables[k];
+    if (!is_sparse(f, i)) continue;
+    f->arguments[i].held = variable_tensor(f, i, true);
+    forget_copy();
+    if (!f->arguments[i].held) return false;
+  }
+  tf.MaybeLockVariableInputMutexesInOrder(f->context, f->exclusive, all_sparse, f->variables,
+                                          f->variable_count, copy_buffer, &f->locks, f->status);
+  forget_copy();
+  bool ok = tf.GetCode(f->status) == TF_OK;
+  if (!f->exclusive) pthread_mutex_lock(&dense_access);
+  for (int k = 0; ok && k < f->variable_count; k++)
+    ok = open_locked_variable(f, f->variables[k], all_sparse);
+  if (!f->exclusive) pthread_mutex_unlock(&dense_access);
+  return ok && (!f->exclusive || updated_variables_differ(f));
+}
+
+bool open_arguments(frame *f) {
+  for (int i = 0; i < f->executable->input_count; i++) {
+    f->arguments[i].is_variable = tf.InputDatatype(f->context, i) == TF_RESOURCE;
+    if (f->arguments[i].is_variable)
+      f->variables[f->variable_count++] = i;
+    else if (!open_tensor(f, i))
+      return false;
+  }
+  return !f->variable_count || open_variables(f);
+}
+
+// Others who share the lock may still be reading a buffer that was replaced under it.
+static void wait_for_readers(frame *f, int variable) {
+  TF_Status *status = tf.NewStatus();
+  TF_VariableInputLockHolder *lock = NULL;
+  tf.MaybeLockVariableInputMutexesInOrder(f->context, true, false, &variable, 1, copy_buffer, &lock,
+                                          status);
+  tf.ReleaseVariableInputLockHolder(lock);
+  tf.DeleteStatus(status);
+}
+
+void close_arguments(frame *f) {
+  if (f->locks) tf.ReleaseVariableInputLockHolder(f->locks);
+  for (int i = 0; i < f->executable->input_count; i++) {
+    argument *a = &f->arguments[i];
+    if (a->held) tf.DeleteTensor(a->held);
+    if (!a->replaced) continue;
+    if (!f->exclusive && tf.TensorByteSize(a->replaced)) wait_for_readers(f, i);
+    tf.DeleteTensor(a->replaced);
+  }
+}

@@ -1,0 +1,45 @@
+// Turns the op's inputs, tensors and variables alike, into the buffers that a program runs on.
+#ifndef TF2HLO_ARGUMENTS_H
+#define TF2HLO_ARGUMENTS_H
+
+#include <stdatomic.h>
+
+#include "table.h"
+#include "tensorflow.h"
+
+typedef struct {
+  int64_t *sizes;
+  size_t bytes;
+  bool is_variable;
+  TF_Tensor *held;      // Keeps the buffer alive, where no lock does.
+  TF_Tensor *replaced;  // The variable's former buffer, if TensorFlow copied it.
+} argument;
+
+typedef struct {
+  TF_OpKernelContext *context;
+  TF_Status *status;
+  const executable *executable;
+  atomic_uchar *copies;  // How often TensorFlow has copied each input for this kernel.
+  int first_snapshot;    // The output that takes the first argument's former value, or -1.
+
+  // With room for each parameter.
+  argument *arguments;
+  void **buffers;
+  int *variables;
+
+  int variable_count;
+  bool exclusive;
+  TF_VariableInputLockHolder *locks;
+} frame;
+
+// Sets the status and returns false.
+__attribute__((format(printf, 3, 4))) bool fail(TF_Status *, int code, const char *format, ...);
+
+// Locks the variables, and fills in the inputs' buffers and sizes.
+bool open_arguments(frame *);
+// Follows `open_arguments`, whether or not that succeeded.
+void close_arguments(frame *);
+// Copies a parameter's present value to its snapshot output.
+bool copy_snapshot(frame *, int parameter);
+
+#endif

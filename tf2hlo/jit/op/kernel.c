@@ -1,0 +1,247 @@
+// Tf2hloCall: runs the executable that `key` names.
+//
+// Its inputs are the program's parameters, as tensors or variables; further inputs are there only
+// to receive gradients. Its outputs are the results that overwrite no parameter. Further outputs
+// are a snapshot: the value that each parameter had before the call, which gradients start from.
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "arguments.h"
+
+#define OP_NAME "Tf2hloCall"
+
+typedef struct {
+  char *key;
+  char *stored;  // The portable program. Eager calls leave it empty.
+  size_t stored_length;
+
+  pthread_mutex_t mutex;  // Guards what follows, and is held while the states are in use.
+  executable *pinned;     // A graph's kernel keeps its executable.
+  atomic_uchar *copies;
+  // TensorFlow's random streams restart when it discards their kernels. These do so with them.
+  char *states;
+} kernel;
+
+static char *string_attribute(TF_OpKernelConstruction *construction, const char *name,
+                              size_t *length, TF_Status *status) {
+  int32_t items, bytes = 0;
+  tf.OpKernelConstruction_GetAttrSize(construction, name, &items, &bytes, status);
+  if (tf.GetCode(status) != TF_OK) return NULL;
+  char *text = calloc((size_t)bytes + 1, 1);
+  if (!text)
+    fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  else if (bytes)
+    tf.OpKernelConstruction_GetAttrString(construction, name, text, bytes, status);
+  *length = bytes;
+  return text;
+}
+
+static void *create_kernel(TF_OpKernelConstruction *construction) {
+  TF_Status *status = tf.NewStatus();
+  kernel *k = calloc(1, sizeof *k);
+  if (k) {
+    size_t key_length;
+    pthread_mutex_init(&k->mutex, NULL);
+    k->key = string_attribute(construction, "key", &key_length, status);
+    if (k->key) k->stored = string_attribute(construction, "program", &k->stored_length, status);
+  } else {
+    fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  }
+  if (tf.GetCode(status) != TF_OK) tf.OpKernelConstruction_Failure(construction, status);
+  tf.DeleteStatus(status);
+  return k;
+}
+
+static void delete_kernel(void *opaque) {
+  kernel *k = opaque;
+  if (!k) return;
+  if (k->pinned) let_go(k->pinned);
+  pthread_mutex_destroy(&k->mutex);
+  free(k->key);
+  free(k->stored);
+  free(k->copies);
+  free(k->states);
+  free(k);
+}
+
+static executable *acquire(const kernel *k, TF_Status *status) {
+  executable *found = tf2hlo_op_acquire(k->key);
+  if (found) return found;
+  if (!k->stored_length) {
+    fail(status, TF_FAILED_PRECONDITION, "the compiled function no longer exists");
+  } else if (!tf2hlo_op_compile_hook) {
+    fail(status, TF_FAILED_PRECONDITION,
+         "no compiler is registered: call tf.load_op_library(tf2hlo.op_library_path()) first");
+  } else {
+    char message[2048] = "compiling was interrupted";
+    int code = tf2hlo_op_compile_hook(k->key, k->stored, k->stored_length, &found, message,
+                                      sizeof message);
+    if (!found) tf.SetStatus(status, code > 0 && code <= 16 ? code : TF_INTERNAL, message);
+  }
+  return found;
+}
+
+static int plain_result_count(const executable *e) {
+  int count = 0;
+  for (int i = 0; i < e->result_count; i++) count += !e->results[i].aliased;
+  return count;
+}
+
+// A stored graph may have been edited, or damaged.
+static bool node_fits(const executable *e, TF_OpKernelContext *context, TF_Status *status) {
+  int outputs = tf.NumOutputs(context), plain = plain_result_count(e), next = 0;
+  bool fits = tf.NumInputs(context) >= e->input_count &&
+              (outputs == plain || outputs == plain + e->input_count + e->state_count);
+  for (int i = 0; fits && i < e->result_count; i++)
+    if (!e->results[i].aliased)
+      fits = tf.ExpectedOutputDataType(context, next++) == e->results[i].type;
+  for (int i = 0; fits && next < outputs; i++)
+    fits = tf.ExpectedOutputDataType(context, next++) == e->parameters[i].type;
+  return fits || fail(status, TF_INVALID_ARGUMENT, "the node's types are not its program's");
+}
+
+static size_t state_stride(const state_spec *state) { return (state->bytes + 63) & ~63; }
+
+static bool start_states(kernel *k, const executable *e, TF_Status *status) {
+  size_t bytes = 64;
+  for (int i = 0; i < e->state_count; i++) bytes += state_stride(&e->states[i]);
+  free(k->states);
+  char *at = k->states = aligned_alloc(64, bytes);
+  if (!at) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  for (const state_spec *s = e->states; s < e->states + e->state_count; at += state_stride(s++)) {
+    if (s->initial) memcpy(at, s->initial, s->bytes);
+    for (int64_t done = 0; !s->initial && done < s->bytes; done += 256)
+      if (getentropy(at + done, s->bytes - done < 256 ? s->bytes - done : 256))
+        return fail(status, TF_INTERNAL, "the system gives no random bits");
+  }
+  return true;
+}
+
+static bool prepare(kernel *k, const executable *e, TF_OpKernelContext *context,
+                    TF_Status *status) {
+  if (k->copies) return true;
+  if (!node_fits(e, context, status) || !start_states(k, e, status)) return false;
+  k->copies = calloc(e->input_count + 1, sizeof *k->copies);
+  if (!k->copies) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  if (k->stored_length) k->pinned = tf2hlo_op_acquire(k->key);
+  return true;
+}
+
+static bool open_states(frame *f, char *at) {
+  const executable *e = f->executable;
+  for (int s = 0, i = e->input_count; s < e->state_count; at += state_stride(&e->states[s++]), i++) {
+    f->buffers[i] = at;
+    f->arguments[i].bytes = e->states[s].bytes;
+    for (int axis = 0; axis < e->parameters[i].rank; axis++)
+      f->arguments[i].sizes[axis] = e->states[s].sizes[axis];
+    if (f->first_snapshot >= 0 && !copy_snapshot(f, i)) return false;
+  }
+  return true;
+}
+
+static void release_output(void *data, size_t bytes, void *release) {
+  (void)bytes;
+  ((void (*)(void *))release)(data);
+}
+
+static void set_outputs(frame *f, const tf2hlo_call *call) {
+  const executable *e = f->executable;
+  const int64_t *sizes = call->output_sizes;
+  for (int i = 0, next = 0; i < e->result_count; sizes += e->results[i++].rank) {
+    const array_spec *spec = &e->results[i];
+    if (spec->aliased) continue;
+    size_t bytes = tf.DataTypeSize(spec->type);
+    for (int axis = 0; axis < spec->rank; axis++) bytes *= sizes[axis];
+    TF_Tensor *tensor = tf.NewTensor(spec->type, sizes, spec->rank, call->outputs[i], bytes,
+                                     release_output, e->release);
+    if (!tensor) {
+      fail(f->status, TF_INTERNAL, "TensorFlow refused result %d", i);
+      continue;
+    }
+    if (tf.GetCode(f->status) == TF_OK) tf.SetOutput(f->context, next++, tensor, f->status);
+    tf.DeleteTensor(tensor);
+  }
+}
+
+static size_t total_rank(const array_spec *specs, size_t count) {
+  size_t total = 0;
+  for (size_t i = 0; i < count; i++) total += specs[i].rank;
+  return total;
+}
+
+static void run(kernel *k, const executable *e, TF_OpKernelContext *context, TF_Status *status) {
+  size_t count = e->input_count + e->state_count, ranks = total_rank(e->parameters, count);
+  size_t size_count = ranks + total_rank(e->results, e->result_count);
+  int plain = plain_result_count(e);
+  frame f = {context, status, e, k->copies, tf.NumOutputs(context) > plain ? plain : -1};
+  // One block holds all the lists, in order of alignment.
+  int64_t *sizes = calloc(1, (size_count + 1) * sizeof *sizes + count * sizeof *f.arguments +
+                                 (count + e->result_count) * sizeof *f.buffers +
+                                 count * sizeof *f.variables);
+  if (!sizes) {
+    fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+    return;
+  }
+  f.arguments = (argument *)(sizes + size_count);
+  f.buffers = (void **)(f.arguments + count);
+  f.variables = (int *)(f.buffers + count + e->result_count);
+  for (size_t i = 0, at = 0; i < count; at += e->parameters[i++].rank)
+    f.arguments[i].sizes = sizes + at;
+
+  tf2hlo_call call = {f.buffers, sizes, f.buffers + count, sizes + ranks, e->threads};
+  if (open_arguments(&f) && open_states(&f, k->states)) {
+    int code = e->run(e->program, &call);
+    if (code)
+      tf.SetStatus(status, code, call.message);
+    else
+      set_outputs(&f, &call);
+  }
+  close_arguments(&f);
+  free(sizes);
+}
+
+static void compute(void *opaque, TF_OpKernelContext *context) {
+  kernel *k = opaque;
+  TF_Status *status = tf.NewStatus();
+  executable *e = acquire(k, status);
+  if (e) {
+    pthread_mutex_lock(&k->mutex);
+    bool ready = prepare(k, e, context, status);
+    if (!e->state_count) pthread_mutex_unlock(&k->mutex);
+    if (ready) run(k, e, context, status);
+    if (e->state_count) pthread_mutex_unlock(&k->mutex);
+    let_go(e);
+  }
+  if (tf.GetCode(status) != TF_OK) tf.OpKernelContext_Failure(context, status);
+  tf.DeleteStatus(status);
+}
+
+// Shape functions cannot read the program, so Python sets the outputs' shapes.
+static void unknown_shapes(TF_ShapeInferenceContext *context, TF_Status *status) {
+  tf.ShapeInferenceContextSetUnknownShape(context, status);
+}
+
+__attribute__((constructor)) static void register_op(void) {
+  const char *missing = find_tensorflow();
+  if (missing) {
+    fprintf(stderr, "tf2hlo: cannot register " OP_NAME ": this process has no %s\n", missing);
+    return;
+  }
+  TF_Status *status = tf.NewStatus();
+  TF_OpDefinitionBuilder *op = tf.NewOpDefinitionBuilder(OP_NAME);
+  tf.OpDefinitionBuilderAddInput(op, "inputs: Tin");
+  tf.OpDefinitionBuilderAddOutput(op, "outputs: Tout");
+  tf.OpDefinitionBuilderAddAttr(op, "Tin: list(type) >= 0");
+  tf.OpDefinitionBuilderAddAttr(op, "Tout: list(type) >= 0");
+  tf.OpDefinitionBuilderAddAttr(op, "key: string");
+  tf.OpDefinitionBuilderAddAttr(op, "program: string = ''");
+  tf.OpDefinitionBuilderSetIsStateful(op, true);
+  tf.OpDefinitionBuilderSetShapeInferenceFunction(op, unknown_shapes);
+  tf.RegisterOpDefinition(op, status);
+  tf.RegisterKernelBuilder(
+      OP_NAME, tf.NewKernelBuilder(OP_NAME, "CPU", create_kernel, compute, delete_kernel), status);
+  tf.DeleteStatus(status);
+}

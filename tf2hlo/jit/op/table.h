@@ -1,0 +1,50 @@
+// The executables that the op can run, by key. Python compiles them and owns their memory;
+// tf2hlo/jit/library.py mirrors these structures.
+#ifndef TF2HLO_TABLE_H
+#define TF2HLO_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime.h"
+
+// A parameter or a result.
+typedef struct {
+  int32_t type;  // TensorFlow's number for it.
+  int32_t rank;
+  int32_t aliased;  // The parameter is overwritten, or the result overwrites a parameter.
+} array_spec;
+
+// A parameter that lives in the op's kernel: the counter of a stateful random node.
+typedef struct {
+  const void *initial;  // NULL for random bits.
+  const int64_t *sizes;
+  int64_t bytes;
+} state_spec;
+
+typedef struct executable {
+  const char *key;
+  int (*run)(const tf2hlo_program *, tf2hlo_call *);
+  void (*release)(void *);
+  const tf2hlo_program *program;
+  const array_spec *parameters;  // The op's inputs, then the states.
+  const state_spec *states;
+  const array_spec *results;
+  int32_t input_count, state_count, result_count, threads;
+  int64_t users;
+  struct executable *next;
+} executable;
+
+// Compiles a stored program and acquires it. Returns 0, or a status code and a message.
+typedef int compile_hook(const char *key, const char *stored, size_t length, executable **acquired,
+                         char *message, size_t capacity);
+
+TF2HLO_EXPORT extern compile_hook *tf2hlo_op_compile_hook;
+TF2HLO_EXPORT void tf2hlo_op_add(executable *added);
+// Fails, and returns false, while the executable has users.
+TF2HLO_EXPORT bool tf2hlo_op_remove(executable *removed);
+// Counts one more user. Returns NULL for an unknown key.
+TF2HLO_EXPORT executable *tf2hlo_op_acquire(const char *key);
+void let_go(executable *acquired);
+
+#endif

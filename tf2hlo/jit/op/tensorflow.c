@@ -1,0 +1,21 @@
+#define _GNU_SOURCE
+#include "tensorflow.h"
+
+#include <dlfcn.h>
+
+#ifdef __APPLE__
+#define FRAMEWORK "@rpath/libtensorflow_framework.2.dylib"
+#else
+#define FRAMEWORK "libtensorflow_framework.so.2"
+#endif
+
+struct tf_api tf;
+
+const char *find_tensorflow(void) {
+  void *framework = dlopen(FRAMEWORK, RTLD_NOW | RTLD_NOLOAD);
+  if (!framework) return FRAMEWORK;
+#define TF_FIND(result, name, ...) \
+  if (!(tf.name = dlsym(framework, "TF_" #name))) return "TF_" #name;
+  TF_FUNCTIONS(TF_FIND)
+  return NULL;
+}

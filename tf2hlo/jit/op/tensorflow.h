@@ -1,0 +1,85 @@
+// The part of TensorFlow's C API that the op uses. It is found in the running process, so building
+// needs neither TensorFlow's headers nor its libraries.
+#ifndef TF2HLO_TENSORFLOW_H
+#define TF2HLO_TENSORFLOW_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct TF_Status TF_Status;
+typedef struct TF_Tensor TF_Tensor;
+typedef struct TF_KernelBuilder TF_KernelBuilder;
+typedef struct TF_OpDefinitionBuilder TF_OpDefinitionBuilder;
+typedef struct TF_OpKernelConstruction TF_OpKernelConstruction;
+typedef struct TF_OpKernelContext TF_OpKernelContext;
+typedef struct TF_ShapeInferenceContext TF_ShapeInferenceContext;
+typedef struct TF_VariableInputLockHolder TF_VariableInputLockHolder;
+typedef void TF_CopyFunction(TF_OpKernelContext *, TF_Tensor *source, TF_Tensor *destination);
+
+enum { TF_RESOURCE = 20 };
+enum {
+  TF_OK = 0,
+  TF_INVALID_ARGUMENT = 3,
+  TF_RESOURCE_EXHAUSTED = 8,
+  TF_FAILED_PRECONDITION = 9,
+  TF_INTERNAL = 13,
+};
+
+#define TF_FUNCTIONS(X)                                                                            \
+  X(TF_Status *, NewStatus, void)                                                                  \
+  X(void, DeleteStatus, TF_Status *)                                                               \
+  X(void, SetStatus, TF_Status *, int code, const char *)                                          \
+  X(int, GetCode, const TF_Status *)                                                               \
+  X(TF_Tensor *, NewTensor, int type, const int64_t *, int rank, void *, size_t,                   \
+    void (*)(void *, size_t, void *), void *)                                                      \
+  X(void, DeleteTensor, TF_Tensor *)                                                               \
+  X(int, TensorType, const TF_Tensor *)                                                            \
+  X(int, NumDims, const TF_Tensor *)                                                               \
+  X(int64_t, Dim, const TF_Tensor *, int)                                                          \
+  X(size_t, TensorByteSize, const TF_Tensor *)                                                     \
+  X(void *, TensorData, const TF_Tensor *)                                                         \
+  X(size_t, DataTypeSize, int type)                                                                \
+  X(TF_OpDefinitionBuilder *, NewOpDefinitionBuilder, const char *)                                \
+  X(void, OpDefinitionBuilderAddAttr, TF_OpDefinitionBuilder *, const char *)                      \
+  X(void, OpDefinitionBuilderAddInput, TF_OpDefinitionBuilder *, const char *)                     \
+  X(void, OpDefinitionBuilderAddOutput, TF_OpDefinitionBuilder *, const char *)                    \
+  X(void, OpDefinitionBuilderSetIsStateful, TF_OpDefinitionBuilder *, bool)                        \
+  X(void, OpDefinitionBuilderSetShapeInferenceFunction, TF_OpDefinitionBuilder *,                  \
+    void (*)(TF_ShapeInferenceContext *, TF_Status *))                                             \
+  X(void, ShapeInferenceContextSetUnknownShape, TF_ShapeInferenceContext *, TF_Status *)           \
+  X(void, RegisterOpDefinition, TF_OpDefinitionBuilder *, TF_Status *)                             \
+  X(TF_KernelBuilder *, NewKernelBuilder, const char *op, const char *device,                      \
+    void *(*)(TF_OpKernelConstruction *), void (*)(void *, TF_OpKernelContext *),                  \
+    void (*)(void *))                                                                              \
+  X(void, RegisterKernelBuilder, const char *, TF_KernelBuilder *, TF_Status *)                    \
+  X(void, OpKernelConstruction_GetAttrSize, TF_OpKernelConstruction *, const char *,               \
+    int32_t *items, int32_t *bytes, TF_Status *)                                                   \
+  X(void, OpKernelConstruction_GetAttrString, TF_OpKernelConstruction *, const char *, char *,     \
+    size_t, TF_Status *)                                                                           \
+  X(void, OpKernelConstruction_Failure, TF_OpKernelConstruction *, TF_Status *)                    \
+  X(void, OpKernelContext_Failure, TF_OpKernelContext *, TF_Status *)                              \
+  X(int, NumInputs, TF_OpKernelContext *)                                                          \
+  X(int, NumOutputs, TF_OpKernelContext *)                                                         \
+  X(int, InputDatatype, TF_OpKernelContext *, int)                                                 \
+  X(int, ExpectedOutputDataType, TF_OpKernelContext *, int)                                        \
+  X(void, GetInput, TF_OpKernelContext *, int, TF_Tensor **, TF_Status *)                          \
+  X(void, SetOutput, TF_OpKernelContext *, int, const TF_Tensor *, TF_Status *)                    \
+  X(TF_Tensor *, AllocateOutput, TF_OpKernelContext *, int, int type, const int64_t *, int rank,   \
+    size_t, TF_Status *)                                                                           \
+  X(void, MaybeLockVariableInputMutexesInOrder, TF_OpKernelContext *, bool exclusive, bool sparse, \
+    const int *, size_t, TF_CopyFunction *, TF_VariableInputLockHolder **, TF_Status *)            \
+  X(void, ReleaseVariableInputLockHolder, TF_VariableInputLockHolder *)                            \
+  X(void, GetInputTensorFromVariable, TF_OpKernelContext *, int, bool lock_held, bool variant,     \
+    bool sparse, TF_CopyFunction *, TF_Tensor **, TF_Status *)
+
+#define TF_DECLARE(result, name, ...) result (*name)(__VA_ARGS__);
+extern struct tf_api {
+  TF_FUNCTIONS(TF_DECLARE)
+} tf;
+#undef TF_DECLARE
+
+// Fills `tf`. Returns NULL, or the name of what this process lacks.
+const char *find_tensorflow(void);
+
+#endif

@@ -1,0 +1,30 @@
+"""The options that say how a traced function is compiled."""
+
+from dataclasses import dataclass
+
+from tf2hlo.xla.backends import BACKENDS
+
+_GPU_BACKENDS = ("gpu", "gpu-emulator")
+_PRECISIONS = ("highest", "high")
+
+
+@dataclass(frozen=True)
+class Options:
+    backend: str = "auto"
+    freeze: bool = False
+    fallback: bool = False
+    precision: str = "highest"
+
+    def __post_init__(self) -> None:
+        if self.backend in _GPU_BACKENDS:
+            raise NotImplementedError(f"this version of tf2hlo has no backend {self.backend!r}")
+        if self.fallback:
+            raise NotImplementedError("this version of tf2hlo has no fallback=True")
+        _expect_one_of("backend", self.backend, BACKENDS)
+        _expect_one_of("precision", self.precision, _PRECISIONS)
+        _expect_one_of("freeze", self.freeze, (False, True))
+
+
+def _expect_one_of(option: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{option} is {value!r}; choose from {', '.join(map(repr, choices))}")

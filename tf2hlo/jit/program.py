@@ -1,0 +1,133 @@
+"""What one node of our op runs, the portable form in which graphs carry it, and the compile hook."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import json
+import threading
+import uuid
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tf2hlo.jit.library import CompileHook, address_of, library_path, load_library
+from tf2hlo.jit.table import Registration
+from tf2hlo.xla import backends
+from tf2hlo.xla.executable import Executable
+from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.ir.text.parser import parse_hlo
+from tf2hlo.xla.ir.text.printer import print_module
+
+FORMAT_VERSION = 1
+
+
+@dataclass
+class CacheInfo:
+    hits: int = 0
+    compilations: int = 0
+    disk_hits: int = 0
+
+
+class Program:
+    """A module that is compiled on its first run, and whose code lives as long as this does.
+
+    The module's last parameters are the states of random nodes, which the op's kernel keeps. Each
+    starts from its entry of `initial_states`, or from random bits where that is None.
+    """
+
+    def __init__(
+        self,
+        module: HloModule,
+        initial_states: Sequence[np.ndarray | None],
+        backend: str,
+        counts: CacheInfo,
+        key: bytes | None = None,
+    ) -> None:
+        _install_hook()
+        self.module, self.initial_states, self.backend = module, initial_states, backend
+        self.key = key or uuid.uuid4().hex.encode()
+        self.executable: Executable | None = None
+        self._counts = counts
+        self._lock = threading.Lock()
+        _programs[self.key] = self
+
+    def compile(self) -> Executable:
+        with self._lock:
+            if self.executable is None:
+                executable = backends.compile(self.module, self.backend)
+                registration = Registration(self.key, executable, self.initial_states)
+                weakref.finalize(self, registration.retire).atexit = False
+                self._counts.compilations += 1
+                self.executable = executable
+            return self.executable
+
+    def prepare_call(self) -> None:
+        if self.executable is None:
+            self.compile()
+        else:
+            self._counts.hits += 1
+
+    @functools.cached_property
+    def stored(self) -> bytes:
+        """One line of JSON, then the module's text."""
+        states = [None if x is None else x.tobytes().hex() for x in self.initial_states]
+        header = {"version": FORMAT_VERSION, "backend": self.backend, "states": states}
+        return f"{json.dumps(header)}\n{print_module(self.module, compact=True)}".encode()
+
+    @staticmethod
+    def from_stored(key: bytes, stored: bytes) -> Program:
+        line, _, text = stored.decode().partition("\n")
+        header = json.loads(line)
+        if header["version"] != FORMAT_VERSION:
+            raise ValueError(
+                f"it has format version {header['version']}, and this tf2hlo reads {FORMAT_VERSION}"
+            )
+        module = parse_hlo(text)
+        parameters, states = module.entry.parameters, header["states"]
+        shapes = [x.shape for x in parameters[len(parameters) - len(states) :]]
+        initial = [
+            digits and np.frombuffer(bytes.fromhex(digits), shape.dtype).reshape(shape.static_dims)
+            for digits, shape in zip(states, shapes, strict=True)
+        ]
+        return Program(module, initial, header["backend"], CacheInfo(), key)
+
+
+_programs: weakref.WeakValueDictionary[bytes, Program] = weakref.WeakValueDictionary()
+_parsing = threading.Lock()
+
+
+def op_library_path() -> str:
+    """The file for `tf.load_op_library`. Asking for it lets the op compile what graphs carry."""
+    _install_hook()
+    return library_path()
+
+
+@functools.cache
+def _install_hook() -> None:
+    slot = ctypes.c_void_p.in_dll(load_library(), "tf2hlo_op_compile_hook")
+    slot.value = address_of(_compile_hook)
+
+
+@CompileHook
+def _compile_hook(
+    key: bytes, stored: int, length: int, acquired: Any, message: int, capacity: int
+) -> int:
+    try:
+        with _parsing:
+            program = _programs.get(key) or Program.from_stored(
+                key, ctypes.string_at(stored, length)
+            )
+        program.compile()
+        acquired[0] = load_library().tf2hlo_op_acquire(key)
+    except BaseException as error:  # Nothing may unwind into C.
+        text = f"cannot compile the node's program: {type(error).__name__}: {error}"
+        terminated = text.encode()[: capacity - 1] + b"\0"
+        ctypes.memmove(message, terminated, len(terminated))
+        invalid = isinstance(error, ValueError | KeyError)
+        return ErrorCode.INVALID_ARGUMENT if invalid else ErrorCode.INTERNAL
+    return 0

@@ -1,0 +1,63 @@
+"""A quick stand-in for `tf.function`'s dispatch, for the kinds of argument that are common."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework.ops import EagerTensor
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable, variable_accessed
+
+_LITERALS = frozenset({bool, int, float, complex, str, bytes, type(None)})
+
+
+class UncommonArgument(Exception):
+    """Only `tf.function` knows which trace this argument belongs to."""
+
+
+def signature_of_call(args: Iterable[Any], kwargs: dict[str, Any], leaves: list[Any]) -> Hashable:
+    """A key that two calls share only if they share a trace. Adds their tensors to `leaves`."""
+    key = _signature(args, leaves)
+    return (*key, "keywords", _signature((kwargs,), leaves)) if kwargs else key
+
+
+def _signature(values: Iterable[Any], leaves: list[Any]) -> tuple[Hashable, ...]:
+    key: list[Hashable] = []
+    for value in values:
+        kind = type(value)
+        if kind is EagerTensor:
+            key.append((value._datatype_enum(), value._shape_tuple()))
+            leaves.append(value)
+        elif kind in _LITERALS:
+            key.append((kind, value))
+        elif kind is tuple or kind is list or isinstance(value, tuple):
+            key.append((kind, _signature(value, leaves)))
+        elif kind is dict and all(type(name) is str for name in value):
+            key.append((kind, tuple(value), _signature(value.values(), leaves)))
+        elif kind is np.ndarray or isinstance(value, np.number | np.bool_):
+            key.append((kind, value.dtype.str, value.dtype.num, value.shape))
+            leaves.append(_as_tensor(value))
+        elif kind is ResourceVariable:
+            variable_accessed(value)
+            key.append((kind, value.handle._id))
+            leaves.append(value.handle)
+        else:
+            raise UncommonArgument
+    return tuple(key)
+
+
+def with_distinct_tensors(value: Any) -> Any:
+    """Arguments like those that `signature_of_call` took, in which identity tells tensors apart."""
+
+    def distinct(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray | np.number | np.bool_):
+            return _as_tensor(leaf)
+        return tf.identity(leaf) if type(leaf) is EagerTensor else leaf
+
+    return tf.nest.map_structure(distinct, value)
+
+
+def _as_tensor(array: Any) -> Any:
+    if array.dtype.kind in "OSUMm":
+        raise UncommonArgument
+    return tf.convert_to_tensor(array)

@@ -1,0 +1,120 @@
+"""A trace compiled for one description of its inputs, and how its op's tensors are arranged."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf2hlo.compiler import Argument, CompilationResult, ResourceOutput
+from tf2hlo.jit.program import CacheInfo, Program
+from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.shape import Shape
+
+# Names a parameter: the index of an input, or a random node's name and a count among its namesakes.
+Slot = int | tuple[str, int]
+# Tensors that stand in for variables and for the states of random nodes.
+Snapshot = Mapping[Slot, Any]
+
+
+class Specialisation:
+    def __init__(
+        self,
+        arguments: Sequence[Argument],
+        result: CompilationResult,
+        replayed: Collection[Slot],
+        backend: str,
+        counts: CacheInfo,
+    ) -> None:
+        """The `replayed` parameters come from a snapshot, and what is written to them is lost."""
+        self.arguments, self.updated = arguments, frozenset(result.updates)
+        states = dict(zip(_state_slots(result), result.states, strict=True))
+        own_states = [slot for slot in states if slot not in replayed]
+        self.input_slots: list[Slot] = [*result.parameters, *(s for s in states if s in replayed)]
+        self.slots: list[Slot] = [*self.input_slots, *own_states]
+        self.snapshot_slots = [
+            slot
+            for slot in self.slots
+            if not isinstance(slot, int) or arguments[slot].kind == "resource"
+        ]
+        self.replayed = frozenset(replayed).intersection(self.slots)
+
+        writes: dict[Slot, int] = dict(zip(states, result.state_updates, strict=True))
+        writes.update(result.updates.items())
+        lost = {place for slot, place in writes.items() if slot in replayed}
+        module, all_results = result.module, list(result.module.entry.root.shape.leaves())
+        if self.replayed:
+            order = {slot: i for i, slot in enumerate([*result.parameters, *states])}
+            kept = [place for place in range(len(all_results)) if place not in lost]
+            module = _rearranged(module, [order[slot] for slot in self.slots], kept)
+        initial = [None if states[s].entropy else states[s].initial for s in own_states]
+        self.program = Program(module, initial, backend, counts)
+
+        absent = lost.union(result.module.aliases)
+        places = [place for place in range(len(all_results)) if place not in absent]
+        output_of = {place: i for i, place in enumerate(places)}
+        self.result_specs = [_spec_of(all_results[place]) for place in places]
+        # For each output of the graph, the op's output, or the variable that it hands back.
+        self.outputs = [
+            x if isinstance(x, ResourceOutput) else output_of[x] for x in result.outputs
+        ]
+        # The op cannot give a variable another shape, so TF assigns these results.
+        self.assignments = {i: output_of[x] for i, x in result.updates.items() if x in output_of}
+        self.outputs_are_results = self.outputs == list(range(len(places)))
+        self.backward: Any = None  # Set by the first gradient.
+
+    @functools.cached_property
+    def snapshot_specs(self) -> list[Any]:
+        return [_spec_of(x.shape) for x in self.program.module.entry.parameters]
+
+    def operands(self, inputs: Sequence[Any], replay: Snapshot) -> list[Any]:
+        given: dict[Slot, Any] = dict(enumerate(inputs))
+        return [replay[s] if s in self.replayed else given[s] for s in self.input_slots]
+
+    def snapshot(self, op_outputs: Sequence[Any]) -> Snapshot:
+        values = dict(zip(self.slots, op_outputs[len(self.result_specs) :], strict=False))
+        return {slot: values[slot] for slot in self.snapshot_slots}
+
+    def finish(self, inputs: Sequence[Any], op_outputs: Sequence[Any]) -> list[Any]:
+        """The graph's outputs."""
+        for index, output in self.assignments.items():
+            tf.raw_ops.AssignVariableOp(resource=inputs[index], value=op_outputs[output])
+        return [
+            inputs[x.argument] if isinstance(x, ResourceOutput) else op_outputs[x]
+            for x in self.outputs
+        ]
+
+
+def _state_slots(result: CompilationResult) -> list[Slot]:
+    seen: collections.Counter[str] = collections.Counter()
+    slots: list[Slot] = []
+    for state in result.states:
+        slots.append((state.name, seen[state.name]))
+        seen[state.name] += 1
+    return slots
+
+
+def _spec_of(shape: Shape) -> Any:
+    sizes = [size if isinstance(size, int) else None for size in shape.dims]
+    return tf.TensorSpec(sizes, shape.dtype)
+
+
+def _rearranged(module: HloModule, parameters: list[int], results: list[int]) -> HloModule:
+    """The module with its parameters in this order, and only these of its results."""
+    builder, entry = XlaBuilder(module.name), module.entry
+    given = {
+        old: builder.parameter(new, entry.parameters[old].shape)
+        for new, old in enumerate(parameters)
+    }
+    whole = builder.call(entry, [given[old] for old in sorted(given)])
+    root = builder.tuple([builder.get_tuple_element(whole, place) for place in results])
+    aliases = {
+        new: parameters.index(module.aliases[old])
+        for new, old in enumerate(results)
+        if old in module.aliases
+    }
+    return HloModule(module.name, builder.build(root), aliases)

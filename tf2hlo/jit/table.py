@@ -1,0 +1,85 @@
+"""Puts executables in the op's table, and takes them out once no kernel uses them."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf2hlo.jit import interpreted
+from tf2hlo.jit.library import ArraySpec, StateSpec, TableEntry, address_of, load_library
+from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
+from tf2hlo.xla.executable import Executable
+from tf2hlo.xla.ir.shape import Shape
+
+
+class Registration:
+    """An entry of the table, with all that it points to."""
+
+    def __init__(
+        self, key: bytes, executable: Executable, initial_states: Sequence[np.ndarray | None]
+    ) -> None:
+        """The last parameters are states. One whose initial value is None takes random bits."""
+        remove_retired()
+        parameters, results = executable.parameter_shapes, list(executable.result_shape.leaves())
+        input_count = len(parameters) - len(initial_states)
+        states = map(_state_spec, parameters[input_count:], initial_states)
+        self.executable = executable
+        self._run, release, program, threads = _entry_points(executable)
+        self._entry = TableEntry(
+            key=key,
+            run=address_of(self._run),
+            release=address_of(release),
+            program=program,
+            parameters=_array_specs(parameters, set(executable.aliases.values())),
+            states=(StateSpec * len(initial_states))(*states),
+            results=_array_specs(results, set(executable.aliases)),
+            input_count=input_count,
+            state_count=len(initial_states),
+            result_count=len(results),
+            threads=tf.config.threading.get_intra_op_parallelism_threads() or threads,
+        )
+        load_library().tf2hlo_op_add(ctypes.byref(self._entry))
+
+    def retire(self) -> None:
+        _retired.add(self)
+        remove_retired()
+
+    def try_to_remove(self) -> bool:
+        return bool(load_library().tf2hlo_op_remove(ctypes.byref(self._entry)))
+
+
+# A kernel may die on any thread and under TensorFlow's locks, so it cannot call Python to say so.
+_retired: set[Registration] = set()
+# Threads may still be running these while the interpreter exits.
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_retired))
+
+
+def remove_retired() -> None:
+    for registration in list(_retired):
+        if registration.try_to_remove():
+            _retired.discard(registration)
+
+
+def _entry_points(executable: Any) -> tuple[Any, Any, int | None, int]:
+    """The run function, the release function, the program and the default number of threads."""
+    if isinstance(executable, InterpretedExecutable):
+        return interpreted.run_function(executable), interpreted.release, None, 1
+    from tf2hlo.xla.cpu import native
+
+    run, release = native.library.tf2hlo_run, native.library.tf2hlo_release
+    return run, release, executable.program_address, native.default_threads()
+
+
+def _array_specs(shapes: Sequence[Shape], aliased: set[int]) -> Any:
+    specs = [
+        ArraySpec(tf.as_dtype(shape.dtype).as_datatype_enum, shape.rank, i in aliased)
+        for i, shape in enumerate(shapes)
+    ]
+    return (ArraySpec * len(specs))(*specs)
+
+
+def _state_spec(shape: Shape, initial: np.ndarray | None) -> StateSpec:
+    sizes = (ctypes.c_int64 * shape.rank)(*shape.static_dims)
+    return StateSpec(None if initial is None else initial.tobytes(), sizes, shape.byte_size)

@@ -1,0 +1,188 @@
+"""One concrete function, and the choice of a specialisation for the inputs of a call."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework.ops import EagerTensor
+from tensorflow.python.ops import handle_data_util
+
+from tf2hlo.compiler import Argument, CompilationResult, NeedsConstant, XlaCompiler, tf_error
+from tf2hlo.graph import from_concrete_function
+from tf2hlo.jit.options import Options
+from tf2hlo.jit.program import CacheInfo
+from tf2hlo.jit.specialisation import Slot, Specialisation
+from tf2hlo.xla.ir.errors import ErrorCode
+
+
+class Trace:
+    """Its inputs are the function's flat arguments, then its captures."""
+
+    def __init__(self, concrete: Any, options: Options, counts: CacheInfo) -> None:
+        self.concrete, self.options, self.counts = concrete, options, counts
+        self.placeholders = list(concrete.graph.inputs)
+        self.specs = [_value_spec(x) for x in self.placeholders]
+        self.argument_count = len(self.placeholders) - len(concrete.captured_inputs)
+        self.has_late_captures = any(map(callable, concrete._captured_inputs))
+        # Inputs whose description does not depend on the call: frozen ones, for example.
+        self.fixed: dict[int, Argument] = {}
+        self._graph = from_concrete_function(concrete)
+        self._resources = [i for i, x in enumerate(self.placeholders) if x.dtype == tf.resource]
+        self._by_rank = [i for i, spec in enumerate(self.specs) if spec.shape.rank is None]
+        self._by_shape: dict[int, NeedsConstant] = {}
+        self._by_value: dict[int, NeedsConstant] = {}
+        self._specialisations: dict[Hashable, Specialisation] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def follows_signature(self) -> bool:
+        """Whether calls with the same signature always take the same specialisation."""
+        return not (
+            self._by_value
+            or self.has_late_captures
+            or any(i in self._resources for i in self._by_rank)
+        )
+
+    def specialise(self, inputs: Sequence[Any]) -> Specialisation:
+        with self._lock:
+            while True:
+                varying = self._describe_varying(inputs)
+                key = tuple(_key_of(i, argument) for i, argument in varying.items())
+                if key in self._specialisations:
+                    return self._specialisations[key]
+                arguments = [
+                    self.fixed.get(i) or varying.get(i) or self._describe(i, spec.shape)
+                    for i, spec in enumerate(self.specs)
+                ]
+                try:
+                    result = XlaCompiler().compile(self._graph, arguments)
+                except NeedsConstant as need:
+                    self._note(need, arguments)
+                    continue
+                if not self._freeze(result, inputs):
+                    self._specialisations[key] = Specialisation(
+                        arguments, result, self.replayed(result), self.options.backend, self.counts
+                    )
+
+    def frozen(self) -> Collection[int]:
+        """The inputs that the program has taken in for good. They get no gradient."""
+        return self.fixed.keys()
+
+    def replayed(self, result: CompilationResult) -> Collection[Slot]:
+        """The parameters that come from a snapshot."""
+        return ()
+
+    def explain(self) -> list[str]:
+        """What it is compiled anew for."""
+        lines = [
+            f"compiled for each {what} of the argument {self._name(i)!r}: {_reason(need)}"
+            for what, needs in (("shape", self._by_shape), ("value", self._by_value))
+            for i, need in needs.items()
+        ]
+        lines += [f"compiled for each rank of {self._name(i)!r}" for i in self._by_rank]
+        return lines + ([f"{len(self.fixed)} captured inputs are frozen"] if self.fixed else [])
+
+    def _describe_varying(self, inputs: Sequence[Any]) -> dict[int, Argument]:
+        found: dict[int, Argument] = {}
+        for i in self._by_rank:
+            if i not in self.fixed:
+                found[i] = self._describe(i, [None] * self._rank(i, inputs[i]))
+        for i, need in self._by_shape.items():
+            if not inputs[i].shape.is_fully_defined():
+                raise self._symbolic_error(i, "shape", need)
+            found[i] = self._describe(i, inputs[i].shape)
+        for i, need in self._by_value.items():
+            if (value := tf.get_static_value(inputs[i])) is None:
+                raise self._symbolic_error(i, "value", need)
+            found[i] = self._constant(i, value)
+        first_places: dict[int, int] = {}
+        for i in self._resources:
+            first = i if inputs[i] is None else first_places.setdefault(id(inputs[i]), i)
+            if first != i and i not in self.fixed:
+                found[i] = dataclasses.replace(self._describe(i, ()), same_as=first)
+        return found
+
+    def _describe(self, i: int, shape: Any) -> Argument:
+        dtype = self.specs[i].dtype
+        return Argument(
+            "resource" if self.placeholders[i].dtype == tf.resource else "tensor",
+            np.dtype(dtype.as_numpy_dtype if dtype.is_numpy_compatible else object),
+            tuple(shape),
+            name=self._name(i),
+        )
+
+    def _constant(self, i: int, value: Any) -> Argument:
+        array = np.array(value)
+        return Argument("constant", array.dtype, array.shape, array, self._name(i))
+
+    def _name(self, i: int) -> str:
+        name: str = self.placeholders[i].op.name
+        return name
+
+    def _rank(self, i: int, tensor: Any) -> int:
+        if tensor.dtype == tf.resource and isinstance(tensor, EagerTensor):
+            with tf.init_scope():
+                return len(tf.raw_ops.VariableShape(input=tensor))
+        rank: int | None = _value_spec(tensor).shape.rank
+        if rank is None:
+            cause = f"the rank of {self._name(i)!r} is not known; tf.ensure_shape can declare it"
+            raise tf_error(ErrorCode.INVALID_ARGUMENT, cause)
+        return rank
+
+    def _note(self, need: NeedsConstant, arguments: Sequence[Argument]) -> None:
+        """Often a size is all that is missing, so shapes are tried before values."""
+        if any(i in self.fixed for i in need.arguments):
+            raise tf_error(ErrorCode.UNIMPLEMENTED, f"in the gradient, {_reason(need)}")
+        unsized = [i for i in need.arguments if None in arguments[i].shape]
+        if unsized:
+            self._by_shape.update(dict.fromkeys(unsized, need))
+        else:
+            self._by_value.update(dict.fromkeys(need.arguments, need))
+
+    def _symbolic_error(self, i: int, what: str, need: NeedsConstant) -> Exception:
+        return tf_error(
+            ErrorCode.INVALID_ARGUMENT,
+            f"{_reason(need)}, but it depends on the {what} of the argument {self._name(i)!r},"
+            " which is symbolic inside the outer trace",
+        )
+
+    def _freeze(self, result: CompilationResult, inputs: Sequence[Any]) -> bool:
+        """Makes constants of the captures that are only read. Says whether there were any."""
+        if not self.options.freeze or self.has_late_captures:
+            return False
+        frozen = [
+            i
+            for i in result.parameters
+            if i >= self.argument_count
+            and i not in result.updates
+            and isinstance(inputs[i], EagerTensor)
+        ]
+        with tf.init_scope():
+            for i in frozen:
+                value = inputs[i]
+                if value.dtype == tf.resource:
+                    value = tf.raw_ops.ReadVariableOp(resource=value, dtype=self.specs[i].dtype)
+                self.fixed[i] = self._constant(i, value)
+        return bool(frozen)
+
+
+def _value_spec(tensor: Any) -> Any:
+    """The type of a tensor, or of the value of the variable whose handle it is."""
+    if tensor.dtype != tf.resource:
+        return tf.TensorSpec(tensor.shape, tensor.dtype)
+    held = handle_data_util.get_resource_handle_data(tensor).shape_and_type
+    return tf.TensorSpec(held[0].shape, held[0].dtype) if held else tf.TensorSpec((), tf.resource)
+
+
+def _key_of(i: int, argument: Argument) -> Hashable:
+    value = None if argument.value is None else argument.value.tobytes()
+    return i, argument.shape, value, argument.same_as
+
+
+def _reason(need: NeedsConstant) -> str:
+    return f"{need.input} of the node {need.node!r} must be known while compiling"
