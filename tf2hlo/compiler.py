@@ -1,0 +1,226 @@
+"""`XlaCompiler`: a graph and a description of its arguments in, an `HloModule` out."""
+
+from __future__ import annotations
+
+import contextlib
+import linecache
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from tensorflow.python.framework import errors_impl
+
+from tf2hlo.expression import (
+    RESOURCE,
+    Cell,
+    CompileError,
+    Constant,
+    Region,
+    Resource,
+    Tensor,
+    Undefined,
+    XlaExpression,
+)
+from tf2hlo.graph import Graph, from_graph_def, parse_endpoint
+from tf2hlo.graph.lowering import Lowering, NeedsConstant, NodeState
+from tf2hlo.graph.support import unsupported_nodes
+from tf2hlo.kernels.registry import find_kernel
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.errors import ErrorCode, Source
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+
+__all__ = [
+    "Argument",
+    "CompilationResult",
+    "NeedsConstant",
+    "NodeState",
+    "ResourceOutput",
+    "XlaCompiler",
+    "evaluate_constant",
+    "tf_error",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Argument:
+    """One input of the graph. A resource's `dtype` and `shape` are those of its value.
+
+    A "constant" has a `value`; where the input is a resource, that freezes the variable.
+    `same_as` is the index of an earlier argument that is the same variable.
+    """
+
+    kind: Literal["tensor", "resource", "constant"]
+    dtype: np.dtype
+    shape: tuple[int | None, ...]
+    value: Any = None
+    name: str = ""
+    same_as: int | None = None
+
+
+class ResourceOutput(NamedTuple):
+    """An output that is the handle of a variable which came in as this argument."""
+
+    argument: int
+
+
+@dataclass
+class CompilationResult:
+    """The module takes `parameters`, then `states`, and returns a flat tuple of arrays."""
+
+    module: HloModule
+    parameters: list[int]  # The argument that each parameter takes. Unused ones are left out.
+    states: list[NodeState]
+    outputs: list[int | ResourceOutput]  # The place of each graph output in the result.
+    updates: dict[int, int]  # From a resource argument to the place of its new value.
+    state_updates: list[int]
+
+
+class XlaCompiler:
+    def compile(self, graph: Graph, arguments: Sequence[Argument]) -> CompilationResult:
+        """Raises TF's class of error, or `NeedsConstant`."""
+        with _as_tf_errors():
+            _reject_unsupported(graph)
+            entry = _Entry(graph, arguments)
+            return entry.finish(entry.lowering.run(graph, entry.inputs, entry.region))
+
+
+class _Entry:
+    """The entry computation: how arguments come in, and how results go out."""
+
+    def __init__(self, graph: Graph, arguments: Sequence[Argument]) -> None:
+        if len(arguments) != len(graph.inputs):
+            raise CompileError(f"the graph has {len(graph.inputs)} inputs, not {len(arguments)}")
+        self.region = Region(graph.name)
+        self.lowering = Lowering(graph, self.region)
+        self.parameters: dict[int, XlaOp] = {}
+        self.variables: dict[Cell, tuple[int, XlaExpression]] = {}
+        self.inputs: list[XlaExpression] = []
+        schedule = graph.schedule()
+        used = {
+            index if arguments[index].same_as is None else arguments[index].same_as
+            for index, endpoint in enumerate(graph.inputs)
+            if endpoint.output in schedule.used_outputs(endpoint.node)
+        }
+        for index, argument in enumerate(arguments):
+            name = argument.name or graph.inputs[index].node
+            if argument.same_as is not None:
+                value = self.inputs[argument.same_as]
+            elif index not in used:
+                value = Undefined()
+            else:
+                value = self._receive(index, name, argument)
+                if argument.kind == "resource" or graph.input_dtypes[index] == RESOURCE:
+                    cell = Cell(name, frozen=argument.kind == "constant")
+                    self.variables[cell] = index, value
+                    self.region.write(cell, value)
+                    value = Resource(cell)
+            self.inputs.append(value)
+
+    def _receive(self, index: int, name: str, argument: Argument) -> XlaExpression:
+        if argument.kind == "constant":
+            return Constant(np.asarray(argument.value, argument.dtype))
+        if np.dtype(argument.dtype) not in dtypes.BY_NAME.values():
+            cause = f"the argument {name!r} is not a numeric tensor or variable"
+            raise CompileError(cause, ErrorCode.UNIMPLEMENTED)
+        sizes = [dims.new_size() if size is None else size for size in argument.shape]
+        parameter = self.region.add_parameter(Shape.array(argument.dtype, sizes))
+        self.parameters[index] = parameter
+        if argument.kind == "tensor":
+            self.lowering.tensor_arguments[parameter.instruction] = index
+        return Tensor(parameter)
+
+    def finish(self, results: Sequence[XlaExpression]) -> CompilationResult:
+        region, slots = self.region, list(self.lowering.states.values())
+        numbers = {
+            op: n for n, op in enumerate([*self.parameters.values(), *(s.parameter for s in slots)])
+        }
+        root: list[XlaOp] = []
+        aliases: dict[int, int] = {}
+
+        def place(value: XlaExpression, replaces: XlaOp | None = None) -> int:
+            if not isinstance(value, Tensor | Constant | Undefined):
+                cause = f"a compiled function cannot return {value.KIND}"
+                raise CompileError(cause, ErrorCode.UNIMPLEMENTED)
+            root.append(value.as_op(region))
+            if replaces is not None and root[-1].shape == replaces.shape:
+                aliases[len(root) - 1] = numbers[replaces]
+            return len(root) - 1
+
+        outputs: list[int | ResourceOutput] = [
+            ResourceOutput(self.variables[x.variable][0]) if isinstance(x, Resource) else place(x)
+            for x in results
+        ]
+        updates = {
+            index: place(region.read(cell), self.parameters[index])
+            for cell, (index, first) in self.variables.items()
+            if region.read(cell) is not first
+        }
+        state_updates = [place(region.read(slot.cell), slot.parameter) for slot in slots]
+        module = HloModule(region.name, region.build(region.tuple(root)), aliases)
+        states = [slot.state for slot in slots]
+        return CompilationResult(
+            module, list(self.parameters), states, outputs, updates, state_updates
+        )
+
+
+def evaluate_constant(graph_def: Any, tensor: str) -> np.ndarray | None:
+    """A tensor's value, where constants and the shapes that the graph declares decide it."""
+    with _as_tf_errors():
+        whole = from_graph_def(graph_def, [], [tensor])
+    feeds: dict[str, Argument] = {}
+    seen, pending = set(), [parse_endpoint(tensor)]
+    while pending:
+        endpoint = pending.pop()
+        if endpoint in seen or (node := whole.nodes.get(endpoint.node)) is None:
+            continue
+        seen.add(endpoint)
+        if find_kernel(node.op) and node.op not in ("PlaceholderWithDefault", "ReadVariableOp"):
+            pending += node.inputs
+            continue
+        shapes = [node.attrs["shape"]] if "shape" in node.attrs else []
+        shapes = shapes or node.attrs.get("_output_shapes", [])
+        if endpoint.output >= len(shapes) or shapes[endpoint.output] is None:
+            return None
+        dtype = node.output_dtypes[endpoint.output]
+        feeds[str(endpoint)] = Argument("tensor", dtype, shapes[endpoint.output])
+    for node in whole.nodes.values():
+        node.control_inputs.clear()
+    inputs = [parse_endpoint(name) for name in feeds]
+    types = [argument.dtype for argument in feeds.values()]
+    graph = Graph(whole.name, whole.nodes, inputs, types, whole.outputs, [], whole.library)
+    try:
+        entry = _Entry(graph, list(feeds.values()))
+        return entry.lowering.run(graph, entry.inputs, entry.region)[0].resolve_constant()
+    except (CompileError, NeedsConstant):
+        return None
+
+
+def tf_error(code: int, message: str) -> Exception:
+    """The exception that TF raises for a status code."""
+    error: Exception = errors_impl.exception_type_from_error_code(int(code))(None, None, message)
+    return error
+
+
+@contextlib.contextmanager
+def _as_tf_errors() -> Iterator[None]:
+    try:
+        yield
+    except CompileError as error:
+        message = error.source.prefix + error.cause + _users_line(error.source)
+        raise tf_error(error.code, message) from None
+
+
+def _users_line(source: Source) -> str:
+    text = linecache.getline(source.file, source.line).strip() if source.file else ""
+    return source.suffix + (f"\n    {text}" if text else "")
+
+
+def _reject_unsupported(graph: Graph) -> None:
+    if nodes := unsupported_nodes(graph):
+        ops = ", ".join(sorted({node.op for node in nodes}))
+        places = [f"\n{node.op} '{node.name}'{_users_line(node.source)}" for node in nodes]
+        cause = f"the graph has ops that tf2hlo cannot compile: {ops}{''.join(places)}"
+        raise CompileError(cause, ErrorCode.UNIMPLEMENTED)

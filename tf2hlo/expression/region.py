@@ -1,0 +1,126 @@
+"""The builder that kernels use: it may take values from the builders around it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from tf2hlo.expression.base import Cell, Tensor, Undefined, XlaExpression
+from tf2hlo.xla.analysis.symbolic import resolve_sizes
+from tf2hlo.xla.analysis.value_inference import ValueInference
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Dim, Symbol
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+
+# Integer tensors up to this size may be shapes, axes or paddings, and are followed one element
+# at a time into branches, loops and lists.
+SHAPE_LIKE_SIZE = 16
+
+
+def is_shape_like(shape: Shape) -> bool:
+    integral = shape.dtype in (dtypes.S32, dtypes.S64)
+    return integral and isinstance(shape.size, int) and 0 < shape.size <= SHAPE_LIKE_SIZE
+
+
+class Region(XlaBuilder):
+    """The entry computation, a branch, or a loop's condition or body."""
+
+    def __init__(self, name: str, outer: Region | None = None) -> None:
+        super().__init__(name, outer)
+        self.outer = outer
+        self.written: dict[Cell, XlaExpression] = {}
+        self.captures: dict[Instruction, XlaOp] = {}  # A parameter, and what it stands for outside.
+        self._captured: dict[Instruction, XlaOp] = {}
+        self._constants: dict[int, tuple[np.ndarray, XlaOp]] = {}
+
+    @functools.cached_property
+    def inference(self) -> ValueInference:
+        return ValueInference(self)
+
+    def enclosing(self) -> Iterator[Region]:
+        """This region and those around it, from the inside."""
+        region: Region | None = self
+        while region:
+            yield region
+            region = region.outer
+
+    def read(self, cell: Cell) -> XlaExpression:
+        return next((r.written[cell] for r in self.enclosing() if cell in r.written), Undefined())
+
+    def write(self, cell: Cell, value: XlaExpression) -> None:
+        self.written[cell] = value
+
+    def take(self, cell: Cell) -> XlaExpression:
+        """The last value of a cell that is not needed again."""
+        return self.written.pop(cell, None) or Undefined()
+
+    def add_parameter(self, shape: Shape) -> XlaOp:
+        return self.parameter(len(self._parameters), shape)
+
+    def shared_constant(self, value: np.ndarray) -> XlaOp:
+        """One op for each array. Axes along which the array merely repeats are broadcast."""
+        if id(value) not in self._constants:
+            stored = value[(*(slice(None if step else 1) for step in value.strides), ...)]
+            op = self.constant(stored.reshape(()) if stored.size == 1 else stored)
+            self._constants[id(value)] = value, self.broadcast_to(op, value.shape)
+        return self._constants[id(value)][1]
+
+    def sizes(self, op: XlaOp) -> list[Dim]:
+        return resolve_sizes(self.inference, op)
+
+    def from_sizes(self, sizes: list[Dim], shape: Shape) -> XlaOp:
+        if not shape.rank:
+            return self.scalar(sizes[0], shape.dtype)
+        return self.reshape(self.size_vector(sizes, shape.dtype), shape.dims)
+
+    def is_never_negative(self, size: Dim) -> bool:
+        return dims.at_least(size, 0) or any(size in region._proved for region in self.enclosing())
+
+    def own_symbols(self) -> set[Symbol]:
+        """The sizes that have no meaning outside."""
+        return {symbol for x in self.instructions for symbol in x.defined_symbols}
+
+    def capture(self, op: XlaOp) -> XlaOp:
+        """An op of this region or of one around it, as an op of this one."""
+        if op.builder is self:
+            return op
+        if op.instruction not in self._captured:
+            assert self.outer, f"{op} belongs to a region that has ended"
+            self._captured[op.instruction] = self._import(self.outer, self.outer.capture(op))
+        return self._captured[op.instruction]
+
+    def _import(self, outer: Region, op: XlaOp) -> XlaOp:
+        """Keeps what is known about a small value, which a parameter would hide."""
+        if isinstance(op.shape.size, int) and op.shape.size <= SHAPE_LIKE_SIZE:
+            if (value := Tensor(op).resolve_constant()) is not None:
+                return self.constant(value)
+            if is_shape_like(op.shape):
+                return self.from_sizes(outer.sizes(op), op.shape)
+        parameter = self.add_parameter(op.shape)
+        self.captures[parameter.instruction] = op
+        return parameter
+
+    def build_over_tuple(
+        self, root: XlaOp, state: Shape, places: Mapping[Instruction, int]
+    ) -> Computation:
+        """The computation with one parameter, a tuple that holds each of its own at a place."""
+        parameter = hlo.Parameter(0, state)
+        new: dict[Instruction, Instruction] = {}
+        for x in self.instructions:
+            if not isinstance(x, hlo.Parameter):
+                if all(operand in new for operand in x.operands):
+                    new[x] = x.with_operands([new[operand] for operand in x.operands])
+            elif x in places:
+                new[x] = hlo.GetTupleElement(parameter, places[x])
+        return Computation.of(self.name, [parameter], list(new.values()), new[root.instruction])
+
+    def live_captures(self, root: XlaOp) -> dict[Instruction, XlaOp]:
+        live = set(Computation.of(self.name, [], self.instructions, root.instruction).instructions)
+        return {parameter: op for parameter, op in self.captures.items() if parameter in live}

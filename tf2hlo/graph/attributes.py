@@ -1,0 +1,66 @@
+"""Attribute protos as Python and NumPy values."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tf2hlo.expression import RESOURCE, STRING, VARIANT
+
+_REPEATED_FIELDS = ("float_val", "double_val", "int_val", "int64_val", "half_val", "bool_val")
+
+
+class FunctionName(str):
+    """The value of an attribute that names a function."""
+
+
+@functools.cache
+def decode_dtype(number: int) -> np.dtype:
+    dtype = tf.as_dtype(number).base_dtype
+    special = {tf.string: STRING, tf.resource: RESOURCE, tf.variant: VARIANT}
+    return special[dtype] if dtype in special else np.dtype(dtype.as_numpy_dtype)
+
+
+def decode_shape(proto: Any) -> tuple[int | None, ...] | None:
+    return None if proto.unknown_rank else tuple(d.size if d.size >= 0 else None for d in proto.dim)
+
+
+def decode_tensor(proto: Any) -> np.ndarray | None:
+    """A read-only array, or None for a variant or a resource."""
+    dtype = decode_dtype(proto.dtype)
+    if dtype in (RESOURCE, VARIANT):
+        return None
+    shape = tuple(d.size for d in proto.tensor_shape.dim)
+    if dtype != STRING and (content := proto.tensor_content):
+        return np.frombuffer(content, dtype).reshape(shape)
+    if math.prod(shape) > 1 and any(len(getattr(proto, f)) == 1 for f in _REPEATED_FIELDS):
+        # One value stands for all, and need not be written out.
+        single = type(proto)()
+        single.CopyFrom(proto)
+        single.ClearField("tensor_shape")
+        return np.broadcast_to(tf.make_ndarray(single), shape)
+    array = np.asarray(tf.make_ndarray(proto))
+    array.flags.writeable = False
+    return array
+
+
+_DECODERS: dict[str, Any] = {
+    "s": lambda text: text.decode(errors="surrogateescape"),
+    "i": int,
+    "f": float,
+    "b": bool,
+    "type": lambda number: decode_dtype(number) if number else None,
+    "shape": decode_shape,
+    "tensor": decode_tensor,
+    "func": lambda function: FunctionName(function.name),
+    "placeholder": str,
+}
+
+
+def decode_attribute(proto: Any) -> Any:
+    kind = proto.WhichOneof("value")
+    if kind not in (None, "list"):
+        return _DECODERS[kind](getattr(proto, kind))
+    return [_DECODERS[field.name](x) for field, items in proto.list.ListFields() for x in items]

@@ -1,0 +1,159 @@
+"""Runs each node's kernel, in order, and keeps what the kernels of one compilation share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tf2hlo.expression import (
+    Cell,
+    CompileError,
+    Constant,
+    Region,
+    Tensor,
+    Undefined,
+    XlaExpression,
+)
+from tf2hlo.expression.origins import parameters_behind
+from tf2hlo.graph.graph import Graph
+from tf2hlo.graph.node import Endpoint, Node
+from tf2hlo.kernels.context import Path, XlaOpKernelContext
+from tf2hlo.kernels.registry import find_kernel
+from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+
+
+class NeedsConstant(Exception):
+    """An input that must be constant depends on these tensor arguments."""
+
+    def __init__(self, arguments: list[int], node: str, input: str) -> None:
+        super().__init__(
+            f"{input} of the node '{node}' must be known while compiling,"
+            f" but depends on the arguments {arguments}"
+        )
+        self.arguments, self.node, self.input = arguments, node, input
+
+
+class NodeState(NamedTuple):
+    """A value that a node keeps between runs. With `entropy` it starts as fresh random bits."""
+
+    name: str
+    initial: np.ndarray
+    entropy: bool = False
+
+
+class StateSlot(NamedTuple):
+    state: NodeState
+    cell: Cell
+    parameter: XlaOp
+
+
+class Lowering:
+    def __init__(self, graph: Graph, entry: Region) -> None:
+        self.graph, self.entry = graph, entry
+        self.tensor_arguments: dict[Instruction, int] = {}
+        self.states: dict[Path, StateSlot] = {}
+        self.memory: dict[Path, Any] = {}
+
+    def call(
+        self,
+        function: str,
+        arguments: Sequence[XlaExpression],
+        region: Region,
+        path: Path,
+        wanted: frozenset[int] | None,
+    ) -> list[XlaExpression]:
+        callee = self.graph.library(function)
+        if callee is None:
+            raise CompileError(f"there is no function {function!r}")
+        if function in path[1:-1:2]:
+            raise CompileError(f"the function {function!r} calls itself", ErrorCode.UNIMPLEMENTED)
+        if len(arguments) != len(callee.inputs):
+            raise CompileError(
+                f"{function!r} takes {len(callee.inputs)} arguments, not {len(arguments)}"
+            )
+        return self.run(callee, arguments, region, path, wanted)
+
+    def run(
+        self,
+        graph: Graph,
+        arguments: Sequence[XlaExpression],
+        region: Region,
+        path: Path = (),
+        wanted: frozenset[int] | None = None,
+    ) -> list[XlaExpression]:
+        """The graph's outputs. Those that are not wanted are undefined."""
+        values: dict[tuple[str, int], XlaExpression] = dict(
+            zip(graph.inputs, arguments, strict=True)
+        )
+        schedule = graph.schedule(wanted)
+        for node in schedule.nodes:
+            try:
+                inputs = [_value_of(values, endpoint) for endpoint in node.inputs]
+                used = schedule.used_outputs(node.name)
+                ctx = XlaOpKernelContext(self, region, node, path, inputs, used)
+                _run_kernel(node, ctx)
+            except HloError as error:
+                cause = error.cause if isinstance(error, BuildError) else str(error)
+                raise CompileError(cause, source=node.source) from error
+            except CompileError as error:
+                if error.source is NO_SOURCE:
+                    error.source = node.source
+                raise
+            for index, output in enumerate(ctx.outputs):
+                values.setdefault((node.name, index), output or Undefined())
+        return [
+            _value_of(values, endpoint) if wanted is None or index in wanted else Undefined()
+            for index, endpoint in enumerate(graph.outputs)
+        ]
+
+    def state_cell(self, path: Path, initial: np.ndarray, entropy: bool) -> Cell:
+        if path not in self.states:
+            name = "/".join(path[::2])
+            parameter = self.entry.add_parameter(Shape.array(initial.dtype, initial.shape))
+            self.states[path] = StateSlot(NodeState(name, initial, entropy), Cell(name), parameter)
+            self.entry.write(self.states[path].cell, Tensor(parameter))
+        return self.states[path].cell
+
+    def not_constant(self, op: XlaOp, node: str, input: str) -> Exception:
+        behind = parameters_behind(op)
+        arguments = sorted(index for x, index in self.tensor_arguments.items() if x in behind)
+        if arguments:
+            return NeedsConstant(arguments, node, input)
+        return CompileError(
+            f"{input} must be known while compiling, but depends on a variable, on a loop's state"
+            " or on random numbers",
+            ErrorCode.UNIMPLEMENTED,
+        )
+
+
+def _value_of(values: dict[tuple[str, int], XlaExpression], endpoint: Endpoint) -> XlaExpression:
+    if endpoint not in values:
+        raise CompileError(f"there is no tensor '{endpoint}'")
+    return values[endpoint]
+
+
+def _run_kernel(node: Node, ctx: XlaOpKernelContext) -> None:
+    kernel = find_kernel(node.op)
+    if kernel is None:
+        ctx.fail("the op has no kernel", ErrorCode.UNIMPLEMENTED)
+    declared = sum(map(len, node.input_ranges.values()))
+    if declared != ctx.num_inputs:
+        ctx.fail(f"the op takes {declared} inputs, but the node has {ctx.num_inputs}")
+    with ctx.builder.sourced(node.source):
+        kernel(ctx)
+    for index in ctx.used_outputs.intersection(range(ctx.num_outputs)):
+        output, dtype = ctx.outputs[index], node.output_dtypes[index]
+        if output is None:
+            ctx.fail(f"the kernel did not set output {index}", ErrorCode.INTERNAL)
+        if isinstance(output, Tensor | Constant):
+            found = output.op.dtype if isinstance(output, Tensor) else output.value.dtype
+            if found != dtype:
+                ctx.fail(
+                    f"the kernel gave {found} for output {index}, not {dtype}", ErrorCode.INTERNAL
+                )

@@ -1,0 +1,83 @@
+"""A node, with its attributes decoded and its inputs and outputs numbered."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tf2hlo.graph.attributes import FunctionName, decode_attribute, decode_dtype
+from tf2hlo.xla.ir.errors import Source
+
+
+class Endpoint(NamedTuple):
+    """One output of a node, or an argument of a function."""
+
+    node: str
+    output: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.node}:{self.output}"
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    op: str
+    attrs: dict[str, Any]
+    source: Source
+    inputs: list[Endpoint] = field(default_factory=list)
+    control_inputs: list[str] = field(default_factory=list)
+    input_ranges: Mapping[str, range] = field(default_factory=dict)
+    output_ranges: Mapping[str, range] = field(default_factory=dict)
+    output_dtypes: Sequence[np.dtype] = ()
+
+    @property
+    def functions(self) -> list[str]:
+        """The functions that its attributes name."""
+        return [
+            item
+            for name, value in self.attrs.items()
+            if not name.startswith("_")
+            for item in (value if isinstance(value, list) else [value])
+            if isinstance(item, FunctionName)
+        ]
+
+
+class Signature:
+    """What an `OpDef` says about its nodes."""
+
+    def __init__(self, op_def: Any) -> None:
+        self.defaults = {
+            attr.name: decode_attribute(attr.default_value)
+            for attr in op_def.attr
+            if attr.HasField("default_value")
+        }
+        self.inputs, self.outputs = (
+            [(a.name, a.type, a.type_attr, a.number_attr, a.type_list_attr) for a in arguments]
+            for arguments in (op_def.input_arg, op_def.output_arg)
+        )
+
+    def complete(self, node: Node) -> None:
+        """Fills in default attributes, and finds the places of the named inputs and outputs."""
+        node.attrs = self.defaults | node.attrs
+        node.input_ranges, _ = _expand(self.inputs, node.attrs)
+        node.output_ranges, node.output_dtypes = _expand(self.outputs, node.attrs)
+
+
+def _expand(
+    arguments: Sequence[tuple[str, int, str, str, str]], attrs: Mapping[str, Any]
+) -> tuple[dict[str, range], list[np.dtype]]:
+    ranges = {}
+    dtypes: list[np.dtype] = []
+    for name, fixed_type, type_attr, number_attr, type_list_attr in arguments:
+        start = len(dtypes)
+        if type_list_attr:
+            dtypes += attrs[type_list_attr]
+        else:
+            dtype = attrs[type_attr] if type_attr else decode_dtype(fixed_type)
+            dtypes += [dtype] * (attrs[number_attr] if number_attr else 1)
+        ranges[name] = range(start, len(dtypes))
+    return ranges, dtypes

@@ -1,0 +1,131 @@
+"""From concrete functions, `FunctionDef`s and `GraphDef`s to graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from tensorflow.python.eager import context
+from tensorflow.python.framework import op_def_registry
+
+from tf2hlo.expression import CompileError
+from tf2hlo.graph.attributes import FunctionName, decode_attribute, decode_dtype
+from tf2hlo.graph.graph import Graph
+from tf2hlo.graph.node import Endpoint, Node, Signature
+from tf2hlo.graph.sources import user_lines
+from tf2hlo.xla.ir.errors import Source
+
+Lines = Mapping[str, tuple[str, int]]
+
+
+def from_concrete_function(function: Any) -> Graph:
+    """The inputs are `function.graph.inputs`, captures included."""
+    runtime = context.context()
+
+    def find(name: str) -> tuple[Any, Lines] | None:
+        # The runtime drops functions with their last caller, so this closure holds `function`.
+        if name != function.name.decode() and not runtime.has_function(name):
+            return None
+        return runtime.get_function_def(name), user_lines(runtime.get_graph_debug_info(name))
+
+    graph = Library(find)(function.name.decode())
+    assert graph
+    return graph
+
+
+def from_graph_def(
+    graph_def: Any,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    control_outputs: Sequence[str] = (),
+) -> Graph:
+    """Inputs and outputs are names of tensors, such as `x` or `split:1`."""
+    functions = {f.signature.name: (f, {}) for f in graph_def.library.function}
+    library = Library(functions.get)
+    nodes = library.read_nodes(graph_def.node, {})
+    _connect(graph_def.node, nodes, parse_endpoint)
+    feeds, fetches = list(map(parse_endpoint, inputs)), list(map(parse_endpoint, outputs))
+    for endpoint in (*feeds, *fetches):
+        node = nodes.get(endpoint.node)
+        if node is None or (node.output_ranges and endpoint.output >= len(node.output_dtypes)):
+            raise CompileError(f"the graph has no tensor '{endpoint}'")
+    dtypes = [nodes[feed.node].output_dtypes[feed.output] for feed in feeds]
+    return Graph("graph", nodes, feeds, dtypes, fetches, list(control_outputs), library)
+
+
+def parse_endpoint(name: str) -> Endpoint:
+    node, _, output = name.rpartition(":")
+    return Endpoint(node, int(output)) if node and output.isdigit() else Endpoint(name)
+
+
+class Library:
+    """Reads each function when it is first asked for."""
+
+    def __init__(self, find: Callable[[str], tuple[Any, Lines] | None]) -> None:
+        self._find = find
+        self._graphs: dict[str, Graph | None] = {}
+        self._signatures: dict[str, Signature | None] = {}
+
+    def __call__(self, name: str) -> Graph | None:
+        if name not in self._graphs:
+            found = self._find(name)
+            self._graphs[name] = self._read_function(*found) if found else None
+        return self._graphs[name]
+
+    def _read_function(self, function: Any, lines: Lines) -> Graph:
+        nodes = self.read_nodes(function.node_def, lines)
+
+        def endpoint(name: str) -> Endpoint:
+            node, *output = name.split(":")
+            if len(output) != 2 or node not in nodes or not nodes[node].output_ranges:
+                return Endpoint(node)
+            return Endpoint(node, nodes[node].output_ranges[output[0]].start + int(output[1]))
+
+        _connect(function.node_def, nodes, endpoint)
+        signature = function.signature
+        return Graph(
+            signature.name,
+            nodes,
+            [Endpoint(argument.name) for argument in signature.input_arg],
+            [decode_dtype(argument.type) for argument in signature.input_arg],
+            [endpoint(function.ret[result.name]) for result in signature.output_arg],
+            [function.control_ret[name] for name in signature.control_output],
+            self,
+        )
+
+    def read_nodes(self, node_defs: Iterable[Any], lines: Lines) -> dict[str, Node]:
+        """The nodes without their inputs. One whose op is a function's name becomes a call."""
+        nodes = {}
+        for node_def in node_defs:
+            name, op = node_def.name, node_def.op
+            attrs = {key: decode_attribute(value) for key, value in node_def.attr.items()}
+            node = nodes[name] = Node(name, op, attrs, Source(op, name, *lines.get(name, ())))
+            if signature := self._signature(op):
+                try:
+                    signature.complete(node)
+                except KeyError as error:
+                    cause = f"the attribute {error} is missing"
+                    raise CompileError(cause, source=node.source) from None
+                if op_def_registry.get(op) is None:
+                    node.op, node.attrs["f"] = "StatefulPartitionedCall", FunctionName(op)
+        return nodes
+
+    def _signature(self, op: str) -> Signature | None:
+        if op not in self._signatures:
+            op_def = op_def_registry.get(op)
+            if op_def is None and (found := self._find(op)):
+                op_def = found[0].signature
+            self._signatures[op] = None if op_def is None else Signature(op_def)
+        return self._signatures[op]
+
+
+def _connect(
+    node_defs: Iterable[Any], nodes: Mapping[str, Node], endpoint: Callable[[str], Endpoint]
+) -> None:
+    for node_def in node_defs:
+        node = nodes[node_def.name]
+        for name in node_def.input:
+            if name.startswith("^"):
+                node.control_inputs.append(name[1:])
+            else:
+                node.inputs.append(endpoint(name))

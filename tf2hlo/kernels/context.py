@@ -1,0 +1,278 @@
+"""`XlaOpKernelContext`: all that a kernel sees of its node and of the compilation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+import numpy.typing as npt
+
+from tf2hlo.expression import (
+    Cell,
+    CompileError,
+    Constant,
+    Region,
+    Resource,
+    Tensor,
+    XlaExpression,
+    as_expression,
+)
+from tf2hlo.xla.analysis.value_inference import ValueInferenceMode
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.ir.op import XlaOp
+
+Key = str | int  # The name that the op's definition gives an input or an output, or a flat index.
+Path = tuple[str, ...]  # A node's name, after those of the nodes and functions that call it.
+VALUE = ValueInferenceMode.VALUE
+LARGEST_ALLOCATION = 1 << 40
+
+
+class NodeView(Protocol):
+    name: str
+    op: str
+    attrs: dict[str, Any]
+    input_ranges: Mapping[str, range]
+    output_ranges: Mapping[str, range]
+    output_dtypes: Sequence[np.dtype]
+
+
+class Compilation(Protocol):
+    memory: dict[Path, Any]  # What a kernel keeps for when its node is compiled again.
+
+    def call(
+        self,
+        function: str,
+        arguments: Sequence[XlaExpression],
+        region: Region,
+        path: Path,
+        wanted: frozenset[int] | None,
+    ) -> list[XlaExpression]: ...
+
+    def state_cell(self, path: Path, initial: np.ndarray, entropy: bool) -> Cell: ...
+
+    def not_constant(self, op: XlaOp, node: str, input: str) -> Exception: ...
+
+
+class XlaOpKernelContext:
+    def __init__(
+        self,
+        compilation: Compilation,
+        builder: Region,
+        node: NodeView,
+        path: Path,
+        arguments: Sequence[XlaExpression],
+        used_outputs: frozenset[int],
+    ) -> None:
+        self.builder, self.op_type, self.name = builder, node.op, node.name
+        self.num_inputs, self.num_outputs = len(arguments), len(node.output_dtypes)
+        self.used_outputs = used_outputs
+        self.outputs: list[XlaExpression | None] = [None] * self.num_outputs
+        self._compilation, self._node, self._arguments = compilation, node, arguments
+        self._path = (*path, node.name)
+
+    def attr(self, name: str) -> Any:
+        if name not in self._node.attrs:
+            self.fail(f"the attribute {name!r} is missing")
+        return self._node.attrs[name]
+
+    def has_attr(self, name: str) -> bool:
+        return name in self._node.attrs
+
+    # Inputs and outputs.
+
+    def _index(self, key: Key, ranges: Mapping[str, range]) -> int:
+        if not isinstance(key, str):
+            return key
+        if len(ranges.get(key, ())) != 1:
+            raise KeyError(f"{self.op_type} has no single {key!r} among {list(ranges)}")
+        return ranges[key][0]
+
+    def _indices(self, name: str | None) -> range:
+        return range(self.num_inputs) if name is None else self._node.input_ranges[name]
+
+    def _input_name(self, key: Key) -> str:
+        index = self._index(key, self._node.input_ranges) % self.num_inputs
+        return next(name for name, places in self._node.input_ranges.items() if index in places)
+
+    def expression(self, key: Key | XlaOp) -> XlaExpression:
+        if isinstance(key, XlaOp):
+            return Tensor(key)
+        return self._arguments[self._index(key, self._node.input_ranges)]
+
+    def expressions(self, name: str | None = None) -> list[XlaExpression]:
+        return [self._arguments[index] for index in self._indices(name)]
+
+    def input(self, key: Key | XlaOp) -> XlaOp:
+        return self.expression(key).as_op(self.builder)
+
+    def inputs(self, name: str | None = None) -> list[XlaOp]:
+        """The tensors of a list input, or all inputs."""
+        return [self.input(index) for index in self._indices(name)]
+
+    def output_dtype(self, key: Key) -> np.dtype:
+        return self._node.output_dtypes[self._index(key, self._node.output_ranges)]
+
+    def set_output(self, key: Key, value: XlaOp | np.ndarray | XlaExpression) -> None:
+        self.outputs[self._index(key, self._node.output_ranges)] = as_expression(value)
+
+    def set_outputs(self, values: Iterable[XlaOp | np.ndarray | XlaExpression]) -> None:
+        for index, value in zip(range(self.num_outputs), values, strict=True):
+            self.set_output(index, value)
+
+    # Constants and sizes.
+
+    def try_constant(self, key: Key | XlaOp, mode: ValueInferenceMode = VALUE) -> np.ndarray | None:
+        return self.expression(key).resolve_constant(mode)
+
+    def constant_input(self, key: Key, mode: ValueInferenceMode = VALUE) -> np.ndarray:
+        """A value that must be known while compiling, such as an axis."""
+        value = self.try_constant(key, mode)
+        if value is None:
+            raise self._compilation.not_constant(self.input(key), self.name, self._input_name(key))
+        return value
+
+    def _constant_scalar(self, key: Key, mode: ValueInferenceMode) -> Any:
+        value = self.constant_input(key, mode)
+        if value.size != 1:
+            self.fail(f"{self._input_name(key)} must be a scalar, not of shape {list(value.shape)}")
+        return value.item()
+
+    def constant_int(self, key: Key, mode: ValueInferenceMode = VALUE) -> int:
+        return int(self._constant_scalar(key, mode))
+
+    def constant_float(self, key: Key, mode: ValueInferenceMode = VALUE) -> float:
+        return float(self._constant_scalar(key, mode))
+
+    def constant_ints(self, key: Key, mode: ValueInferenceMode = VALUE) -> list[int]:
+        """The elements, flattened."""
+        return [int(element) for element in self.constant_input(key, mode).flat]
+
+    def constant_shape(self, key: Key, mode: ValueInferenceMode = VALUE) -> tuple[int, ...]:
+        value = self.constant_input(key, mode)
+        if value.ndim != 1 or (value < 0).any():
+            self.fail(f"{self._input_name(key)} must be a vector of sizes, not {value.tolist()}")
+        return tuple(value.tolist())
+
+    def constant_list(self, name: str, mode: ValueInferenceMode = VALUE) -> list[np.ndarray]:
+        """The value of each tensor of a list input."""
+        return [self.constant_input(index, mode) for index in self._indices(name)]
+
+    def resolve_input_dynamism(self, key: Key | XlaOp) -> np.ndarray:
+        """For each element, whether only the run can tell its value."""
+        return np.asarray(self.builder.inference.analyze_is_dynamic(self.input(key)))
+
+    def sizes(self, key: Key | XlaOp) -> list[Dim]:
+        """An integer tensor's elements, flattened. They may be negative."""
+        if isinstance(constant := self.expression(key), Constant):
+            return [int(element) for element in constant.value.flat]
+        op = self.input(key)
+        if not op.shape.is_static:
+            name = "a list of sizes" if isinstance(key, XlaOp) else self._input_name(key)
+            raise self._compilation.not_constant(
+                self.builder.size_vector(op.dims, dtypes.S64), self.name, f"the length of {name}"
+            )
+        return self.builder.sizes(op)
+
+    def size(self, key: Key | XlaOp) -> Dim:
+        if not isinstance(self.expression(key), Constant):
+            op = self.input(key)
+            self.builder.require_equal(op.shape.size, 1, "expected a single value")
+            key = op if op.shape.is_static else self.builder.reshape(op, ())
+        sizes = self.sizes(key)
+        self.expect(len(sizes) == 1, f"expected a single value, but got {len(sizes)}")
+        return sizes[0]
+
+    def shape_input(self, key: Key) -> list[Dim]:
+        shape = self.input(key).shape
+        self.expect(shape.rank == 1, f"{self._input_name(key)} must be a vector, not {shape}")
+        sizes = self.sizes(key)
+        for size in sizes:
+            self.builder.require(size, "the size ", size, " is negative")
+        return sizes
+
+    def require_allocatable(self, sizes: Sequence[Dim], dtype: npt.DTypeLike) -> None:
+        """Fails as TF's allocator would, even if the array is never stored."""
+        room = LARGEST_ALLOCATION // np.dtype(dtype).itemsize
+        shown = [piece for size in sizes for piece in (",", size)][1:]
+        message = ["cannot allocate a tensor of shape [", *shown, "]"]
+        code = ErrorCode.RESOURCE_EXHAUSTED
+        count = dims.product(sizes)
+        if isinstance(count, int):
+            if count > room:
+                overflows = count >= 1 << 63
+                self.fail(
+                    "".join(map(str, message)), ErrorCode.INVALID_ARGUMENT if overflows else code
+                )
+        elif sum(not isinstance(size, int) for size in sizes) == 1:
+            varying = next(size for size in sizes if not isinstance(size, int))
+            others = math.prod(size for size in sizes if isinstance(size, int))
+            self.builder.require(room // max(others, 1) - varying, *message, code=code)
+        elif not dims.at_least(room, count):
+            # A product of run-time sizes may overflow, so clamp after each factor.
+            capped: Dim = 1
+            for size in sizes:
+                fits = dims.minimum(size, room // dims.maximum(capped, 1) + 1)
+                capped = capped * fits
+            self.builder.require(room - capped, *message, code=code)
+
+    # Errors.
+
+    def axis(self, value: int, rank: int) -> int:
+        """Counts a negative axis from the end."""
+        self.expect(-rank <= value < rank, f"the axis {value} is out of range for rank {rank}")
+        return int(value) % rank
+
+    def fail(self, cause: str, code: ErrorCode = ErrorCode.INVALID_ARGUMENT) -> NoReturn:
+        raise CompileError(cause, code)
+
+    def expect(self, condition: Any, cause: str) -> None:
+        if not condition:
+            self.fail(cause)
+
+    # State.
+
+    def variable(self, key: Key) -> Cell:
+        resource = self.expression(key)
+        if not isinstance(resource, Resource):
+            self.fail(f"expected a variable, but got {resource.KIND}", ErrorCode.UNIMPLEMENTED)
+        return resource.variable
+
+    def read_variable(self, key: Key) -> XlaOp:
+        return self.builder.read(self.variable(key)).as_op(self.builder)
+
+    def assign_variable(self, key: Key, value: XlaOp | np.ndarray | XlaExpression) -> None:
+        variable = self.variable(key)
+        if variable.frozen:
+            self.fail(
+                f"cannot assign the frozen variable {variable.name!r}", ErrorCode.UNIMPLEMENTED
+            )
+        self.builder.write(variable, as_expression(value))
+
+    def node_state(self, initial: np.ndarray, entropy: bool = False) -> XlaOp:
+        """A value that this node keeps between runs. With `entropy` it starts as random bits."""
+        self._state = self._compilation.state_cell(self._path, np.asarray(initial), entropy)
+        return self.builder.read(self._state).as_op(self.builder)
+
+    def set_node_state(self, value: XlaOp) -> None:
+        self.builder.write(self._state, Tensor(value))
+
+    # Functions.
+
+    def call(
+        self,
+        function: str,
+        arguments: Sequence[XlaExpression],
+        region: Region | None = None,
+        wanted: frozenset[int] | None = None,
+    ) -> list[XlaExpression]:
+        """Compiles a function of the graph's library in place, for its `wanted` results."""
+        path = (*self._path, function)
+        return self._compilation.call(function, arguments, region or self.builder, path, wanted)
+
+    def remembered(self, first: Any) -> Any:
+        """The object given when this node was first compiled. Loop bodies compile again."""
+        return self._compilation.memory.setdefault(self._path, first)

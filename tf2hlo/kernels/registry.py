@@ -1,0 +1,54 @@
+"""Which function compiles which TF op."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from tf2hlo.kernels.context import XlaOpKernelContext
+
+Kernel = Callable[["XlaOpKernelContext"], None]
+K = TypeVar("K", bound=Kernel)
+
+_PACKAGE = __name__.rpartition(".")[0]
+_built_in: dict[str, Kernel] = {}
+_added: dict[str, Kernel] = {}
+
+
+def register_kernel(*op_types: str) -> Callable[[K], K]:
+    """Makes a function the kernel of these ops. A user's kernel replaces a built-in one."""
+    if not op_types or not all(isinstance(op_type, str) for op_type in op_types):
+        raise TypeError('register_kernel takes the names of ops: @register_kernel("MyOp")')
+
+    def register(kernel: K) -> K:
+        module = getattr(kernel, "func", kernel).__module__ or ""
+        table = _built_in if module.startswith(_PACKAGE) else _added
+        table.update(dict.fromkeys(op_types, kernel))
+        return kernel
+
+    return register
+
+
+@functools.cache
+def _import_kernels() -> None:
+    for module in pkgutil.walk_packages(importlib.import_module(_PACKAGE).__path__, f"{_PACKAGE}."):
+        importlib.import_module(module.name)
+
+
+def find_kernel(op_type: str) -> Kernel | None:
+    _import_kernels()
+    return _added.get(op_type) or _built_in.get(op_type)
+
+
+def built_in_ops() -> set[str]:
+    _import_kernels()
+    return set(_built_in)
+
+
+def supported_ops() -> set[str]:
+    """The names of the TF ops that compile."""
+    return built_in_ops() | set(_added)

@@ -1,0 +1,62 @@
+"""Reading and assigning whole variables."""
+
+import numpy as np
+
+from tf2hlo.expression import Constant, XlaExpression
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir.op import XlaOp
+
+
+def _current(ctx: XlaOpKernelContext) -> XlaExpression:
+    """The variable's value, which must be of the node's type."""
+    value = ctx.builder.read(ctx.variable(0))
+    dtype = value.value.dtype if isinstance(value, Constant) else ctx.read_variable(0).dtype
+    ctx.expect(dtype == ctx.attr("dtype"), f"the variable holds {dtype}, not {ctx.attr('dtype')}")
+    return value
+
+
+def _shaped_like_variable(ctx: XlaOpKernelContext) -> XlaOp:
+    old, value = _current(ctx).as_op(ctx.builder), ctx.input("value")
+    ctx.expect(
+        old.rank == value.rank, f"the variable is {old.shape}, but the value is {value.shape}"
+    )
+    for wanted, given in zip(old.dims, value.dims, strict=True):
+        ctx.builder.require_equal(wanted, given, "the variable and the value differ in shape")
+    return ctx.builder.refine(value, old.dims)
+
+
+@register_kernel("ReadVariableOp")
+def read_variable(ctx: XlaOpKernelContext) -> None:
+    ctx.set_output(0, _current(ctx))
+
+
+@register_kernel("AssignVariableOp")
+def assign_variable(ctx: XlaOpKernelContext) -> None:
+    _current(ctx)
+    validates = ctx.attr("validate_shape")
+    ctx.assign_variable(0, _shaped_like_variable(ctx) if validates else ctx.expression("value"))
+
+
+@register_kernel("AssignAddVariableOp", "AssignSubVariableOp")
+def update_variable(ctx: XlaOpKernelContext) -> None:
+    change, old = _shaped_like_variable(ctx), ctx.read_variable(0)
+    ctx.assign_variable(0, old + change if ctx.op_type == "AssignAddVariableOp" else old - change)
+
+
+@register_kernel("VariableShape")
+def variable_shape(ctx: XlaOpKernelContext) -> None:
+    ctx.set_output(0, ctx.builder.size_vector(ctx.read_variable(0).dims, ctx.output_dtype(0)))
+
+
+@register_kernel("VarIsInitializedOp")
+def is_initialized(ctx: XlaOpKernelContext) -> None:
+    """A variable must have a value to be an argument."""
+    ctx.variable(0)
+    ctx.set_output(0, np.array(True))
+
+
+@register_kernel("DisableCopyOnRead")
+def disable_copy_on_read(ctx: XlaOpKernelContext) -> None:
+    """This tunes TF's own kernels, and changes no value."""
+    ctx.variable(0)
