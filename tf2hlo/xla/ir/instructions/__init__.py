@@ -31,6 +31,7 @@ from tf2hlo.xla.ir.instructions.movement import (
     Transpose,
 )
 from tf2hlo.xla.ir.instructions.products import Convolution, ConvolutionNumbers, Dot
+from tf2hlo.xla.ir.instructions.random import Philox, RngBitGenerator
 from tf2hlo.xla.ir.instructions.reductions import (
     Reduce,
     ReduceWindow,
