@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import indexing
 from tf2hlo.xla.lib.arithmetic import widen
 
 
-def _channels(ctx: XlaOpKernelContext, least_rank: int) -> list[XlaOp]:
-    x = ctx.input("images")
-    ctx.expect(x.rank >= least_rank, f"{x.shape} has too few axes")
-    ctx.builder.require_equal(x.dims[-1], 3, "the image must have 3 channels")
+def _channels(ctx: XlaOpKernelContext) -> list[XlaOp]:
+    x, adjusts = ctx.input("images"), ctx.op_type.startswith("Adjust")
+    ctx.expect(x.rank >= (3 if adjusts else 1), f"{x.shape} has too few axes")
+    code = ErrorCode.INVALID_ARGUMENT if adjusts else ErrorCode.FAILED_PRECONDITION
+    count, cause = x.dims[-1], "the image must have 3 channels, not "
+    if dims.compare(count, 3) is False:
+        ctx.fail(f"{cause}{count}", code)
+    ctx.builder.require(dims.equality(count, 3), cause, count, code=code)
     x = widen(ctx.builder.refine(x, (*x.dims[:-1], 3)))
     return [indexing.index_in_dim(x, channel, x.rank - 1) for channel in range(3)]
 
@@ -48,26 +53,26 @@ def _red_green_blue(hue: XlaOp, chroma: XlaOp, value: XlaOp) -> list[XlaOp]:
 
 @register_kernel("RGBToHSV")
 def rgb_to_hsv(ctx: XlaOpKernelContext) -> None:
-    hue, chroma, value = _hue_chroma_value(*_channels(ctx, 1))
+    hue, chroma, value = _hue_chroma_value(*_channels(ctx))
     _set_channels(ctx, [hue / 6, _saturation(chroma, value), value])
 
 
 @register_kernel("HSVToRGB")
 def hsv_to_rgb(ctx: XlaOpKernelContext) -> None:
-    turns, saturation, value = _channels(ctx, 1)
+    turns, saturation, value = _channels(ctx)
     _set_channels(ctx, _red_green_blue(turns * 6, saturation * value, value))
 
 
 @register_kernel("AdjustHue")
 def adjust_hue(ctx: XlaOpKernelContext) -> None:
-    hue, chroma, value = _hue_chroma_value(*_channels(ctx, 3))
+    hue, chroma, value = _hue_chroma_value(*_channels(ctx))
     hue += _amount(ctx) * 6
     _set_channels(ctx, _red_green_blue(hue - 6 * ctx.builder.floor(hue / 6), chroma, value))
 
 
 @register_kernel("AdjustSaturation")
 def adjust_saturation(ctx: XlaOpKernelContext) -> None:
-    hue, chroma, value = _hue_chroma_value(*_channels(ctx, 3))
+    hue, chroma, value = _hue_chroma_value(*_channels(ctx))
     saturation = ctx.builder.clamp(0, _saturation(chroma, value) * _amount(ctx), 1)
     _set_channels(ctx, _red_green_blue(hue, saturation * value, value))
 

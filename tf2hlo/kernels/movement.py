@@ -8,7 +8,7 @@ import numpy as np
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
@@ -101,14 +101,21 @@ def split_v(ctx: XlaOpKernelContext) -> None:
     x, b, asked = ctx.input("value"), ctx.builder, ctx.sizes("size_splits")
     axis = _axis_input(ctx, "split_dim", x.rank)
     ctx.expect(len(asked) == ctx.num_outputs, f"needs {ctx.num_outputs} sizes")
-    missing = [indexing.one_if_negative(size) for size in asked]
-    given = [dims.maximum(size, 0) for size in asked]
-    rest = x.dims[axis] - dims.total(given)
-    b.require(dims.minimum(*asked) + 1, "a size is negative")
-    b.require(1 - dims.total(missing), "only one size may be -1")
-    fills = dims.minimum(rest, dims.maximum(-rest, dims.total(missing) - 1))
-    b.require(fills, "the sizes add up to ", dims.total(given), ", not ", x.dims[axis])
-    sizes = [size + flag * rest for size, flag in zip(given, missing, strict=True)]
+    whole = x.dims[axis]
+    if -1 in asked:
+        sizes = list(asked)
+        sizes[asked.index(-1)] = whole - 1 - dims.total(asked)
+    elif all(dims.at_least(size, 0) for size in asked):
+        sizes = asked
+    else:
+        values = ctx.input("size_splits").astype(dtypes.S64)
+        rest = whole - b.reduce_with("add", b.max(values, 0), [0])
+        missing = b.reduce_with("add", values.eq(-1).astype(dtypes.S32), [0])
+        b.check(missing <= 1, "only one size may be -1")
+        sizes = ctx.sizes(b.select(values.eq(-1), rest, values))
+    for size in sizes:
+        b.require(size, "a part of ", size, " cannot be split from a size of ", whole)
+    b.require_equal(dims.total(sizes), whole, "the parts must add up to the whole")
     _set_parts(ctx, x, axis, sizes)
 
 

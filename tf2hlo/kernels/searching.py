@@ -21,11 +21,9 @@ def _true_positions(ctx: XlaOpKernelContext, mask: XlaOp) -> XlaOp:
 
 @register_kernel("Where")
 def where(ctx: XlaOpKernelContext) -> None:
-    x, b = ctx.input(0), ctx.builder
+    x = ctx.input(0)
+    ctx.expect(x.rank > 0, "the condition must be at least a vector")
     rest = _true_positions(ctx, x if x.dtype == dtypes.PRED else x.ne(0))
-    if not x.rank:
-        ctx.set_output(0, b.full([*rest.dims, 0], 0, dtypes.S64))
-        return
     coordinates = []
     for size in reversed(x.dims[1:]):
         leading = rest / size

@@ -11,6 +11,17 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.lib.indexing import one_if_negative, pad_in_dim
 
 
+def by_sign(ctx: XlaOpKernelContext, value: Dim, if_negative: Dim, otherwise: Dim) -> Dim:
+    """One of two sizes. If only the run can choose, a new symbol keeps later expressions short."""
+    if dims.at_least(value, 0):
+        return otherwise
+    if dims.at_least(-1, value):
+        return if_negative
+    b = ctx.builder
+    tested, *choices = (b.scalar(size, dtypes.S64) for size in (value, if_negative, otherwise))
+    return ctx.size(b.select(tested < 0, *choices))
+
+
 def _require_fits(ctx: XlaOpKernelContext, size: Dim) -> None:
     if ctx.output_dtype(0) == dtypes.S32:
         highest = dtypes.integer_range(dtypes.S32)[1]
@@ -71,9 +82,7 @@ def _resolved_at_run_time(
             b.require(agrees, "cannot reshape ", *counts)
             sizes[axis] = inferred
         else:
-            # A symbol of its own keeps later expressions short.
-            asked = b.scalar(size, dtypes.S64)
-            sizes[axis] = b.define_size(b.select(asked < 0, inferred, asked))
+            sizes[axis] = dims.maximum(by_sign(ctx, size, inferred, size), 0)
     return sizes
 
 

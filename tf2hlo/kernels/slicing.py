@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.shapes import by_sign
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import S64
 from tf2hlo.xla.ir.instructions import Padding
 from tf2hlo.xla.ir.op import XlaOp
-from tf2hlo.xla.lib.indexing import from_start, index_in_dim, one_if_negative
+from tf2hlo.xla.lib.indexing import index_in_dim, one_if_negative
 
 _BEYOND_ANY_SIZE = 2**60  # Ends such as sys.maxsize are cut to this, so that sums cannot overflow.
 
@@ -24,7 +25,7 @@ def slice_(ctx: XlaOpKernelContext) -> None:
     limits = []
     for available, start, size in zip(x.dims, starts, sizes, strict=True):
         ctx.builder.require(size + 1, "the size ", size, " is negative")
-        limits.append(start + dims.maximum(size, 0) + one_if_negative(size) * (available - start))
+        limits.append(start + by_sign(ctx, size, available - start, size))
     ctx.set_output(0, ctx.builder.slice(x, starts, limits))
 
 
@@ -45,20 +46,20 @@ def _single(ctx: XlaOpKernelContext, size: Dim, index: Dim, stride: Dim) -> _Spa
     ctx.builder.require(stride - 1, "a single index needs a positive stride")
     inside = dims.minimum(index + size, size - 1 - index)
     ctx.builder.require(inside, "the index ", index, " is outside a size of ", size)
-    return _Span(from_start(index, size), 1)
+    return _Span(by_sign(ctx, index, index + size, index), 1)
 
 
 def _range(
     ctx: XlaOpKernelContext, size: Dim, begin: Dim | None, end: Dim | None, stride: Dim
 ) -> _Span:
-    step, backwards = dims.maximum(stride, -stride), one_if_negative(stride)
+    step, backwards = by_sign(ctx, stride, -stride, stride), one_if_negative(stride)
     ctx.builder.require(step - 1, "a stride must not be 0")
 
     def place(index: Dim) -> Dim:
         if isinstance(index, int):
             index = dims.clamp(-_BEYOND_ANY_SIZE, index, _BEYOND_ANY_SIZE)
-        index = from_start(index, size)
-        return index + backwards * (size - 1 - 2 * index)
+        index = by_sign(ctx, index, index + size, index)
+        return by_sign(ctx, stride, size - 1 - index, index)
 
     first, last = 0 if begin is None else place(begin), size if end is None else place(end)
     # In this form x[1:] and x[:-1] get the same expression.

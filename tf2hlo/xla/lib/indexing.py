@@ -104,8 +104,3 @@ def check_points(points: XlaOp, limits: Sequence[Dim]) -> None:
 
 def one_if_negative(size: Dim) -> Dim:
     return dims.clamp(0, -size, 1)
-
-
-def from_start(index: Dim, size: Dim) -> Dim:
-    """An index that counts from the end if it is negative, as one that counts from the start."""
-    return index + size * one_if_negative(index)
