@@ -84,7 +84,13 @@ class XlaCompiler:
         with _as_tf_errors():
             _reject_unsupported(graph)
             entry = _Entry(graph, arguments)
-            return entry.finish(entry.lowering.run(graph, entry.inputs, entry.region))
+            try:
+                return entry.finish(entry.lowering.run(graph, entry.inputs, entry.region))
+            except CompileError as error:
+                # A branch or a body that cannot run leaves little for the nodes after it.
+                earlier = [x for x in entry.region.postponed[:1] if x is not error]
+                notes = [f"\nBefore that, in a branch or a loop: {_describe(x)}" for x in earlier]
+                raise tf_error(error.code, _describe(error) + "".join(notes)) from None
 
 
 class _Entry:
@@ -98,12 +104,8 @@ class _Entry:
         self.parameters: dict[int, XlaOp] = {}
         self.variables: dict[Cell, tuple[int, XlaExpression]] = {}
         self.inputs: list[XlaExpression] = []
-        schedule = graph.schedule()
-        used = {
-            index if arguments[index].same_as is None else arguments[index].same_as
-            for index, endpoint in enumerate(graph.inputs)
-            if endpoint.output in schedule.used_outputs(endpoint.node)
-        }
+        used = set(graph.needed_inputs())
+        used |= {first for i in used if (first := arguments[i].same_as) is not None}
         for index, argument in enumerate(arguments):
             name = argument.name or graph.inputs[index].node
             if argument.same_as is not None:
@@ -209,8 +211,11 @@ def _as_tf_errors() -> Iterator[None]:
     try:
         yield
     except CompileError as error:
-        message = error.source.prefix + error.cause + _users_line(error.source)
-        raise tf_error(error.code, message) from None
+        raise tf_error(error.code, _describe(error)) from None
+
+
+def _describe(error: CompileError) -> str:
+    return error.source.prefix + error.cause + _users_line(error.source)
 
 
 def _users_line(source: Source) -> str:

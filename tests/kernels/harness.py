@@ -110,7 +110,7 @@ class Case:
             graph = from_concrete_function(function)
             missing = set(self.ops) - traced_ops(graph)
             assert not missing, f"the row does not trace to {missing}"
-            program = Program(function, self._tensors(), dynamic, graph)
+            program = Program(function, self._tensors(), dynamic, graph, variables.values())
             self._compiled[dynamic] = program, list(variables.values())
         return self._compiled[dynamic]
 
@@ -143,7 +143,7 @@ def case(op, fn, *args, **options):
 class Program:
     """A concrete function compiled for these tensors, without the decorator or the custom op."""
 
-    def __init__(self, function, tensors, dynamic=False, graph=None):
+    def __init__(self, function, tensors, dynamic=False, graph=None, variables=()):
         graph = graph or from_concrete_function(function)
         self.handles = {}
         self.values = [np.asarray(x) for x in tensors]
@@ -151,11 +151,11 @@ class Program:
             Argument("tensor", x.dtype, (None,) * x.ndim if dynamic else x.shape)
             for x in self.values
         ]
-        variables = {id(v.handle): v for v in function.variables}
+        variables = {id(v.handle): v for v in (*function.variables, *variables)}
         for captured in function.captured_inputs:
-            if variable := id(captured) in variables and [variables[id(captured)]]:
+            if id(captured) in variables:
                 self.handles[len(arguments)] = id(captured)
-                value = np.asarray(variable[0].numpy())
+                value = np.asarray(variables[id(captured)].numpy())
                 shape = (None,) * value.ndim if dynamic else value.shape
                 arguments.append(Argument("resource", value.dtype, shape))
             else:

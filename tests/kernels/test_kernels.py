@@ -21,7 +21,7 @@ def _parameters():
                     yield pytest.param(row, backend, dynamic, id=name)
 
 
-@pytest.mark.parametrize(("row", "backend", "dynamic"), _parameters())
+@pytest.mark.parametrize(("row", "backend", "dynamic"), list(_parameters()))
 def test_kernel(row, backend, dynamic):
     row.check(backend, dynamic)
 

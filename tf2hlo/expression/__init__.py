@@ -14,4 +14,5 @@ from tf2hlo.expression.base import (
     as_expression,
 )
 from tf2hlo.expression.errors import CompileError
+from tf2hlo.expression.lists import TensorList
 from tf2hlo.expression.region import Region

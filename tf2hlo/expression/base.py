@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -35,10 +35,6 @@ class XlaExpression:
     ) -> np.ndarray | None:
         """The value or its bound, if every element of that is known while compiling."""
         return None
-
-    def within(self, region: Region) -> XlaExpression:
-        """The same value, made of ops of this builder."""
-        return self
 
 
 @dataclass(eq=False)
@@ -74,9 +70,6 @@ class Tensor(XlaExpression):
         value = inference.analyze_constant(self.op, mode).get_value()
         return None if value is None else np.asarray(value, self.op.dtype)
 
-    def within(self, region: Region) -> XlaExpression:
-        return self if self.op.builder is region else Tensor(region.capture(self.op))
-
 
 @dataclass(eq=False)
 class Undefined(XlaExpression):
@@ -86,7 +79,7 @@ class Undefined(XlaExpression):
     stand_in: XlaExpression | None = None
 
     def as_op(self, region: Region) -> XlaOp:
-        return (self.stand_in or cast(XlaExpression, super())).as_op(region)
+        return self.stand_in.as_op(region) if self.stand_in else super().as_op(region)
 
 
 @dataclass(eq=False)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from tf2hlo.expression.base import Cell, Tensor, Undefined, XlaExpression
+from tf2hlo.expression.errors import CompileError
 from tf2hlo.xla.analysis.symbolic import resolve_sizes
 from tf2hlo.xla.analysis.value_inference import ValueInference
 from tf2hlo.xla.ir import dims, dtypes
@@ -32,13 +33,17 @@ def is_shape_like(shape: Shape) -> bool:
 class Region(XlaBuilder):
     """The entry computation, a branch, or a loop's condition or body."""
 
-    def __init__(self, name: str, outer: Region | None = None) -> None:
+    def __init__(
+        self, name: str, outer: Region | None = None, carried: Iterable[Symbol] = ()
+    ) -> None:
         super().__init__(name, outer)
         self.outer = outer
         self.written: dict[Cell, XlaExpression] = {}
         self.captures: dict[Instruction, XlaOp] = {}  # A parameter, and what it stands for outside.
         self._captured: dict[Instruction, XlaOp] = {}
         self._constants: dict[int, tuple[np.ndarray, XlaOp]] = {}
+        self.postponed: list[CompileError] = outer.postponed if outer else []  # Until the run.
+        self._defined, self._array_sizes, self._scanned = set(carried), set[Dim](), 0
 
     @functools.cached_property
     def inference(self) -> ValueInference:
@@ -80,12 +85,25 @@ class Region(XlaBuilder):
             return self.scalar(sizes[0], shape.dtype)
         return self.reshape(self.size_vector(sizes, shape.dtype), shape.dims)
 
-    def is_never_negative(self, size: Dim) -> bool:
-        return dims.at_least(size, 0) or any(size in region._proved for region in self.enclosing())
+    def _scan(self) -> Region:
+        for x in self.instructions[self._scanned :]:
+            self._defined.update(x.defined_symbols)
+            self._array_sizes.update(x.shape.dims)
+        self._scanned = len(self.instructions)
+        return self
 
-    def own_symbols(self) -> set[Symbol]:
-        """The sizes that have no meaning outside."""
-        return {symbol for x in self.instructions for symbol in x.defined_symbols}
+    def defines(self, symbol: Symbol) -> bool:
+        """Whether a size has no meaning outside."""
+        return symbol in self._scan()._defined
+
+    def sees(self, symbol: Symbol) -> bool:
+        return any(r.defines(symbol) or symbol.dim in r._array_sizes for r in self.enclosing())
+
+    def is_valid_size(self, size: Dim) -> bool:
+        """Whether it is known by now not to be negative."""
+        return dims.at_least(size, 0) or any(
+            size in r._proved or size in r._scan()._array_sizes for r in self.enclosing()
+        )
 
     def capture(self, op: XlaOp) -> XlaOp:
         """An op of this region or of one around it, as an op of this one."""

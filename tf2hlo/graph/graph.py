@@ -49,6 +49,19 @@ class Graph:
             self._schedules[wanted] = Schedule(nodes, {k: frozenset(v) for k, v in used.items()})
         return self._schedules[wanted]
 
+    def needed_inputs(self, wanted: frozenset[int] | None = None) -> frozenset[int]:
+        used = self.schedule(wanted).used_outputs
+        return frozenset(i for i, x in enumerate(self.inputs) if x.output in used(x.node))
+
+    def unchanged_inputs(self) -> frozenset[int]:
+        """The places at which the output is the input, as for a loop's invariants."""
+        origins: dict[Endpoint, Endpoint] = {}
+        for node in self.schedule().nodes:
+            if node.op == "Identity" and node.inputs:
+                origins[Endpoint(node.name)] = origins.get(node.inputs[0], node.inputs[0])
+        pairs = enumerate(zip(self.inputs, self.outputs, strict=False))
+        return frozenset(i for i, (given, result) in pairs if origins.get(result, result) == given)
+
     def _dependencies_first(self, roots: list[str], fed: set[Endpoint]) -> Iterator[str]:
         fed_nodes = {endpoint.node for endpoint in fed}
         finished: dict[str, bool] = {}

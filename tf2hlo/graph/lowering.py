@@ -60,6 +60,12 @@ class Lowering:
         self.states: dict[Path, StateSlot] = {}
         self.memory: dict[Path, Any] = {}
 
+    def function(self, name: str) -> Graph:
+        found = self.graph.library(name)
+        if found is None:
+            raise CompileError(f"there is no function {name!r}")
+        return found
+
     def call(
         self,
         function: str,
@@ -68,9 +74,7 @@ class Lowering:
         path: Path,
         wanted: frozenset[int] | None,
     ) -> list[XlaExpression]:
-        callee = self.graph.library(function)
-        if callee is None:
-            raise CompileError(f"there is no function {function!r}")
+        callee = self.function(function)
         if function in path[1:-1:2]:
             raise CompileError(f"the function {function!r} calls itself", ErrorCode.UNIMPLEMENTED)
         if len(arguments) != len(callee.inputs):

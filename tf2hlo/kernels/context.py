@@ -40,8 +40,16 @@ class NodeView(Protocol):
     output_dtypes: Sequence[np.dtype]
 
 
+class FunctionView(Protocol):
+    def needed_inputs(self, wanted: frozenset[int] | None) -> frozenset[int]: ...
+
+    def unchanged_inputs(self) -> frozenset[int]: ...
+
+
 class Compilation(Protocol):
     memory: dict[Path, Any]  # What a kernel keeps for when its node is compiled again.
+
+    def function(self, name: str) -> FunctionView: ...
 
     def call(
         self,
@@ -200,24 +208,16 @@ class XlaOpKernelContext:
         shown = [piece for size in sizes for piece in (",", size)][1:]
         message = ["cannot allocate a tensor of shape [", *shown, "]"]
         code = ErrorCode.RESOURCE_EXHAUSTED
-        count = dims.product(sizes)
-        if isinstance(count, int):
-            if count > room:
-                overflows = count >= 1 << 63
-                self.fail(
-                    "".join(map(str, message)), ErrorCode.INVALID_ARGUMENT if overflows else code
-                )
-        elif sum(not isinstance(size, int) for size in sizes) == 1:
-            varying = next(size for size in sizes if not isinstance(size, int))
-            others = math.prod(size for size in sizes if isinstance(size, int))
-            self.builder.require(room // max(others, 1) - varying, *message, code=code)
-        elif not dims.at_least(room, count):
-            # A product of run-time sizes may overflow, so clamp after each factor.
-            capped: Dim = 1
-            for size in sizes:
-                fits = dims.minimum(size, room // dims.maximum(capped, 1) + 1)
-                capped = capped * fits
-            self.builder.require(room - capped, *message, code=code)
+        count: Dim = math.prod(size for size in sizes if isinstance(size, int))
+        varying = [size for size in sizes if not isinstance(size, int)]
+        if not varying and isinstance(count, int) and count > room:
+            overflows = count >= 1 << 63
+            self.fail("".join(map(str, message)), ErrorCode.INVALID_ARGUMENT if overflows else code)
+        if varying and not dims.at_least(room, dims.product(sizes)):
+            # The product may overflow, so each factor is capped at what takes it past the limit.
+            for size in varying:
+                count = count * dims.minimum(size, room // dims.maximum(count, 1) + 1)
+            self.builder.require(room - count, *message, code=code)
 
     # Errors.
 
@@ -261,6 +261,9 @@ class XlaOpKernelContext:
         self.builder.write(self._state, Tensor(value))
 
     # Functions.
+
+    def function(self, name: str) -> FunctionView:
+        return self._compilation.function(name)
 
     def call(
         self,

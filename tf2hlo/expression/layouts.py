@@ -1,0 +1,249 @@
+"""How an expression is spelt as arrays, to leave a branch, go round a loop or sit in a list.
+
+A layout holds all that several expressions have in common. Where one is None, nothing is known to
+need it, and it joins with any other.
+"""
+
+from __future__ import annotations
+
+import abc
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, NoReturn
+
+from tf2hlo.expression.base import Constant, OptionalValue, Tensor, Undefined, XlaExpression
+from tf2hlo.expression.errors import CompileError
+from tf2hlo.expression.region import Region, is_shape_like
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dtypes import DType
+from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+
+Sizes = tuple[Dim | None, ...]  # None where the expressions differ.
+
+
+class Sight(NamedTuple):
+    """Which symbolic sizes, and which symbolic values, keep their meaning in some place."""
+
+    size: Callable[[Dim], bool]
+    value: Callable[[Dim], bool]
+
+
+class Layout(abc.ABC):
+    @abc.abstractmethod
+    def joined(self, other: Any) -> Layout:
+        """The narrowest layout that covers this one and another of its class."""
+
+    @abc.abstractmethod
+    def seen_with(self, sight: Sight) -> Layout:
+        """Forgets the sizes and values that are out of sight."""
+
+    @abc.abstractmethod
+    def leaves(self) -> list[TensorLayout]:
+        """One for each array."""
+
+    @abc.abstractmethod
+    def to_arrays(self, region: Region, value: Any) -> list[XlaOp]:
+        """Of a defined value that this layout covers."""
+
+    @abc.abstractmethod
+    def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> XlaExpression: ...
+
+    def for_loop(self) -> Layout:
+        """The form in which to carry it from trip to trip."""
+        return self
+
+    def guided_by(self, earlier: Any, sight: Sight) -> Layout:
+        """Widened as the same loop variable had to be when its loop was last compiled."""
+        return self
+
+
+@dataclass(frozen=True)
+class TensorLayout(Layout):
+    """`known` are the elements of a tensor that may be a shape. If all are, it needs no array."""
+
+    dtype: DType
+    dims: Sizes
+    known: Sizes | None = None
+
+    @property
+    def is_fixed(self) -> bool:
+        return None not in self.dims
+
+    def shape(self, varying: Callable[[], Dim]) -> Shape:
+        return Shape(self.dtype, tuple(varying() if size is None else size for size in self.dims))
+
+    def zeros(self, region: Region) -> XlaOp:
+        return region.full(self.shape(lambda: 0).dims, 0, self.dtype)
+
+    def joined(self, other: TensorLayout) -> Layout:
+        if (self.dtype, len(self.dims)) != (other.dtype, len(other.dims)):
+            refuse_to_join(self, other)
+        alike = self.dims == other.dims and self.known and other.known
+        known = _agreed(self.known or (), other.known or ()) if alike else ()
+        return TensorLayout(self.dtype, _agreed(self.dims, other.dims), _if_any(known))
+
+    def seen_with(self, sight: Sight) -> Layout:
+        known = _if_any(tuple(visible(value, sight.value) for value in self.known or ()))
+        return TensorLayout(self.dtype, tuple(visible(n, sight.size) for n in self.dims), known)
+
+    def leaves(self) -> list[TensorLayout]:
+        return [] if self.known and None not in self.known else [self.for_loop()]
+
+    def to_arrays(self, region: Region, value: XlaExpression) -> list[XlaOp]:
+        return [value.as_op(region) for _ in self.leaves()]
+
+    def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> XlaExpression:
+        if not self.known:
+            return Tensor(next(arrays))
+        stored = region.sizes(next(arrays)) if self.leaves() else []
+        values = [stored[i] if value is None else value for i, value in enumerate(self.known)]
+        return Tensor(region.from_sizes(values, self.shape(lambda: 0)))
+
+    def for_loop(self) -> TensorLayout:
+        return replace(self, known=None)
+
+    def guided_by(self, earlier: TensorLayout, sight: Sight) -> Layout:
+        pairs = itertools.zip_longest(self.dims, earlier.dims[: len(self.dims)])
+        return replace(self, dims=tuple(None if was is None else size for size, was in pairs))
+
+    def __str__(self) -> str:
+        sizes = ",".join("?" if size is None else str(size) for size in self.dims)
+        return f"{dtypes.name(self.dtype)}[{sizes}]"
+
+
+@dataclass(frozen=True)
+class OptionalLayout(Layout):
+    present: Layout | None
+    components: tuple[Layout | None, ...] | None
+
+    def joined(self, other: OptionalLayout) -> OptionalLayout:
+        components = other.components if self.components is None else self.components
+        if self.components is not None and other.components is not None:
+            if len(self.components) != len(other.components):
+                refuse_to_join(self, other)
+            components = tuple(map(join, self.components, other.components))
+        return OptionalLayout(join(self.present, other.present), components)
+
+    def seen_with(self, sight: Sight) -> OptionalLayout:
+        components = self.components and tuple(x and x.seen_with(sight) for x in self.components)
+        return OptionalLayout(self.present, components)
+
+    def leaves(self) -> list[TensorLayout]:
+        return leaves_of([self.present, *(self.components or ())])
+
+    def to_arrays(self, region: Region, value: OptionalValue) -> list[XlaOp]:
+        layouts = self.components or ()
+        components = value.components or [Undefined()] * len(layouts)
+        return pack(region, [self.present, *layouts], [value.present, *components])
+
+    def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> OptionalValue:
+        present, *components = unpack(region, [self.present, *(self.components or ())], arrays)
+        return OptionalValue(present, None if self.components is None else tuple(components))
+
+    def __str__(self) -> str:
+        return f"an optional of {len(self.components or ())} values"
+
+
+@dataclass(frozen=True)
+class FixedLayout(Layout):
+    """A resource or a string, which no array can hold, and so must be the same in every run."""
+
+    value: XlaExpression
+
+    def joined(self, other: FixedLayout) -> Layout:
+        return self if self == other else refuse_to_join(self, other)
+
+    def seen_with(self, sight: Sight) -> Layout:
+        return self
+
+    def leaves(self) -> list[TensorLayout]:
+        return []
+
+    def to_arrays(self, region: Region, value: XlaExpression) -> list[XlaOp]:
+        return []
+
+    def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> XlaExpression:
+        return self.value
+
+    def __str__(self) -> str:
+        return "a string" if isinstance(self.value, Constant) else self.value.KIND
+
+
+@functools.singledispatch
+def layout_of(value: XlaExpression, region: Region) -> Layout | None:
+    """The layout that covers this value alone."""
+    return None if isinstance(value, Undefined) else FixedLayout(value)
+
+
+@layout_of.register(Tensor)
+@layout_of.register(Constant)
+def _layout_of_tensor(value: Tensor | Constant, region: Region) -> Layout:
+    if isinstance(value, Constant) and value.value.dtype.hasobject:
+        return FixedLayout(value)
+    op = value.as_op(region)
+    known: Sizes | None = None
+    if is_shape_like(op.shape):
+        known = tuple(region.sizes(op))
+    elif op.shape == Shape(dtypes.PRED) and isinstance(value, Constant):
+        known = (int(value.value),)
+    return TensorLayout(op.dtype, op.dims, known)
+
+
+@layout_of.register(OptionalValue)
+def _layout_of_optional(value: OptionalValue, region: Region) -> Layout:
+    components = value.components and tuple(layout_of(x, region) for x in value.components)
+    return OptionalLayout(layout_of(value.present, region), components)
+
+
+def join(a: Layout | None, b: Layout | None) -> Layout | None:
+    if a is None or b is None or a == b:
+        return a or b
+    return a.joined(b) if type(a) is type(b) else refuse_to_join(a, b)
+
+
+def refuse_to_join(a: Layout, b: Layout) -> NoReturn:
+    raise CompileError(
+        f"only the run can tell whether a value is {a} or {b}; sizes may vary between branches,"
+        " trips and a list's elements, but ranks, types, variables and strings may not",
+        ErrorCode.UNIMPLEMENTED,
+    )
+
+
+def leaves_of(layouts: Sequence[Layout | None]) -> list[TensorLayout]:
+    return [leaf for layout in layouts if layout for leaf in layout.leaves()]
+
+
+def pack(
+    region: Region, layouts: Sequence[Layout | None], values: Sequence[XlaExpression]
+) -> list[XlaOp]:
+    """An undefined value becomes zeros."""
+    arrays = []
+    for layout, value in zip(layouts, values, strict=True):
+        if layout is None or isinstance(value, Undefined):
+            arrays += [leaf.zeros(region) for leaf in leaves_of([layout])]
+        else:
+            arrays += layout.to_arrays(region, value)
+    return arrays
+
+
+def unpack(
+    region: Region, layouts: Sequence[Layout | None], arrays: Iterator[XlaOp]
+) -> list[XlaExpression]:
+    return [layout.from_arrays(region, arrays) if layout else Undefined() for layout in layouts]
+
+
+def visible(size: Dim | None, is_in_sight: Callable[[Dim], bool]) -> Dim | None:
+    return size if size is None or isinstance(size, int) or is_in_sight(size) else None
+
+
+def _agreed(a: Sizes, b: Sizes) -> Sizes:
+    return tuple(x if x == y else None for x, y in zip(a, b, strict=True))
+
+
+def _if_any(values: Sizes) -> Sizes | None:
+    return values if any(value is not None for value in values) else None

@@ -1,0 +1,85 @@
+"""`If`, `Case` and `While`."""
+
+import functools
+from collections.abc import Sequence
+
+from tf2hlo.expression import Cell, Region, TensorList, Undefined, XlaExpression
+from tf2hlo.expression.control import State, build_conditional, build_loop
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.op import XlaOp
+
+
+def _truth(x: XlaOp) -> XlaOp:
+    """A scalar is true unless it is zero, and any other tensor unless it is empty."""
+    if x.rank:
+        return x.builder.scalar(x.shape.size, dtypes.S64) > 0
+    return x if x.dtype == dtypes.PRED else x.ne(0)
+
+
+def _branch(ctx: XlaOpKernelContext, selector: XlaOp, functions: Sequence[str]) -> None:
+    results = {index: Cell() for index in sorted(ctx.used_outputs)}
+
+    def run(function: str, region: Region) -> None:
+        values = ctx.call(function, ctx.expressions("input"), region, ctx.used_outputs)
+        ctx.expect(len(values) == ctx.num_outputs, f"{function!r} has {len(values)} results")
+        for index, cell in results.items():
+            region.write(cell, values[index])
+
+    build_conditional(ctx.builder, selector, [functools.partial(run, name) for name in functions])
+    for index, cell in results.items():
+        ctx.set_output(index, ctx.builder.take(cell))
+
+
+@register_kernel("If", "StatelessIf")
+def if_(ctx: XlaOpKernelContext) -> None:
+    _branch(ctx, _truth(ctx.input("cond")), [ctx.attr("then_branch"), ctx.attr("else_branch")])
+
+
+@register_kernel("Case", "StatelessCase")
+def case(ctx: XlaOpKernelContext) -> None:
+    index = ctx.input("branch_index")
+    ctx.expect(not index.rank, f"branch_index must be a scalar, not {index.shape}")
+    _branch(ctx, index, ctx.attr("branches"))
+
+
+def _live_variables(ctx: XlaOpKernelContext) -> frozenset[int]:
+    """The loop variables that the results, the condition or an effect depend on."""
+    body = ctx.function(ctx.attr("body"))
+    live = ctx.used_outputs | ctx.function(ctx.attr("cond")).needed_inputs(None)
+    while not (needed := body.needed_inputs(live)) <= live:
+        live |= needed
+    return live
+
+
+@register_kernel("While", "StatelessWhile")
+def while_(ctx: XlaOpKernelContext) -> None:
+    outer, live = ctx.builder, _live_variables(ctx)
+    first = [x.settled(outer) if isinstance(x, TensorList) else x for x in ctx.expressions()]
+    memory: State
+    cells, memory = ctx.remembered(([Cell() for _ in first], {}))
+    unchanged = ctx.function(ctx.attr("body")).unchanged_inputs()
+    changing = {index: cells[index] for index in sorted(live - unchanged)}
+
+    def variables(region: Region) -> list[XlaExpression]:
+        return [
+            region.read(changing[i]) if i in changing else value if i in live else Undefined()
+            for i, value in enumerate(first)
+        ]
+
+    def condition(region: Region) -> XlaOp:
+        results = ctx.call(ctx.attr("cond"), variables(region), region)
+        ctx.expect(len(results) == 1, "the condition must have one result")
+        return _truth(results[0].as_op(region))
+
+    def body(region: Region) -> None:
+        results = ctx.call(ctx.attr("body"), variables(region), region, live)
+        ctx.expect(len(results) == len(first), "the body must return each loop variable")
+        for index, cell in changing.items():
+            region.write(cell, results[index])
+
+    for index, cell in changing.items():
+        outer.write(cell, first[index])
+    build_loop(outer, condition, body, list(changing.values()), memory)
+    ctx.set_outputs(outer.take(changing[i]) if i in changing else x for i, x in enumerate(first))
