@@ -1,0 +1,157 @@
+"""Dot and convolution in one form: result[batch, row, column] = sum over depth of a * b."""
+
+import abc
+from collections.abc import Sequence
+
+from tf2hlo.xla.codegen import elementwise
+from tf2hlo.xla.codegen.element_rules import guarded
+from tf2hlo.xla.codegen.expr import Element, const
+from tf2hlo.xla.codegen.fold_rules import (
+    UNROLLED_REDUCTION,
+    UNROLLED_WINDOW,
+    fold_products,
+    window_element,
+)
+from tf2hlo.xla.codegen.indices import Index
+from tf2hlo.xla.codegen.reader import At, element
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.dims import Dim
+
+Product = hlo.Dot | hlo.Convolution
+
+
+class Contraction(abc.ABC):
+    """Each of the four groups has its extents. `a` and `b` give factors of type `dtype`."""
+
+    batch: Sequence[Dim]
+    rows: Sequence[Dim]
+    columns: Sequence[Dim]
+    depth: Sequence[Dim]
+
+    def __init__(self, x: Product) -> None:
+        self._result = x.dtype
+        self.dtype = dtypes.F32 if dtypes.is_narrow_float(x.dtype) else x.dtype
+
+    @abc.abstractmethod
+    def a(self, at: At, batch: Index, row: Index, depth: Index) -> Element: ...
+
+    @abc.abstractmethod
+    def b(self, at: At, batch: Index, column: Index, depth: Index) -> Element: ...
+
+    @abc.abstractmethod
+    def join(self, batch: Index, row: Index, column: Index) -> Index:
+        """The result's index."""
+
+    @abc.abstractmethod
+    def split(self, index: Index) -> tuple[Index, Index, Index]:
+        """The inverse of `join`."""
+
+    def rounded(self, total: Element) -> Element:
+        return elementwise.convert(total, self.dtype, self._result)
+
+    def _factor(self, value: Element, dtype: dtypes.DType) -> Element:
+        value = elementwise.convert(value, dtype, self._result)
+        return elementwise.convert(value, self._result, self.dtype)
+
+
+def _placed(axes: Sequence[int], positions: Index) -> Index:
+    return tuple(positions[axes.index(axis)] for axis in range(len(axes)))
+
+
+class _DotContraction(Contraction):
+    def __init__(self, x: hlo.Dot) -> None:
+        super().__init__(x)
+        self.x = x
+        pairs = sorted(zip(x.lhs_contracting, x.rhs_contracting, strict=True))
+        self._lhs_axes = [*x.lhs_batch, *x.lhs_free, *(left for left, _ in pairs)]
+        self._rhs_axes = [*x.rhs_batch, *x.rhs_free, *(right for _, right in pairs)]
+        self.batch, self.rows, self.columns = self.split(x.shape.dims)
+        sizes = ((x.lhs.shape.dims[left], x.rhs.shape.dims[right]) for left, right in pairs)
+        self.depth = [right if isinstance(right, int) else left for left, right in sizes]
+
+    def a(self, at: At, batch: Index, row: Index, depth: Index) -> Element:
+        value = at.read(self.x.lhs, _placed(self._lhs_axes, batch + row + depth))
+        return self._factor(value, self.x.lhs.shape.dtype)
+
+    def b(self, at: At, batch: Index, column: Index, depth: Index) -> Element:
+        value = at.read(self.x.rhs, _placed(self._rhs_axes, batch + column + depth))
+        return self._factor(value, self.x.rhs.shape.dtype)
+
+    def join(self, batch: Index, row: Index, column: Index) -> Index:
+        return batch + row + column
+
+    def split(self, index: Index) -> tuple[Index, Index, Index]:
+        first = len(self.x.lhs_batch)
+        second = first + len(self.x.lhs_free)
+        return index[:first], index[first:second], index[second:]
+
+
+class _ConvolutionContraction(Contraction):
+    """The groups are the batch, and the depth runs through the input in the order of its axes."""
+
+    def __init__(self, x: hlo.Convolution) -> None:
+        super().__init__(x)
+        self.x, n, kernel = x, x.numbers, x.rhs.shape.dims
+        groups = x.feature_group_count * x.batch_group_count
+        self.batch, self.columns = [groups], [x.shape.dims[n.output_feature] // groups]
+        self.rows = self.split(x.shape.dims)[1]
+        self._depth_axes = sorted([n.input_feature, *n.input_spatial])
+        kernel_axes = dict(zip(n.input_spatial, n.kernel_spatial, strict=True))
+        kernel_axes[n.input_feature] = n.kernel_input_feature
+        self.depth = [kernel[kernel_axes[axis]] for axis in self._depth_axes]
+
+    def _taps(self, depth: Index) -> tuple[Dim, Index]:
+        n, by_axis = self.x.numbers, dict(zip(self._depth_axes, depth, strict=True))
+        return by_axis[n.input_feature], tuple(by_axis[axis] for axis in n.input_spatial)
+
+    def a(self, at: At, batch: Index, row: Index, depth: Index) -> Element:
+        x, n = self.x, self.x.numbers
+        output, (feature, taps) = self.join(batch, row, (0,)), self._taps(depth)
+        image = output[n.output_batch]
+        if x.batch_group_count > 1:
+            image += batch[0] * x.shape.dims[n.output_batch]
+        else:
+            feature += batch[0] * x.rhs.shape.dims[n.kernel_input_feature]
+        sizes = [x.lhs.shape.dims[axis] for axis in n.input_spatial]
+        position = tuple(output[axis] for axis in n.output_spatial)
+        spatial, guard = window_element(x.window, sizes, position, taps)
+        axes = [n.input_batch, n.input_feature, *n.input_spatial]
+        value = at.read(x.lhs, _placed(axes, (image, feature, *spatial)), guard)
+        zero = tuple(const(0, part.dtype) for part in value)
+        return self._factor(guarded(guard, value, zero), x.lhs.shape.dtype)
+
+    def b(self, at: At, batch: Index, column: Index, depth: Index) -> Element:
+        x, n = self.x, self.x.numbers
+        feature, taps = self._taps(depth)
+        pairs = zip(x.window, taps, strict=True)
+        taps = tuple(w.size - 1 - tap if w.reversal else tap for w, tap in pairs)
+        axes = [n.kernel_input_feature, n.kernel_output_feature, *n.kernel_spatial]
+        index = _placed(axes, (feature, batch[0] * self.columns[0] + column[0], *taps))
+        return self._factor(at.read(x.rhs, index), x.rhs.shape.dtype)
+
+    def join(self, batch: Index, row: Index, column: Index) -> Index:
+        axis = self.x.numbers.output_feature
+        return (*row[:axis], batch[0] * self.columns[0] + column[0], *row[axis:])
+
+    def split(self, index: Index) -> tuple[Index, Index, Index]:
+        axis, width = self.x.numbers.output_feature, self.columns[0]
+        group = index[axis] // width if self.batch != [1] and width != 0 else 0
+        return (group,), index[:axis] + index[axis + 1 :], (index[axis] - group * width,)
+
+
+def contraction_of(x: Product) -> Contraction:
+    return _DotContraction(x) if isinstance(x, hlo.Dot) else _ConvolutionContraction(x)
+
+
+@element.register
+def _product(x: hlo.Dot | hlo.Convolution, at: At) -> Element:
+    """For the products that gain nothing from tiles: depthwise, matrix-vector and tiny ones."""
+    c = contraction_of(x)
+    batch, row, column = c.split(at.index)
+
+    def factors(depth: Index) -> tuple[Element, Element]:
+        return c.a(at, batch, row, depth), c.b(at, batch, column, depth)
+
+    limit = UNROLLED_REDUCTION if isinstance(x, hlo.Dot) else UNROLLED_WINDOW
+    return c.rounded(fold_products(at, c.depth, c.dtype, factors, limit))

@@ -1,0 +1,287 @@
+"""Emits expressions and indices as LLVM IR, on scalars or on the lanes of one loop variable.
+
+Each value is computed in the outermost block where all its variables are bound. That one rule
+hoists invariants, and it computes a row's sum once for the row. A backend supplies loads and folds.
+"""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from tf2hlo.xla.codegen import access, expr
+from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.indices import Computed, Variable, compounds_in, variables_of
+from tf2hlo.xla.codegen.llvm import Function, Value, literal, vector_literal
+from tf2hlo.xla.codegen.operations import emit_operation
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.dims import Atom, Compound, Dim, Symbol, SymbolicDim
+from tf2hlo.xla.ir.dtypes import DType
+
+T = TypeVar("T")
+_EAGER_ARGUMENTS = {"rarely": slice(0, 3, 2), "fold": slice(0), "half_to_float": slice(1)}
+_EAGER_ARGUMENTS |= {"float_to_half": slice(1), "load": slice(0), "index": slice(0)}
+
+
+@dataclass
+class Lanes:
+    """The variable stands for `count` consecutive values, of which those in `mask` exist."""
+
+    variable: Variable
+    count: int
+    mask: Value | None = None
+    active: int | None = None  # How many exist, if that is known.
+    assumed: frozenset[Dim] = field(default_factory=frozenset)  # Margins that hold in all lanes.
+
+
+class Emitter(abc.ABC):
+    def __init__(self, function: Function, converts_halves: bool) -> None:
+        self.f, self._converts_halves = function, converts_halves
+
+    @abc.abstractmethod
+    def size(self, symbol: Symbol) -> Value: ...
+
+    @abc.abstractmethod
+    def load(self, x: Expr) -> Value: ...
+
+    @abc.abstractmethod
+    def fold(self, x: Expr) -> list[Value]: ...
+
+    # Blocks
+
+    def bind(self, values: Mapping[Any, Value], lanes: Lanes | None = None) -> None:
+        """Gives variables, or expressions that stand for state, their values in this block."""
+        self.f.blocks[-1].known.update(values)
+        if lanes:
+            self.f.blocks[-1].known[Lanes] = lanes
+
+    def find(self, key: Hashable) -> Any:
+        for block in reversed(self.f.blocks):
+            if key in block.known:
+                return block.known[key]
+        return None
+
+    @property
+    def lanes(self) -> Lanes | None:
+        found: Lanes | None = self.find(Lanes)
+        return found
+
+    def _home(self, variables: frozenset[Symbol]) -> int:
+        blocks = self.f.blocks
+        home = len(blocks) - 1
+        while home and "keeps all" not in (known := blocks[home].known):
+            if any(variable in known for variable in variables):
+                break
+            home -= 1
+        kept = (d for d in range(len(blocks) - 1, home, -1) if blocks[d].known.get("keeps") == home)
+        return next(kept, home)
+
+    def once(self, key: Hashable, variables: frozenset[Symbol], compute: Callable[[], T]) -> T:
+        found: T | None = self.find(key)
+        if found is None:
+            with self.f.outside(self._home(variables)):
+                found = self.f.blocks[-1].known[key] = compute()
+        return found
+
+    # Expressions
+
+    def value(self, root: Expr) -> Any:
+        stack = [root]
+        while stack:
+            x = stack[-1]
+            missing = (
+                [] if self.is_ready(x) else [a for a in self._eager(x) if self.find(a) is None]
+            )
+            if missing:
+                stack += reversed(missing)
+            else:
+                self.once(stack.pop(), x.variables, functools.partial(self.compute, x))
+        return self.find(root)
+
+    def is_ready(self, x: Expr) -> bool:
+        return self.find(x) is not None
+
+    def _eager(self, x: Expr) -> tuple[Expr, ...]:
+        return x.args[_EAGER_ARGUMENTS[x.op]] if x.op in _EAGER_ARGUMENTS else x.args
+
+    def spread(self, x: Expr, lanes: int) -> Value:
+        value: Value = self.value(x)
+        if value.lanes == lanes:
+            return value
+        return self.once((x, lanes), x.variables, lambda: self.f.splat(value, lanes))
+
+    def compute(self, x: Expr) -> Any:
+        match x.op:
+            case "const":
+                return literal(expr.constant_value(x), x.dtype)
+            case "load":
+                return self.load(x)
+            case "index":
+                return self.f.resize(self.index(x.data, x.dtype), x.dtype)
+            case "holds":
+                return self.holds(x.data) or literal(True, dtypes.PRED)
+            case "fold":
+                return self.fold(x)
+            case "result":
+                return self.value(x.args[0])[x.data]
+            case "rarely":
+                return self._rarely(x)
+            case "repeat":
+                return self._repeat(x)
+            case "half_to_float" | "float_to_half" if not self._converts_halves:
+                return self.value(x.args[1])
+        arguments = self._eager(x)
+        lanes = max(self.value(argument).lanes for argument in arguments)
+        return emit_operation(self.f, x, [self.spread(argument, lanes) for argument in arguments])
+
+    def apply(self, build: Callable[..., Expr], *values: Value) -> Value:
+        """An expression of values that exist already."""
+        given = [expr.node("state", v.dtype, (), (build, i)) for i, v in enumerate(values)]
+        with self.f.block() as block:
+            block.known.update({"keeps all": True, **dict(zip(given, values, strict=True))})
+            result: Value = self.value(build(*given))
+        return result
+
+    def _rarely(self, x: Expr) -> Value:
+        lanes, f = self.lanes, self.f
+        varies = lanes is not None and lanes.variable in x.variables
+        width = max(self.value(x.args[0]).lanes, self.value(x.args[2]).lanes)
+        width = lanes.count if lanes and varies else width
+        condition, usual = self.spread(x.args[0], width), self.spread(x.args[2], width)
+        result, home = f.slot(usual), len(f.blocks) - 1
+        wanted = f.all_of([condition, lanes.mask if lanes and varies else None])
+        with f.when(f.any_lane(wanted or condition)):
+            f.blocks[-1].known["keeps"] = f.blocks[home].known.get("keeps", home)
+            result.set(f.select(condition, self.value(x.args[1]), usual))
+        return result.get()
+
+    def _repeat(self, x: Expr) -> list[Value]:
+        f, (state, unfinished, steps) = self.f, x.data
+        slots = [f.slot(value) for value in f.together(*map(self.value, x.args))]
+        with f.forever() as end:
+            current = [slot.get() for slot in slots]
+            f.blocks[-1].known.update({"keeps all": True, **dict(zip(state, current, strict=True))})
+            busy = self.value(unfinished)
+            f.branch_unless(f.any_lane(busy), end)
+            for slot, old, step in zip(slots, current, steps, strict=True):
+                slot.set(f.select(busy, self.value(step), old))
+        return [slot.get() for slot in slots]
+
+    # Indices
+
+    def holds(self, guard: Iterable[Dim]) -> Value | None:
+        """None where it is known to hold."""
+        assumed = self.lanes.assumed if self.lanes else frozenset()
+
+        def test(margin: Dim) -> Value:
+            return self.once(
+                ("holds", margin),
+                variables_of(margin),
+                lambda: self.f.compare("sge", self.index(margin), 0),
+            )
+
+        return self.f.all_of(test(margin) for margin in guard if margin not in assumed)
+
+    def index(self, dim: Dim, wanted: DType | None = None) -> Value:
+        """A vector if it depends on the lanes. That is s32 where it is sure to fit."""
+        lanes = self.lanes
+        if lanes is None or lanes.variable not in variables_of(dim):
+            return self.first_index(dim)
+        inner = [arg for atom in compounds_in(dim) for arg in atom.args]
+        narrow = all(map(access.fits_32_bits, inner if wanted == dtypes.S32 else [dim, *inner]))
+        return self._lane_index(dim, dtypes.S32 if narrow else dtypes.S64, lanes)
+
+    def first_index(self, dim: Dim) -> Value:
+        """Its s64 value in the first lane."""
+        if not isinstance(dim, SymbolicDim):
+            return literal(dim)
+        return self.once(dim, variables_of(dim), lambda: self._scalar_sum(dim))
+
+    def _scalar_sum(self, dim: SymbolicDim) -> Value:
+        f = self.f
+        if constant := dim.terms.get((), 0):  # Last, so that it folds into an address.
+            return f.add(self.first_index(dim - constant), constant)
+        if len(dim.terms) > 1:
+            homes = [self._home(_variables(monomial)) for monomial, _ in dim.ordered_terms]
+            last = SymbolicDim(dict([dim.ordered_terms[homes.index(max(homes))]]))
+            return f.add(self.first_index(dim - last), self.first_index(last))
+        ((monomial, coefficient),) = dim.terms.items()
+        last_atom = max(monomial, key=lambda atom: self._home(_variables([atom])))
+        others = list(monomial)
+        others.remove(last_atom)
+        factor = dims.from_terms({tuple(others): coefficient})
+        if factor == 1:
+            return self._atom(last_atom, self.first_index)
+        return f.binary(
+            "mul", self.first_index(SymbolicDim({(last_atom,): 1})), self.first_index(factor)
+        )
+
+    def _lane_index(self, dim: Dim, dtype: DType, lanes: Lanes) -> Value:
+        f = self.f
+
+        def of_atom(atom: Atom) -> Value:
+            if atom is lanes.variable:
+                first = f.resize(self.find(atom), dtype)
+                return f.add(first, vector_literal(range(lanes.count), dtype))
+            if lanes.variable not in _variables([atom]):
+                return f.resize(self.first_index(SymbolicDim({(atom,): 1})), dtype)
+            return f.resize(self._atom(atom, lambda d: self._lane_index(d, dtype, lanes)), dtype)
+
+        def compute() -> Value:
+            terms = dim.ordered_terms if isinstance(dim, SymbolicDim) else []
+            varying = {m: c for m, c in terms if lanes.variable in _variables(m)}
+            rest = dim - dims.from_terms(varying)
+            total = (
+                literal(rest, dtype)
+                if isinstance(rest, int)
+                else f.resize(self.first_index(rest), dtype)
+            )
+            for monomial, coefficient in varying.items():
+                factors = [
+                    *map(of_atom, monomial),
+                    *[literal(coefficient, dtype)] * (coefficient != 1),
+                ]
+                total = f.add(total, functools.reduce(lambda a, b: f.binary("mul", a, b), factors))
+            return total
+
+        return (
+            compute()
+            if isinstance(dim, int)
+            else self.once((dim, dtype), variables_of(dim), compute)
+        )
+
+    def _atom(self, atom: Atom, index: Callable[[Dim], Value]) -> Value:
+        f = self.f
+        if isinstance(atom, Computed):
+            computed: Value = self.value(atom.value)
+            return computed
+        if isinstance(atom, Symbol):
+            return self.find(atom) or self.size(atom)
+        assert isinstance(atom, Compound)
+        values = [index(arg) for arg in atom.args]
+        if atom.function == "floordiv":
+            return self._floordiv(atom, *values)
+        if atom.function == "broadcast":
+            return functools.reduce(lambda a, b: f.select(f.compare("eq", a, 1), b, a), values)
+        return functools.reduce(lambda a, b: f.intrinsic(f"s{atom.function}", a, b), values)
+
+    def _floordiv(self, atom: Compound, a: Value, b: Value) -> Value:
+        f, (numerator, denominator) = self.f, atom.args
+        if isinstance(denominator, int) and denominator.bit_count() == 1:
+            return f.binary("ashr", a, denominator.bit_length() - 1)
+        if not dims.at_least(denominator, 0):
+            negative = f.compare("slt", b, 0)
+            a, b = (f.select(negative, f.binary("sub", 0, x), x) for x in (a, b))
+        if not dims.at_least(denominator, 1):
+            b = f.intrinsic("umax", b, 1)
+        if dims.at_least(numerator, 0) and dims.at_least(denominator, 0):
+            return f.binary("udiv", a, b)
+        sign = f.binary("ashr", a, 8 * a.dtype.itemsize - 1)  # floor(a / b) is ~(~a / b) below 0.
+        return f.binary("xor", f.binary("udiv", f.binary("xor", a, sign), b), sign)
+
+
+def _variables(atoms: Iterable[Atom]) -> frozenset[Symbol]:
+    return variables_of(*(symbol.dim for atom in atoms for symbol in atom.symbols))

@@ -1,0 +1,323 @@
+"""Writes LLVM IR as text, which is many times faster than building llvmlite's objects.
+
+Loop counters and other changing values live in stack slots, which LLVM turns into registers. So
+no line names the block before it, and code can be added in front of a loop that is being written.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import struct
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.dtypes import DType
+
+POINTER: DType = np.dtype("V8")
+_FLOATS = {dtypes.F32: "float", dtypes.F64: "double", dtypes.F16: "half"}
+
+
+def type_name(dtype: DType, lanes: int = 1) -> str:
+    if dtype == POINTER:
+        scalar = "ptr"
+    else:
+        scalar = "i1" if dtype == dtypes.PRED else _FLOATS.get(dtype, f"i{8 * dtype.itemsize}")
+    return scalar if lanes == 1 else f"<{lanes} x {scalar}>"
+
+
+class Value(NamedTuple):
+    text: str
+    dtype: DType
+    lanes: int = 1
+
+    @property
+    def type(self) -> str:
+        return type_name(self.dtype, self.lanes)
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.text}"
+
+
+def literal(number: Any, dtype: DType = dtypes.S64, lanes: int = 1) -> Value:
+    if dtype == dtypes.PRED:
+        text = "true" if number else "false"
+    elif dtype.kind != "f":
+        bits = 8 * dtype.itemsize
+        text = str((int(number) + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1))
+    elif isinstance(number, np.float32) and not 1e-37 < abs(number) < 1e38:
+        text = f"bitcast (i32 {number.view(np.int32)} to float)"  # Exact for NaN and denormals.
+    else:
+        text = "0x" + struct.pack(">d", number).hex()
+    return splat_literal(Value(text, dtype), lanes)
+
+
+def splat_literal(scalar: Value, lanes: int) -> Value:
+    return scalar if lanes == 1 else Value(f"splat ({scalar})", scalar.dtype, lanes)
+
+
+def vector_literal(numbers: Iterable[int], dtype: DType) -> Value:
+    items = [str(literal(number, dtype)) for number in numbers]
+    return Value(f"<{', '.join(items)}>", dtype, len(items))
+
+
+class Module:
+    def __init__(self) -> None:
+        self.parts: list[str] = []
+        self._names: dict[Hashable, str] = {}
+
+    def declare(self, name: str, result: str, parameters: Iterable[str]) -> None:
+        if name not in self._names:
+            self._names[name] = name
+            self.parts.append(f"declare {result} @{name}({', '.join(parameters)})")
+
+    def table(self, data: bytes) -> Value:
+        if data not in self._names:
+            name = self._names[data] = f"@table{len(self.parts)}"
+            text = 'c"\\' + data.hex("\\") + '"' if any(data) else "zeroinitializer"
+            self.parts.append(f"{name} = private constant [{len(data)} x i8] {text}, align 64")
+        return Value(self._names[data], POINTER)
+
+    def define(self, function: Function, prefix: str, linkage: str = "") -> str:
+        """Gives the function's name. Equal functions are defined once."""
+        body = function.text()
+        if body not in self._names:
+            name = self._names[body] = f"{prefix}{len(self.parts)}"
+            self.parts.append(f"define {linkage} {function.result} @{name}{body}")
+        return self._names[body]
+
+    def shared(self, key: Hashable, define: Callable[[Module], str]) -> str:
+        """The name of a function that is generated only the first time."""
+        if key not in self._names:
+            self._names[key] = define(self)
+        return self._names[key]
+
+    def text(self) -> str:
+        attributes = 'nounwind noinline "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+        return "\n\n".join([*self.parts, f"attributes #0 = {{ {attributes} }}\n"])
+
+
+@dataclass(eq=False)
+class Block:
+    """Lines that run together, and the values that they leave for the blocks inside."""
+
+    lines: list[str] = field(default_factory=list)
+    known: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class Function:
+    def __init__(self, module: Module, parameters: Sequence[DType], result: str = "void") -> None:
+        self.module, self.result = module, result
+        self.parameters = [Value(f"%p{i}", dtype) for i, dtype in enumerate(parameters)]
+        self.blocks = [Block()]
+        self._slots: list[str] = []
+        self._numbers = itertools.count()
+
+    def text(self) -> str:
+        lines = [*self._slots, *self.blocks[0].lines, *["ret void"] * (self.result == "void")]
+        return f"({', '.join(map(str, self.parameters))}) #0 {{\n" + "\n".join(lines) + "\n}"
+
+    def line(self, text: str) -> None:
+        self.blocks[-1].lines.append(text)
+
+    def value(self, text: str, dtype: DType, lanes: int = 1) -> Value:
+        name = f"%v{next(self._numbers)}"
+        self.blocks[-1].lines.append(f"{name} = {text}")
+        return Value(name, dtype, lanes)
+
+    # Arithmetic
+
+    def splat(self, x: Value, lanes: int) -> Value:
+        if x.lanes == lanes:
+            return x
+        if not x.text.startswith("%"):
+            return splat_literal(x, lanes)
+        first = self.value(f"insertelement <1 x {x.type}> poison, {x}, i32 0", x.dtype)
+        spread = (
+            f"<1 x {x.type}> {first.text}, <1 x {x.type}> poison, <{lanes} x i32> zeroinitializer"
+        )
+        return self.value(f"shufflevector {spread}", x.dtype, lanes)
+
+    def together(self, *values: Value | int) -> list[Value]:
+        """With one count of lanes. An `int` takes the type of the last value."""
+        given = [x for x in values if isinstance(x, Value)] or [literal(0)]
+        lanes = max(x.lanes for x in given)
+        return [
+            self.splat(x if isinstance(x, Value) else literal(x, given[-1].dtype), lanes)
+            for x in values
+        ]
+
+    def binary(self, op: str, a: Value | int, b: Value | int) -> Value:
+        x, y = self.together(a, b)
+        return self.value(f"{op} {x}, {y.text}", x.dtype, x.lanes)
+
+    def add(self, a: Value | int, b: Value | int) -> Value:
+        return self.binary("add", a, b)
+
+    def compare(self, test: str, a: Value | int, b: Value | int) -> Value:
+        x, y = self.together(a, b)
+        kind = "fcmp" if x.dtype.kind == "f" else "icmp"
+        return self.value(f"{kind} {test} {x}, {y.text}", dtypes.PRED, x.lanes)
+
+    def select(self, condition: Value, a: Value | int, b: Value | int) -> Value:
+        x, y = self.together(a, b)
+        test, x, y = self.together(condition, x, y)
+        return self.value(f"select {test}, {x}, {y}", x.dtype, x.lanes)
+
+    def all_of(self, conditions: Iterable[Value | None]) -> Value | None:
+        result = None
+        for condition in filter(None, conditions):
+            result = self.binary("and", result, condition) if result else condition
+        return result
+
+    def any_lane(self, condition: Value) -> Value:
+        if condition.lanes == 1:
+            return condition
+        return self.call(f"llvm.vector.reduce.or.v{condition.lanes}i1", dtypes.PRED, 1, condition)
+
+    def cast(self, op: str, x: Value, dtype: DType) -> Value:
+        if type_name(dtype) == type_name(x.dtype):
+            return x._replace(dtype=dtype)
+        return self.value(f"{op} {x} to {type_name(dtype, x.lanes)}", dtype, x.lanes)
+
+    def resize(self, x: Value, dtype: DType) -> Value:
+        """Between integer types."""
+        widen = "sext" if x.dtype.kind == "i" else "zext"
+        return self.cast("trunc" if dtype.itemsize < x.dtype.itemsize else widen, x, dtype)
+
+    def call(self, name: str, dtype: DType | None, lanes: int, *arguments: Value) -> Value:
+        result = "void" if dtype is None else type_name(dtype, lanes)
+        if name.startswith("llvm."):
+            self.module.declare(name, result, (x.type for x in arguments))
+        text = f"call {result} @{name}({', '.join(map(str, arguments))})"
+        if dtype is None:
+            self.line(text)
+            return literal(0)
+        return self.value(text, dtype, lanes)
+
+    def intrinsic(self, name: str, *arguments: Value | int, flags: Sequence[Value] = ()) -> Value:
+        values = self.together(*arguments)
+        first = values[0]
+        return self.call(f"llvm.{name}.{suffix(first)}", first.dtype, first.lanes, *values, *flags)
+
+    def shuffle(self, a: Value, b: Value | None, picks: Iterable[int]) -> Value:
+        chosen = list(picks)
+        if len(chosen) == 1:
+            return self.value(f"extractelement {a}, i32 {chosen[0]}", a.dtype)
+        other, mask = b or a._replace(text="poison"), vector_literal(chosen, dtypes.S32)
+        return self.value(f"shufflevector {a}, {other}, {mask}", a.dtype, len(chosen))
+
+    # Memory
+
+    def offset(self, pointer: Value, dtype: DType, count: Value | int) -> Value:
+        if count == 0:
+            return pointer
+        steps = count if isinstance(count, Value) else literal(count)
+        text = f"getelementptr {type_name(dtype)}, {pointer}, {steps}"
+        return self.value(text, POINTER, max(pointer.lanes, steps.lanes))
+
+    def load(self, pointer: Value, dtype: DType, lanes: int = 1) -> Value:
+        return self.value(f"load {type_name(dtype, lanes)}, {pointer}, align 1", dtype, lanes)
+
+    def masked_load(self, pointer: Value, dtype: DType, mask: Value | None, lanes: int) -> Value:
+        """Lanes that are off give zero."""
+        if mask is None:
+            return self.load(pointer, dtype, lanes)
+        zero = literal(0, dtype, lanes)
+        name = f"llvm.masked.load.{suffix(zero)}.p0"
+        return self.call(name, dtype, lanes, pointer, self.splat(mask, lanes), zero)
+
+    def store(self, value: Value, pointer: Value) -> None:
+        self.line(f"store {value}, {pointer}, align 1")
+
+    def prefetch(self, pointer: Value, locality: int = 3) -> None:
+        hints = (literal(number, dtypes.S32) for number in (0, locality, 1))
+        self.call("llvm.prefetch.p0", None, 1, pointer, *hints)
+
+    def slot(self, initial: Value) -> Slot:
+        name = f"%s{next(self._numbers)}"
+        self._slots.append(f"{name} = alloca {initial.type}")
+        slot = Slot(self, Value(name, POINTER), initial)
+        slot.set(initial)
+        return slot
+
+    # Control flow
+
+    @contextlib.contextmanager
+    def block(self) -> Iterator[Block]:
+        block = Block()
+        self.blocks.append(block)
+        yield block
+        self.blocks.pop()
+        self.blocks[-1].lines += block.lines
+
+    @contextlib.contextmanager
+    def outside(self, depth: int) -> Iterator[None]:
+        """Writes to an enclosing block, in front of the loop or branch that is open in it."""
+        inner = self.blocks[depth + 1 :]
+        del self.blocks[depth + 1 :]
+        yield
+        self.blocks += inner
+
+    def _label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def branch_unless(self, condition: Value, target: str) -> None:
+        following = self._label()
+        self.line(f"br {condition}, label %{following}, label %{target}\n{following}:")
+
+    @contextlib.contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        end = self._label()
+        with self.block():
+            self.branch_unless(condition, end)
+            yield
+            self.line(f"br label %{end}\n{end}:")
+
+    @contextlib.contextmanager
+    def forever(self) -> Iterator[str]:
+        """Gives the label that leaves the loop."""
+        start, end = self._label(), self._label()
+        with self.block():
+            self.line(f"br label %{start}\n{start}:")
+            yield end
+            self.line(f"br label %{start}\n{end}:")
+
+    @contextlib.contextmanager
+    def advance(self, counter: Slot, stop: Value | int, step: int = 1) -> Iterator[Value]:
+        """Runs while the counter is below `stop`."""
+        with self.when(self.compare("slt", counter.get(), stop)), self.forever() as end:
+            current = counter.get()
+            yield current
+            counter.set(following := self.binary("add nsw", current, step))
+            self.branch_unless(self.compare("slt", following, stop), end)
+
+    def loop(
+        self, start: Value | int, stop: Value | int, step: int = 1
+    ) -> contextlib.AbstractContextManager[Value]:
+        return self.advance(self.slot(self.together(start)[0]), stop, step)
+
+
+@dataclass
+class Slot:
+    """A value that changes."""
+
+    function: Function
+    pointer: Value
+    like: Value
+
+    def get(self) -> Value:
+        return self.function.load(self.pointer, self.like.dtype, self.like.lanes)
+
+    def set(self, value: Value) -> None:
+        self.function.store(self.function.splat(value, self.like.lanes), self.pointer)
+
+
+def suffix(x: Value) -> str:
+    """How an intrinsic's name spells a type."""
+    scalar = f"{'f' if x.dtype.kind == 'f' else 'i'}{8 * x.dtype.itemsize}"
+    return scalar if x.lanes == 1 else f"v{x.lanes}{scalar}"

@@ -1,0 +1,342 @@
+"""Turns scheduled computations into steps: what to allocate, launch and check, and in what order.
+
+Arrays that pass through loops and branches are counted. An update happens in place whenever the
+run finds that it holds the only reference, so no copy has to be planned.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from tf2hlo.xla.cpu.kernel import Kernel
+from tf2hlo.xla.cpu.steps import Place, Shown, Step, StepWriter
+from tf2hlo.xla.cpu.storage import Arena, Arrays, Kind, Storage, is_plumbing, plan_storage
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation, HloModule, paired_dims
+from tf2hlo.xla.ir.dims import Dim, Symbol
+from tf2hlo.xla.ir.errors import NO_SOURCE, Source
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.aliasing import overwritten_arguments
+from tf2hlo.xla.passes.schedule import may_fail
+
+
+class HostProgram:
+    """`constants` fill the first slots. A string among them names a generated function."""
+
+    def __init__(self, module: HloModule, kernel_of: Callable[[Instruction], Kernel]) -> None:
+        entry = module.entry
+        everything = [x for computation in _control_flow(entry) for x in computation.instructions]
+        self.kernels = {
+            x: kernel_of(x) for x in everything if isinstance(x, hlo.Fusion | hlo.Routine)
+        }
+        comparators = [k.comparator for k in self.kernels.values() if k.comparator]
+        held: list[hlo.Constant | str] = [x for x in everything if isinstance(x, hlo.Constant)]
+        self._constant_slots = {
+            key: slot for slot, key in enumerate(dict.fromkeys(held + comparators))
+        }
+        self.constants = [
+            key if isinstance(key, str) else np.asarray(key.value, order="C")
+            for key in self._constant_slots
+        ]
+        self.inputs = [leaf for x in entry.parameters for leaf in x.shape.leaves()]
+        self.input_size_count = sum(leaf.rank for leaf in self.inputs)
+        self.writer = StepWriter(self.input_size_count)
+        self.slot_count = len(self.constants) + len(self.inputs)
+        self.arena, self._arena_slot = Arena(), self._new_slot()
+        self.launches: list[Instruction] = []
+        self.widest_launch = 0
+        self._donors: dict[Storage, Storage] = {}
+        self._emit_entry(module)
+
+    def _new_slot(self) -> int:
+        self.slot_count += 1
+        return self.slot_count - 1
+
+    # The entry
+
+    def _emit_entry(self, module: HloModule) -> None:
+        w, entry = self.writer, module.entry
+        self._read_input_sizes()
+        arena_bytes = w.new_register()
+        w.add(Step.ALLOCATE, self._arena_slot, arena_bytes, w.source(NO_SOURCE))
+        inputs = [
+            Storage(leaf, Kind.BORROWED, Place(slot))
+            for slot, leaf in enumerate(self.inputs, len(self.constants))
+        ]
+        remaining = iter(inputs)
+        given = [[next(remaining) for _ in x.shape.leaves()] for x in entry.parameters]
+        arrays = plan_storage(entry, given)
+        results, shapes = arrays[entry.root], list(entry.root.shape.leaves())
+        self._offer_arguments(
+            entry, arrays, {results[r]: inputs[p] for r, p in module.aliases.items()}
+        )
+        self._emit_instructions(entry, arrays)
+        overwritten = {inputs[parameter].place for parameter in module.aliases.values()}
+        copies = []
+        for number, (result, shape) in enumerate(zip(results, shapes, strict=True)):
+            size = w.size(shape.byte_size)
+            if number not in module.aliases:
+                w.add(Step.OUTPUT, number, self._shared(result), size, w.source(NO_SOURCE))
+            elif result.place != (target := inputs[module.aliases[number]].place):
+                slot = self._shared(result)
+                if result.place in overwritten:
+                    w.add(Step.OWN, slot, size, size, w.source(NO_SOURCE))
+                copies.append((target.slot, slot, 0, size))
+        for copy in copies:
+            w.add(Step.COPY, *copy)
+        for number, size_dim in enumerate(entry.root.shape.all_dims()):
+            w.add(Step.OUTPUT_SIZE, number, w.size(size_dim))
+        w.add(Step.STOP)
+        w.registers[arena_bytes] = self.arena.size
+
+    def _read_input_sizes(self) -> None:
+        w, defined = self.writer, set()
+        places = [(i, size) for i, leaf in enumerate(self.inputs) for size in leaf.dims]
+        for register, (_, size) in enumerate(places):
+            if (symbol := dims.as_symbol(size)) and symbol not in defined:
+                defined.add(symbol)
+                self._define(symbol, register, NO_SOURCE)
+        for register, (number, size) in enumerate(places):
+            if (expected := w.size(size)) != register:
+                message = f"argument {number} has a size of ", Shown("d", register), ", not ", size
+                w.require(register, expected, NO_SOURCE, message)
+                w.require(expected, register, NO_SOURCE, message)
+
+    def _offer_arguments(
+        self, entry: Computation, arrays: dict[Instruction, Arrays], donors: dict[Storage, Storage]
+    ) -> None:
+        """Notes the arrays that should be built in the memory of the argument they will replace."""
+        for x in reversed(entry.instructions):
+            if may_fail(x):
+                break  # A failed check must leave the arguments as they were.
+            if isinstance(x, hlo.Fusion):
+                for result, argument in itertools.zip_longest(arrays[x], overwritten_arguments(x)):
+                    donor = donors.get(result)
+                    if donor and donor.shape.byte_size == result.shape.byte_size:
+                        self._donors[result] = donor
+                        if argument:
+                            donors.setdefault(arrays[argument][0], donor)
+
+    def _define(self, symbol: Symbol, register: int, source: Source) -> None:
+        w, value = self.writer, Shown("d", register)
+        w.define(symbol, register)
+        if isinstance(symbol.lower, int):
+            message = "the size ", value, f" is less than {symbol.lower}"
+            w.require(register, w.size(symbol.lower), source, message)
+        if isinstance(symbol.upper, int):
+            message = "the size ", value, f" exceeds its bound of {symbol.upper}"
+            w.require(w.size(symbol.upper), register, source, message)
+
+    # Computations
+
+    def _emit_instructions(
+        self, computation: Computation, arrays: dict[Instruction, Arrays]
+    ) -> None:
+        dying: dict[float, dict[Storage, None]] = defaultdict(dict)
+        for storages in arrays.values():
+            for storage in storages:
+                dying[storage.last_use][storage] = None
+        self._release(dying[-1])
+        for position, x in enumerate(computation.instructions):
+            if not is_plumbing(x) and not isinstance(x, hlo.Parameter):
+                self._emit(x, [arrays[operand] for operand in x.operands], arrays[x], position)
+                self._release(dying[position])
+
+    def _release(self, storages: Iterable[Storage]) -> None:
+        for storage in storages:
+            if storage.kind is Kind.COUNTED:
+                self.writer.add(Step.RELEASE, storage.place.slot)
+            elif storage.kind is Kind.ARENA:
+                self.arena.give_back(storage.place.offset)
+
+    def _shared(self, storage: Storage) -> int:
+        self.writer.add(Step.SHARE, slot := self._new_slot(), *storage.place)
+        return slot
+
+    def _hand_over(self, storages: Arrays, position: int) -> list[int]:
+        """New references to these arrays. The old ones are dropped if this is their last use."""
+        slots = [self._shared(storage) for storage in storages]
+        self._release(s for s in storages if s.last_use == position and s.kind is Kind.COUNTED)
+        return slots
+
+    def _read(self, storage: Storage) -> int:
+        register = self.writer.new_register()
+        self.writer.add(Step.READ, register, *storage.place, storage.shape.dtype.itemsize)
+        return register
+
+    def _emit(self, x: Instruction, operands: list[Arrays], results: Arrays, position: int) -> None:
+        w = self.writer
+        match x:
+            case hlo.Constant():
+                results[0].place = Place(self._constant_slots[x])
+            case hlo.DefineSize():
+                self._define(x.symbol, self._read(operands[0][0]), x.source)
+            case hlo.CheckSize():
+                w.require(w.size(x.margin), w.size(0), x.source, x.message, x.code)
+            case hlo.Check():
+                holds, *values = (self._read(operand[0]) for operand in operands)
+                message: list[str | Shown] = [x.message[0]]
+                for value, register, text in zip(x.values, values, x.message[1:], strict=True):
+                    message += (
+                        Shown("g" if value.shape.dtype == dtypes.F64 else "d", register),
+                        text,
+                    )
+                w.require(holds, w.size(1), x.source, message, x.code)
+            case hlo.While():
+                self._emit_while(x, operands[0], results, position)
+            case hlo.Conditional():
+                self._emit_conditional(x, operands, results, position)
+            case _:
+                self._emit_launch(x, [operand[0] for operand in operands], results, position)
+
+    # Kernels
+
+    def _emit_launch(
+        self, x: Instruction, operands: Arrays, results: Arrays, position: int
+    ) -> None:
+        w, kernel, source = self.writer, self.kernels[x], self.writer.source(x.source)
+        updated = overwritten_arguments(x)
+        for number, result in enumerate(results):
+            size = result.shape.byte_size
+            if updated:
+                self._update(x, updated[number], operands, result, position)
+            elif self._may_overwrite(self._donors.get(result), kernel, number, operands, position):
+                result.kind, result.place = Kind.DONATED, self._donors[result].place
+                self._donors[result].last_use = float("inf")  # It is taken.
+            elif result.kind is Kind.ARENA:
+                assert isinstance(size, int)
+                result.place = Place(self._arena_slot, self.arena.take(size))
+            else:
+                result.place = Place(self._new_slot())
+                w.add(Step.ALLOCATE, result.place.slot, w.size(size), source)
+        places = [storage.place for storage in operands + results]
+        places += [Place(self._constant_slots[kernel.comparator])] if kernel.comparator else []
+        amounts = map(w.size, (kernel.tasks, kernel.work, kernel.scratch_bytes))
+        number = len(self.launches)
+        header = [number, number, *amounts, source, len(places)]
+        w.add(Step.LAUNCH, *header, *itertools.chain(*places), *map(w.size, kernel.sizes))
+        self.launches.append(x)
+        self.widest_launch = max(self.widest_launch, len(places), len(kernel.sizes))
+
+    def _may_overwrite(
+        self, donor: Storage | None, kernel: Kernel, result: int, operands: Arrays, position: int
+    ) -> bool:
+        if donor is None or donor.last_use > position:
+            return False
+        readers = [number for number, operand in enumerate(operands) if operand is donor]
+        return all((result, number) in kernel.may_share for number in readers)
+
+    def _update(
+        self,
+        x: Instruction,
+        argument: Instruction,
+        operands: Arrays,
+        result: Storage,
+        position: int,
+    ) -> None:
+        """Leaves the argument's contents in the result, copying only if they are still needed."""
+        w, old = self.writer, operands[x.operands.index(argument)]
+        only_reader = old.last_use == position and operands.count(old) == 1
+        donor = self._donors.get(result)
+        if donor and only_reader and old.place == donor.place and argument.shape == result.shape:
+            result.kind, result.place = Kind.DONATED, old.place
+            donor.last_use = float("inf")
+            return
+        result.place = Place(self._hand_over([old], position if only_reader else -1)[0])
+        size = result.shape.byte_size
+        kept = w.size(dims.minimum(argument.shape.byte_size, size))
+        w.add(Step.OWN, result.place.slot, kept, w.size(size), w.source(x.source))
+
+    # Control flow
+
+    def _emit_callee(self, callee: Computation, slots: Sequence[int], kind: Kind) -> Arrays:
+        shapes = callee.parameters[0].shape.leaves()
+        given = [
+            Storage(shape, kind, Place(slot)) for shape, slot in zip(shapes, slots, strict=True)
+        ]
+        arrays = plan_storage(callee, [given])
+        self._emit_instructions(callee, arrays)
+        return arrays[callee.root]
+
+    def _return(self, returned: Arrays, slots: Sequence[int]) -> None:
+        """Moves a computation's results to these slots, which they may be in already."""
+        pairs = [(s, slot) for s, slot in zip(returned, slots, strict=True) if s.place.slot != slot]
+        staying = {s for s, slot in zip(returned, slots, strict=True) if s.place.slot == slot}
+        moved = [self._shared(storage) for storage, _ in pairs]
+        self._release(storage for storage in dict.fromkeys(returned) if storage not in staying)
+        for (_, slot), temporary in zip(pairs, moved, strict=True):
+            self.writer.add(Step.MOVE, slot, temporary)
+
+    def _assign_sizes(self, registers: dict[Symbol, int], declared: Shape, given: Shape) -> None:
+        w, values = self.writer, dict[int, Dim]()
+        for place, size in paired_dims([declared], [given]):
+            if (symbol := dims.as_symbol(place)) and symbol in registers:
+                values[registers[symbol]] = size
+        temporaries = {register: w.new_register() for register in values}
+        for register, size in values.items():
+            w.assign(temporaries[register], w.size(size))
+        for register, temporary in temporaries.items():
+            w.assign(register, temporary)
+
+    def _emit_while(self, x: hlo.While, init: Arrays, results: Arrays, position: int) -> None:
+        w, state = self.writer, self._hand_over(init, position)
+        registers = {symbol: w.new_register() for symbol in x.carried}
+        self._assign_sizes(registers, x.shape, x.init.shape)
+        start = len(w.steps)
+        for symbol, register in registers.items():
+            self._define(symbol, register, x.source)
+        with w.branch():
+            (test,) = self._emit_callee(x.condition, state, Kind.BORROWED)
+            goes_on = self._read(test)
+            self._release([test])
+            leave = w.add(Step.JUMP_UNLESS, 0, goes_on, 1)
+            self._return(self._emit_callee(x.body, state, Kind.COUNTED), state)
+            self._assign_sizes(registers, x.shape, x.body.root.shape)
+            w.add(Step.JUMP, start)
+        w.land(leave)
+        for result, slot in zip(results, state, strict=True):
+            result.place = Place(slot)
+
+    def _emit_conditional(
+        self, x: hlo.Conditional, operands: list[Arrays], results: Arrays, position: int
+    ) -> None:
+        w, selector = self.writer, self._read(operands[0][0])
+        slots = [self._new_slot() for _ in results]
+        registers = {symbol: w.new_register() for symbol in x.varying}
+        everything = dict.fromkeys(itertools.chain(*operands))
+        ends = []
+        for number, (branch, arguments) in enumerate(zip(x.branches, operands[1:], strict=True)):
+            is_last = number == len(x.branches) - 1
+            wanted = 1 if x.selector.shape.dtype == dtypes.PRED else number
+            skip = None if is_last else w.add(Step.JUMP_UNLESS, 0, selector, wanted)
+            with w.branch():
+                given = self._hand_over(arguments, position)
+                self._release(
+                    s for s in everything if s.last_use == position and s.kind is Kind.COUNTED
+                )
+                self._return(self._emit_callee(branch, given, Kind.COUNTED), slots)
+                self._assign_sizes(registers, x.shape, branch.root.shape)
+            if skip is not None:
+                ends.append(w.add(Step.JUMP, 0))
+                w.land(skip)
+        for end in ends:
+            w.land(end)
+        for symbol, register in registers.items():
+            self._define(symbol, register, x.source)
+        for result, slot in zip(results, slots, strict=True):
+            result.place = Place(slot)
+
+
+def _control_flow(computation: Computation) -> list[Computation]:
+    """A computation, and its loops and branches at any depth."""
+    control = [x for x in computation.instructions if isinstance(x, hlo.While | hlo.Conditional)]
+    return [
+        computation,
+        *(c for x in control for callee in x.computations for c in _control_flow(callee)),
+    ]

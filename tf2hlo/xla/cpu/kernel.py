@@ -1,0 +1,47 @@
+"""What the host needs to know to launch a kernel."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tf2hlo.xla.codegen.access import Store
+from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.llvm import POINTER
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.dims import Dim
+
+KERNEL_PARAMETERS = (POINTER, POINTER, dtypes.S64, dtypes.S64, POINTER)  # As in runtime.h.
+
+
+@dataclass(frozen=True)
+class Kernel:
+    symbol: str
+    sizes: tuple[Dim, ...]
+    tasks: Dim
+    work: Dim  # Roughly, in cycles.
+    scratch_bytes: Dim
+    # The pairs of a result and an argument that may be the same memory.
+    may_share: frozenset[tuple[int, int]] = frozenset()
+    comparator: str | None = None
+    generated: bool = True  # Else it is one of the runtime's routines.
+
+
+def sharable_buffers(
+    stores: list[Store], parameters: int, also_read: Iterable[Expr] = ()
+) -> frozenset[tuple[int, int]]:
+    """A result may overwrite an argument that is read only where, and just before, it is stored."""
+    everything = post_order(store.value for store in stores)
+    looped = post_order([*also_read, *(x for x in everything if x.op == "fold")])
+    unsafe = {x.data.buffer for x in looped if x.op == "load"}
+    read: dict[int, set[tuple[Dim, int]]] = {number: set() for number in range(parameters)}
+    for x in everything:
+        if x.op == "load" and x.data.buffer in read:
+            read[x.data.buffer].add((x.data.offset, x.dtype.itemsize))
+    innermost = stores[0].address.offset
+    return frozenset(
+        (address.buffer - parameters, number)
+        for address, value in stores
+        for number, places in read.items()
+        if address.offset == innermost
+        and number not in unsafe
+        and places <= {(address.offset, value.dtype.itemsize)}
+    )

@@ -1,0 +1,150 @@
+"""Decides the shape of loops: which merge, which one has the lanes, and how many."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tf2hlo.xla.codegen import access
+from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.indices import Variable, estimate, moves_together, stride_of
+from tf2hlo.xla.cpu.memory_access import SHUFFLED_STRIDE, unit_stride_margin
+from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dims import Dim, Symbol
+
+_CYCLES = {"const": 0, "bitcast": 0, "result": 0, "state": 0, "div": 8, "rem": 8, "sqrt": 8}
+_WORTH_KEEPING = 8  # Operations that cost more than a store and a load.
+
+
+class Loop(NamedTuple):
+    """`variable` counts through `extent`, which covers the `merged` loops too. Those stay at 0."""
+
+    variable: Variable
+    extent: Dim
+    merged: tuple[Variable, ...] = ()
+
+
+def merge_loops(
+    variables: Sequence[Variable], indices: Sequence[Dim], apart: Iterable[Symbol] = ()
+) -> list[Loop]:
+    """Joins neighbouring loops that every index treats as one."""
+    loops: list[Loop] = []
+    for inner in variables:
+        outer = loops[-1] if loops else None
+        if (
+            outer
+            and {outer.variable, inner}.isdisjoint(apart)
+            and all(moves_together(i, outer.variable, inner, inner.extent) for i in indices)
+        ):
+            loops[-1] = Loop(inner, outer.extent * inner.extent, (*outer.merged, outer.variable))
+        else:
+            loops.append(Loop(inner, inner.extent))
+    return loops
+
+
+def folds_in(expressions: Iterable[Expr]) -> list[Expr]:
+    return [x for x in expressions if x.op == "fold"]
+
+
+def steps_of(fold: Expr) -> tuple[Expr, ...]:
+    return fold.args[len(fold.args) // 2 :]
+
+
+def fold_loops(fold: Expr) -> list[Loop]:
+    inside = post_order(steps_of(fold))
+    rebound = {variable for inner in folds_in(inside) for variable in inner.data.variables}
+    return merge_loops(fold.data.variables, list(set(access.indices_in(inside))), rebound)
+
+
+def varying(roots: Iterable[Expr], variable: Symbol) -> list[Expr]:
+    """What is computed on each trip of a variable's loop."""
+    return post_order(roots, lambda x: variable not in x.variables)
+
+
+def cycles(roots: Iterable[Expr], variable: Symbol | None = None) -> int:
+    """About how many operations one trip takes, the loops inside included."""
+    total, seen, stack = 0, set(), list(roots)
+    while stack:
+        x = stack.pop()
+        if x in seen or (variable and variable not in x.variables):
+            continue
+        seen.add(x)
+        if x.op == "fold":
+            trips = estimate(dims.product(v.extent for v in x.data.variables))
+            total += trips * (1 + cycles(steps_of(x), x.data.variables[-1]))
+        else:
+            total += _CYCLES.get(x.op, 1)
+        stack += x.args[::2] if x.op == "rarely" else x.args
+    return total
+
+
+def access_cost(offsets: Iterable[Dim], loop: Loop, target: Target) -> float:
+    """The cost for each element of making these accesses with the lanes on `loop`."""
+    cost = 1.0
+    for offset in offsets:
+        stride = stride_of(offset, loop.variable)
+        if stride in (0, 1) or unit_stride_margin(stride) is not None:
+            cost += 1
+        else:
+            cost += 4 if isinstance(stride, int) and abs(stride) <= SHUFFLED_STRIDE else 12
+    return cost / min(max(estimate(loop.extent), 1), target.vector_bytes // 4)
+
+
+def prefers_own_lanes(fold: Expr, outer: Loop, target: Target) -> bool:
+    """Whether a fold is better with the lanes on its own last loop than on the loop around it."""
+    if fold.data.op is None:
+        return False
+    own = fold_loops(fold)[-1]
+    offsets = [x.data.offset for x in varying(steps_of(fold), own.variable) if x.op == "load"]
+    finish = 4 / max(estimate(dims.product(v.extent for v in fold.data.variables)), 1)
+    return access_cost(offsets, own, target) + finish < access_cost(offsets, outer, target)
+
+
+def lane_count(roots: Sequence[Expr], loop: Loop, target: Target, accumulates: bool = False) -> int:
+    """Several registers' worth hides the latency of long chains, and of a running total."""
+    body = varying(roots, loop.variable)
+    widest = max((x.dtype.itemsize for x in body if x.op == "load" or x in roots), default=4)
+    native = target.vector_bytes // max(widest, 4)
+    folds = folds_in(body)
+    size = cycles(roots, loop.variable) if not folds else len(body)
+    registers = 1 if size > 150 else 2
+    if (accumulates or folds) and size < 16:
+        registers = 8 if any(fold.data.op == "dot" for fold in folds) else 4
+    if any(x.op == "load" and stride_of(x.data.offset, loop.variable) is None for x in body):
+        registers = 1
+    if not isinstance(loop.extent, int):
+        return native * min(registers, 2)
+    count = native * registers
+    while count > native and loop.extent % count and loop.extent < 8 * count:
+        count //= 2
+    while count >= 2 * loop.extent and count > 1:
+        count //= 2
+    return count
+
+
+def kept_between_loops(roots: Sequence[Expr], last: Variable | None) -> frozenset[Expr]:
+    """The costly values that one loop over a row should leave for the next."""
+    bodies = [
+        (fold.data.variables[0], steps_of(fold))
+        for fold in folds_in(post_order(roots))
+        if len(fold.data.variables) == 1
+    ]
+    bodies += [(last, tuple(roots))] if last else []
+    computed: dict[Variable, set[Expr]] = collections.defaultdict(set)
+    kept = set()
+    for variable, body in bodies:
+        earlier, new, stack = computed[variable], set(), list(body)
+        while stack:
+            x = stack.pop()
+            if variable not in x.variables or x in new:
+                continue
+            storable = x.dtype.kind != "b" and x.op != "state"
+            if x in earlier and storable and cycles([x], variable) >= _WORTH_KEEPING:
+                kept.add(x)
+            else:
+                new.add(x)
+                stack += x.args[::2] if x.op == "rarely" else () if x.op == "fold" else x.args
+        earlier |= new
+    return frozenset(kept)

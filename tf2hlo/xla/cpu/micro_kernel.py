@@ -1,0 +1,85 @@
+"""The innermost loop of every tiled product: a tile of sums that stays in registers."""
+
+from typing import NamedTuple
+
+from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value, literal, vector_literal
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.dtypes import DType
+
+_UNROLL = 4
+
+
+class MicroKernel(NamedTuple):
+    """Computes `c[row, column] (+)= sum over s, k of a[s][row][k * a_step] * b[s, k, column]`.
+
+    Its arguments are, in order: `a`, a table with `table_rows` pointers for each segment; the
+    counts of segments and of steps in each; `a_step`; `b` and its step from one k to the next;
+    `c` and its step from row to row; whether to add to `c`; and how many columns of `b` exist.
+    """
+
+    dtype: DType
+    lanes: int
+    rows: int
+    vectors: int
+    table_rows: int
+    a_step: int | None  # None takes the argument.
+    b_step: int | None
+    masked: bool
+
+    def define(self, module: Module) -> str:
+        s64 = dtypes.S64
+        f = Function(module, (POINTER, s64, s64, s64, POINTER, s64, POINTER, s64, dtypes.PRED, s64))
+        table, segments, length, a_step, b_start, b_step, c, c_step, adds, columns = f.parameters
+        a_step = a_step if self.a_step is None else literal(self.a_step)
+        b_step = b_step if self.b_step is None else literal(self.b_step)
+        dtype, lanes = self.dtype, self.lanes
+        tile = [(row, vector) for row in range(self.rows) for vector in range(self.vectors)]
+        sums = {place: f.slot(literal(0, dtype, lanes)) for place in tile}
+        masks = [self._mask(f, columns, vector) for vector in range(self.vectors)]
+
+        def in_c(row: int, vector: int) -> Value:
+            return f.offset(f.offset(c, dtype, f.binary("mul", c_step, row)), dtype, vector * lanes)
+
+        with f.when(adds):
+            for place in tile:
+                sums[place].set(f.load(in_c(*place), dtype, lanes))
+        b = f.slot(b_start)
+
+        def step(rows: list[Value], k: Value) -> None:
+            here, along = b.get(), f.binary("mul", k, a_step)
+            b.set(f.offset(here, dtype, b_step))
+            right = [
+                f.masked_load(f.offset(here, dtype, vector * lanes), dtype, mask, lanes)
+                for vector, mask in enumerate(masks)
+            ]
+            for row, pointer in enumerate(rows):
+                left = f.splat(f.load(f.offset(pointer, dtype, along), dtype), lanes)
+                for vector, factor in enumerate(right):
+                    total = sums[row, vector]
+                    total.set(_multiply_add(f, left, factor, total.get()))
+
+        with f.loop(0, segments) as segment:
+            entries = f.offset(table, POINTER, f.binary("mul", segment, self.table_rows))
+            rows = [f.load(f.offset(entries, POINTER, row), POINTER) for row in range(self.rows)]
+            counter = f.slot(literal(0))
+            if self.rows == self.table_rows and not self.masked:
+                with f.advance(counter, f.add(length, 1 - _UNROLL), _UNROLL) as k:
+                    for ahead in range(_UNROLL):
+                        step(rows, f.add(k, ahead))
+            with f.advance(counter, length) as k:
+                step(rows, k)
+        for place in tile:
+            f.store(sums[place].get(), in_c(*place))
+        return module.define(f, "tile", "internal")
+
+    def _mask(self, f: Function, columns: Value, vector: int) -> Value | None:
+        if not self.masked:
+            return None
+        own = vector_literal(range(vector * self.lanes, (vector + 1) * self.lanes), dtypes.S32)
+        return f.compare("slt", own, f.resize(columns, dtypes.S32))
+
+
+def _multiply_add(f: Function, a: Value, b: Value, c: Value) -> Value:
+    if a.dtype.kind == "f":
+        return f.intrinsic("fmuladd", a, b, c)
+    return f.add(f.binary("mul", a, b), c)

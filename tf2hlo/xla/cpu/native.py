@@ -1,0 +1,46 @@
+"""The C runtime, as ctypes sees it. The structures mirror runtime.h and executor.c."""
+
+import ctypes
+import importlib.util
+import os
+
+_spec = importlib.util.find_spec("tf2hlo.xla.cpu._runtime")
+if _spec is None:
+    raise ImportError("tf2hlo's CPU runtime is not built: install the package with pip")
+library = ctypes.CDLL(_spec.origin)
+
+
+class Program(ctypes.Structure):
+    _fields_ = (
+        *(
+            (name, ctypes.c_void_p)
+            for name in ("steps", "registers", "constants", "kernels", "texts", "nanoseconds")
+        ),
+        *(
+            (f"{name}_count", ctypes.c_int64)
+            for name in ("register", "slot", "constant", "input", "input_size", "output")
+        ),
+        ("widest_launch", ctypes.c_int64),
+    )
+
+
+class Call(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.c_void_p) for name in ("inputs", "input_sizes", "outputs", "output_sizes")),
+        ("threads", ctypes.c_int32),
+        ("cancelled", ctypes.c_void_p),
+        ("message", ctypes.c_char * 2048),
+    )
+
+
+library.tf2hlo_run.argtypes = [ctypes.POINTER(Program), ctypes.POINTER(Call)]
+library.tf2hlo_release.argtypes = [ctypes.c_void_p]
+library.tf2hlo_release.restype = None
+
+
+def address_of(symbol: str) -> int:
+    return ctypes.cast(library[symbol], ctypes.c_void_p).value or 0
+
+
+def default_threads() -> int:
+    return len(os.sched_getaffinity(0))

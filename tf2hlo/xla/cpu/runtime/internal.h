@@ -1,0 +1,35 @@
+// What the runtime's files share.
+#ifndef TF2HLO_INTERNAL_H
+#define TF2HLO_INTERNAL_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime.h"
+
+#define ALIGNMENT 64
+
+// Counted memory. The data follows this header at a distance of ALIGNMENT.
+typedef struct block {
+  _Atomic int64_t references;
+  int64_t capacity;
+  void *allocation;
+} block;
+
+static inline char *data_of(block *b) { return (char *)b + ALIGNMENT; }
+
+block *block_allocate(int64_t bytes);  // With one reference, or NULL.
+void block_free(block *b);
+
+typedef struct {
+  tf2hlo_kernel *kernel;
+  void *const *buffers;
+  const int64_t *sizes;
+  int64_t tasks, scratch_bytes;
+} launch;
+
+// Runs every task, on up to `threads` threads. False if there is no memory for the scratch.
+bool pool_run(const launch *work, int threads);
+
+#endif

@@ -1,0 +1,82 @@
+// Blocks of memory. Large ones are kept for reuse, since fresh pages cost more than most kernels.
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+#define LARGE (64 << 10)
+#define HUGE_PAGE (2 << 20)
+#define MOST_KEPT 64
+#define MOST_KEPT_BYTES ((int64_t)512 << 20)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static block *kept[MOST_KEPT];  // Oldest first.
+static int kept_count;
+static int64_t kept_bytes, machine_bytes;
+
+static void hold(void) { pthread_mutex_lock(&lock); }
+static void let_go(void) { pthread_mutex_unlock(&lock); }
+
+__attribute__((constructor)) static void start(void) {
+  machine_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  pthread_atfork(hold, let_go, let_go);
+}
+
+static block *take(int index) {
+  block *b = kept[index];
+  kept_bytes -= b->capacity;
+  for (kept_count--; index < kept_count; index++) kept[index] = kept[index + 1];
+  return b;
+}
+
+static block *reuse(int64_t bytes) {
+  block *found = NULL;
+  hold();
+  for (int i = kept_count - 1; i >= 0 && !found; i--)
+    if (kept[i]->capacity >= bytes && kept[i]->capacity / 2 <= bytes) found = take(i);
+  // When sizes have moved on, the old blocks go rather than pile up.
+  if (!found && kept_count > MOST_KEPT / 2) free(take(0)->allocation);
+  let_go();
+  return found;
+}
+
+block *block_allocate(int64_t bytes) {
+  // The system may promise more than it has, and then end the process when it is touched.
+  if (bytes < 0 || bytes > machine_bytes) return NULL;
+  block *b = bytes >= LARGE ? reuse(bytes) : NULL;
+  if (!b) {
+    char *allocation = malloc(bytes + 3 * ALIGNMENT);
+    if (!allocation) return NULL;
+    b = (block *)(allocation + -(uintptr_t)allocation % ALIGNMENT);
+    b->allocation = allocation;
+    b->capacity = bytes;
+#ifdef MADV_HUGEPAGE
+    if (bytes >= 2 * HUGE_PAGE) {
+      int64_t skipped = -(uintptr_t)allocation % HUGE_PAGE;
+      madvise(allocation + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+#endif
+  }
+  atomic_store_explicit(&b->references, 1, memory_order_relaxed);
+  return b;
+}
+
+void block_free(block *b) {
+  if (b->capacity < LARGE || b->capacity > MOST_KEPT_BYTES) {
+    free(b->allocation);
+    return;
+  }
+  hold();
+  while (kept_count == MOST_KEPT || kept_bytes + b->capacity > MOST_KEPT_BYTES)
+    free(take(0)->allocation);
+  kept[kept_count++] = b;
+  kept_bytes += b->capacity;
+  let_go();
+}
+
+void tf2hlo_release(void *output) {
+  block *b = (block *)((char *)output - ALIGNMENT);
+  if (atomic_fetch_sub(&b->references, 1) == 1) block_free(b);
+}

@@ -1,0 +1,168 @@
+// The thread pool. Each thread starts on its own share of the tasks, which keeps data in its cache
+// from one kernel to the next, and then takes from the others, because cores are shared and stall.
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+
+#include "internal.h"
+
+#define MOST_THREADS 256
+#define CHUNKS_IN_SHARE 16
+#define SPIN_NANOSECONDS 200000
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+static uint64_t float_mode(void) { return _mm_getcsr(); }
+static void set_float_mode(uint64_t mode) { _mm_setcsr(mode); }
+static void relax(void) { _mm_pause(); }
+#else
+static uint64_t float_mode(void) {
+  uint64_t mode;
+  __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+static void relax(void) { __asm__ volatile("yield"); }
+#endif
+
+typedef struct {
+  _Alignas(ALIGNMENT) _Atomic int64_t next;
+  int64_t end;
+} share;
+
+static struct {
+  _Alignas(ALIGNMENT) _Atomic uint64_t ticket;  // Odd while a launch is open to helpers.
+  launch work;
+  int64_t chunk;
+  int threads;
+  uint64_t float_mode;  // Helpers flush denormals exactly when the caller does.
+  _Alignas(ALIGNMENT) _Atomic int helping;
+  _Alignas(ALIGNMENT) _Atomic int sleeping;
+  atomic_flag taken;
+  int started;
+  pthread_mutex_t lock;
+  pthread_cond_t wake;
+  share shares[MOST_THREADS];
+} pool;
+
+static pthread_key_t scratch_key;
+
+static void drop_scratch(void *scratch) { block_free(scratch); }
+
+// A forked child has none of the helpers.
+static void reset(void) {
+  pool.ticket = pool.helping = pool.sleeping = pool.started = 0;
+  atomic_flag_clear(&pool.taken);
+  pthread_mutex_init(&pool.lock, NULL);
+  pthread_cond_init(&pool.wake, NULL);
+}
+
+__attribute__((constructor)) static void start(void) {
+  reset();
+  pthread_key_create(&scratch_key, drop_scratch);
+  pthread_atfork(NULL, NULL, reset);
+}
+
+// Its first word is 0 when a launch starts, so a kernel can note there what the rest holds.
+static void *own_scratch(int64_t bytes) {
+  block *scratch = pthread_getspecific(scratch_key);
+  if (!scratch || scratch->capacity < bytes) {
+    if (scratch) block_free(scratch);
+    scratch = block_allocate(bytes < 4096 ? 4096 : bytes);
+    pthread_setspecific(scratch_key, scratch);
+    if (!scratch) return NULL;
+  }
+  *(int64_t *)data_of(scratch) = 0;
+  return data_of(scratch);
+}
+
+static void take_tasks(int thread, void *scratch) {
+  const launch work = pool.work;
+  for (int i = 0; i < pool.threads; i++) {
+    share *s = &pool.shares[(thread + i) % pool.threads];
+    for (int64_t begin; (begin = atomic_fetch_add(&s->next, pool.chunk)) < s->end;) {
+      int64_t end = begin + pool.chunk < s->end ? begin + pool.chunk : s->end;
+      work.kernel(work.buffers, work.sizes, begin, end, scratch);
+    }
+  }
+}
+
+static int64_t now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * 1000000000LL + t.tv_nsec;
+}
+
+static bool is_new(uint64_t ticket, uint64_t done) { return ticket % 2 && ticket != done; }
+
+static uint64_t await_launch(uint64_t done) {
+  for (;;) {
+    for (int64_t until = now() + SPIN_NANOSECONDS; now() < until; sched_yield())
+      for (int i = 0; i < 256; i++, relax()) {
+        uint64_t ticket = pool.ticket;
+        if (is_new(ticket, done)) return ticket;
+      }
+    pthread_mutex_lock(&pool.lock);
+    pool.sleeping++;
+    if (!is_new(pool.ticket, done)) pthread_cond_wait(&pool.wake, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+  }
+}
+
+static void *help(void *number) {
+  int thread = (int)(intptr_t)number;
+  for (uint64_t ticket = 0;;) {
+    ticket = await_launch(ticket);
+    pool.helping++;
+    if (pool.ticket == ticket && thread < pool.threads) {
+      void *scratch = own_scratch(pool.work.scratch_bytes);
+      set_float_mode(pool.float_mode);
+      if (scratch) take_tasks(thread, scratch);
+    }
+    pool.helping--;
+  }
+  return NULL;
+}
+
+static void start_helpers(int threads) {
+  sigset_t all, before;  // Signals are for the program's own threads.
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  for (pthread_t helper; pool.started < threads - 1; pool.started++) {
+    if (pthread_create(&helper, NULL, help, (void *)(intptr_t)(pool.started + 1))) break;
+    pthread_detach(helper);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+bool pool_run(const launch *work, int threads) {
+  void *scratch = own_scratch(work->scratch_bytes);
+  if (!scratch) return false;
+  if (threads > work->tasks) threads = work->tasks;
+  if (threads > MOST_THREADS) threads = MOST_THREADS;
+  if (threads < 2 || atomic_flag_test_and_set(&pool.taken)) {
+    work->kernel(work->buffers, work->sizes, 0, work->tasks, scratch);
+    return true;
+  }
+  if (pool.started < threads - 1) start_helpers(threads);
+  pool.work = *work;
+  pool.threads = threads;
+  pool.float_mode = float_mode();
+  pool.chunk = (work->tasks - 1) / (threads * CHUNKS_IN_SHARE) + 1;
+  for (int i = 0; i < threads; i++) {
+    atomic_store_explicit(&pool.shares[i].next, work->tasks * i / threads, memory_order_relaxed);
+    pool.shares[i].end = work->tasks * (i + 1) / threads;
+  }
+  pool.ticket++;
+  if (pool.sleeping && atomic_exchange(&pool.sleeping, 0)) {
+    pthread_mutex_lock(&pool.lock);
+    pthread_cond_broadcast(&pool.wake);
+    pthread_mutex_unlock(&pool.lock);
+  }
+  take_tasks(0, scratch);
+  pool.ticket++;
+  for (int spins = 1; pool.helping; spins++) spins % 1024 ? relax() : (void)sched_yield();
+  atomic_flag_clear(&pool.taken);
+  return true;
+}

@@ -1,0 +1,99 @@
+"""Decides where each array of a computation lives, and until when."""
+
+from __future__ import annotations
+
+import bisect
+import enum
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from tf2hlo.xla.cpu.steps import Place
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.aliasing import is_alias, overwritten_arguments
+
+_ALIGNMENT = 64
+
+
+class Kind(enum.Enum):
+    BORROWED = enum.auto()  # An argument or a constant.
+    ARENA = enum.auto()  # At an offset that is planned ahead.
+    COUNTED = enum.auto()  # Allocated by the run, and freed with its last reference.
+    DONATED = enum.auto()  # An argument that a result overwrites.
+
+
+@dataclass(eq=False)
+class Storage:
+    shape: Shape
+    kind: Kind
+    place: Place = Place(-1)  # noqa: RUF009
+    last_use: float = -1  # The position of an instruction; infinite if the computation returns it.
+
+
+Arrays: TypeAlias = list[Storage]  # Depth first through tuples.
+
+
+def is_plumbing(x: Instruction) -> bool:
+    return isinstance(x, hlo.Tuple | hlo.GetTupleElement) or is_alias(x)
+
+
+def plan_storage(computation: Computation, given: list[Arrays]) -> dict[Instruction, Arrays]:
+    """Arrays of a fixed size go in the arena, unless they leave the computation or are updated."""
+    arrays = dict(zip(computation.parameters, given, strict=True))
+    leaving: Arrays = []
+    for position, x in enumerate(computation.instructions):
+        read = (
+            [storage for operand in x.operands for storage in arrays[operand]]
+            if not isinstance(x, hlo.GetTupleElement)
+            else []
+        )
+        if isinstance(x, hlo.GetTupleElement):
+            counts = [
+                len(list(e.leaves())) for e in (x.operand.shape.elements or ())[: x.index + 1]
+            ]
+            arrays[x] = arrays[x.operand][sum(counts[:-1]) : sum(counts)]
+        elif is_plumbing(x):
+            arrays[x] = read
+        elif x not in arrays:
+            is_control = isinstance(x, hlo.While | hlo.Conditional)
+            updated = [arrays[argument][0] for argument in overwritten_arguments(x)]
+            arrays[x] = [Storage(leaf, Kind.ARENA, last_use=position) for leaf in x.shape.leaves()]
+            for storage in arrays[x]:
+                if isinstance(x, hlo.Constant):
+                    storage.kind = Kind.BORROWED
+                elif is_control or updated or not storage.shape.is_static:
+                    storage.kind = Kind.COUNTED
+            leaving += read if is_control else updated
+            for storage in read:
+                storage.last_use = max(storage.last_use, position)
+    for storage in arrays[computation.root]:
+        storage.last_use = math.inf
+    for storage in leaving + arrays[computation.root]:
+        if storage.kind is Kind.ARENA:
+            storage.kind = Kind.COUNTED
+    return arrays
+
+
+class Arena:
+    """Hands out the lowest gap that fits, so that memory which is still in the cache is reused."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._taken: list[tuple[int, int]] = []
+
+    def take(self, size: int) -> int:
+        size = max(-(-size // _ALIGNMENT), 1) * _ALIGNMENT
+        start = 0
+        for begin, end in self._taken:
+            if begin - start >= size:
+                break
+            start = end
+        bisect.insort(self._taken, (start, start + size))
+        self.size = max(self.size, start + size)
+        return start
+
+    def give_back(self, offset: int) -> None:
+        del self._taken[bisect.bisect_left(self._taken, (offset, 0))]

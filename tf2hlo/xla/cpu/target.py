@@ -1,0 +1,53 @@
+"""The instruction set that code is generated for."""
+
+import functools
+import os
+from dataclasses import dataclass
+
+import llvmlite.binding as llvm
+
+from tf2hlo.xla.ir.dtypes import DType
+
+_SSE4 = ("sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt")
+_AVX2 = (*_SSE4, "avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt")
+_AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    features: tuple[str, ...]
+    vector_bytes: int
+    registers: int
+    cache_bytes: int  # What a kernel may fill of one core's second-level cache.
+
+    def lanes(self, dtype: DType) -> int:
+        return self.vector_bytes // dtype.itemsize
+
+    @property
+    def converts_halves(self) -> bool:
+        return "f16c" in self.features or "neon" in self.features
+
+
+# Widest first. They go by features, since virtual machines misreport the processor's name.
+TARGETS = (
+    Target("avx512", _AVX512, 64, 32, 512 * 1024),
+    Target("avx2", _AVX2, 32, 16, 256 * 1024),
+    Target("sse4", _SSE4, 16, 16, 128 * 1024),
+    Target("neon", ("neon",), 16, 32, 256 * 1024),
+)
+
+
+@functools.cache
+def supported_targets() -> dict[str, Target]:
+    present = llvm.get_host_cpu_features()
+    return {t.name: t for t in TARGETS if all(present.get(feature) for feature in t.features)}
+
+
+def current_target() -> Target:
+    """The widest that this machine runs, or the one named by `TF2HLO_CPU_TARGET`."""
+    supported = supported_targets()
+    name = os.environ.get("TF2HLO_CPU_TARGET") or next(iter(supported), "")
+    if name not in supported:
+        raise ValueError(f"this machine has no CPU target {name!r}; it has {list(supported)}")
+    return supported[name]

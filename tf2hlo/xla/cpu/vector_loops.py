@@ -1,0 +1,229 @@
+"""Loops that run on vectors, and the folds made of them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from tf2hlo.xla.codegen import access, elementwise
+from tf2hlo.xla.codegen.access import Address
+from tf2hlo.xla.codegen.emitter import Lanes
+from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.indices import Computed, Variable, stride_of, variables_of
+from tf2hlo.xla.codegen.llvm import Function, Slot, Value, literal, vector_literal
+from tf2hlo.xla.cpu import loop_plan
+from tf2hlo.xla.cpu.loop_plan import Loop
+from tf2hlo.xla.cpu.memory_access import MemoryEmitter, unit_stride_margin
+from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import identity
+from tf2hlo.xla.ir.dims import Dim
+
+SCRATCH = 4  # The kernel's parameter.
+_MOST_LANES = 128
+
+
+class VectorEmitter(MemoryEmitter):
+    def __init__(self, function: Function, target: Target) -> None:
+        super().__init__(function, target)
+        self.scratch_bytes: Dim = 64  # The first word is the kernel's own, and starts at 0.
+        self.kept: frozenset[Expr] = frozenset()
+
+    def scratch(self, size: Dim) -> Value:
+        start = self.scratch_bytes
+        self.scratch_bytes += dims.ceildiv(size, 64) * 64
+        with self.f.outside(0):
+            return self.f.offset(self.f.parameters[SCRATCH], dtypes.U8, self.first_index(start))
+
+    def enter(self, loop: Loop, position: Value, lanes: Lanes | None = None) -> None:
+        self.bind({loop.variable: position, **dict.fromkeys(loop.merged, literal(0))}, lanes)
+
+    @contextlib.contextmanager
+    def scalar_loops(self, loops: Sequence[Loop]) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for loop in loops:
+                self.enter(loop, stack.enter_context(self.f.loop(0, self.first_index(loop.extent))))
+            yield
+
+    # Values that one loop over a row leaves for the next
+
+    def is_ready(self, x: Expr) -> bool:
+        return super().is_ready(x) or (x in self.kept and self.find(("row", x)) is not None)
+
+    def compute(self, x: Expr) -> Any:
+        if x in self.kept and (row := self.find(("row", x))):
+            start, variable = row
+            lanes = self.lanes
+            count = lanes.count if lanes and lanes.variable is variable else 1
+            if count > 1 or not (lanes and lanes.variable in x.variables):
+                return self.f.load(
+                    self.f.offset(start, x.dtype, self.find(variable)), x.dtype, count
+                )
+        return super().compute(x)
+
+    def _rows_to_keep(self, roots: Sequence[Expr], loop: Loop) -> dict[Expr, Value]:
+        body = loop_plan.varying(roots, loop.variable) if self.kept and not loop.merged else []
+        return {
+            x: self.scratch((dims.maximum(loop.extent, 0) + _MOST_LANES) * x.dtype.itemsize)
+            for x in body
+            if x in self.kept and not self.find(("row", x)) and self._is_bound(x, loop.variable)
+        }
+
+    def _is_bound(self, x: Expr, but: Variable) -> bool:
+        return all(variable is but or self.find(variable) for variable in x.variables)
+
+    # Loops
+
+    def vector_loop(
+        self,
+        loop: Loop,
+        count: int,
+        roots: Sequence[Expr],
+        body: Callable[[], None],
+        part: tuple[Value, Value] | None = None,
+        stores: Sequence[Address] = (),
+    ) -> None:
+        """Runs `body` on `count` lanes at a time, over the extent or a `part` of it.
+
+        The body is emitted twice: for whole vectors in which every guard holds, and with masks for
+        the others. A part starts at a multiple of `count`, and ends at one or at the extent.
+        """
+        f = self.f
+        start, stop = part or (literal(0), self.first_index(loop.extent))
+        if count == 1:
+            with f.loop(start, stop) as position:
+                self.enter(loop, position)
+                body()
+            return
+        margins = self._decidable_margins(roots, stores, loop)
+        remainder = loop.extent % count
+        counter = f.slot(start)
+
+        def whole_vectors(end: Value) -> None:
+            with f.advance(counter, f.add(end, 1 - count), count) as position:
+                self.enter(loop, position, Lanes(loop.variable, count, assumed=frozenset(margins)))
+                body()
+
+        def one_masked_vector(known: int | None) -> None:
+            position, steps = counter.get(), vector_literal(range(count), dtypes.S32)
+            mask = None
+            if known:
+                mask = vector_literal((lane < known for lane in range(count)), dtypes.PRED)
+            elif remainder != 0:
+                left = f.intrinsic("smin", f.binary("sub", stop, position), count)
+                mask = f.compare("slt", steps, f.resize(left, dtypes.S32))
+            self.enter(loop, position, Lanes(loop.variable, count, mask, known))
+            body()
+            counter.set(f.add(position, count))
+
+        if dims.at_least(count - 1, loop.extent):
+            with f.when(f.compare("slt", start, stop)):
+                one_masked_vector(loop.extent if isinstance(loop.extent, int) else None)
+        elif not margins:
+            whole_vectors(stop)
+            if remainder != 0:
+                with f.when(f.compare("slt", counter.get(), stop)):
+                    one_masked_vector(remainder if isinstance(remainder, int) else None)
+        else:
+            low, high = self._range_where(margins, loop, stop)
+            with f.forever() as end:
+                with f.when(f.compare("sge", counter.get(), low)):
+                    whole_vectors(high)
+                f.branch_unless(f.compare("slt", counter.get(), stop), end)
+                one_masked_vector(None)
+
+    def _decidable_margins(
+        self, roots: Sequence[Expr], stores: Sequence[Address], loop: Loop
+    ) -> list[Dim]:
+        """The conditions in a loop for which it can be worked out ahead where they hold."""
+        body = loop_plan.varying(roots, loop.variable)
+        margins = [m for x in body for m in access.guard_of(x)]
+        for x in body:
+            margins += [m for arg in x.args if arg.op == "holds" for m in arg.data]
+            if x.op == "load":
+                margin = unit_stride_margin(stride_of(x.data.offset, loop.variable))
+                margins += [] if margin is None else [margin]
+        own = {loop.variable, *loop.merged}
+        return [
+            margin
+            for margin in dict.fromkeys(margins + [m for store in stores for m in store.guard])
+            if isinstance(stride_of(margin, loop.variable), int)
+            and all(v in own or self.find(v) for v in variables_of(margin))
+            and not any(
+                isinstance(s, Computed) and own & s.value.variables for s in dims.symbols_of(margin)
+            )
+        ]
+
+    def _range_where(self, margins: Sequence[Dim], loop: Loop, stop: Value) -> tuple[Value, Value]:
+        f, low, high = self.f, literal(0), stop
+        at_zero: dict[dims.Symbol, Dim] = dict.fromkeys([loop.variable, *loop.merged], 0)
+        for margin in margins:
+            stride, first = stride_of(margin, loop.variable), dims.substitute(margin, at_zero)
+            assert isinstance(stride, int)
+            if stride > 0:
+                low = f.intrinsic("smax", low, self.first_index(dims.ceildiv(-first, stride)))
+            elif stride < 0:
+                high = f.intrinsic("smin", high, self.first_index(first // -stride + 1))
+            else:
+                high = f.select(self.holds([first]) or literal(True, dtypes.PRED), high, 0)
+        return low, high
+
+    # Folds
+
+    def fold(self, x: Expr) -> list[Value]:
+        loops, steps, lanes = loop_plan.fold_loops(x), loop_plan.steps_of(x), self.lanes
+        inits = [self.value(init) for init in x.args[: len(steps)]]
+        if x.data.op and not lanes:
+            return [self._fold_across_lanes(x, loops, inits[0])]
+        count = lanes.count if lanes and lanes.variable in x.variables else 1
+        totals = [self.f.slot(self.f.splat(init, count)) for init in inits]
+        with self.scalar_loops(loops):
+            if x.data.op:
+                totals[0].set(self._accumulate(x.data.op, totals[0].get(), steps[0]))
+            else:
+                self.bind({s: total.get() for s, total in zip(x.data.state, totals, strict=True)})
+                for total, value in zip(totals, [self.value(step) for step in steps], strict=True):
+                    total.set(value)
+        return [total.get() for total in totals]
+
+    def _combine(self, op: str, a: Value, b: Value) -> Value:
+        return self.apply(_combiner("add" if op == "dot" else op, a.dtype), a, b)
+
+    def _accumulate(self, op: str, total: Value, step: Expr) -> Value:
+        if op == "dot":
+            return self.f.intrinsic(
+                "fmuladd", *(self.spread(x, total.lanes) for x in step.args), total
+            )
+        return self._combine(op, total, self.spread(step, total.lanes))
+
+    def _fold_across_lanes(self, x: Expr, loops: list[Loop], init: Value) -> Value:
+        f, op, step, inner = self.f, x.data.op, x.args[1], loops[-1]
+        count = loop_plan.lane_count([step], inner, self.target, accumulates=True)
+        total: Slot = f.slot(literal(identity(op, init.dtype)[()], init.dtype, count))
+        rows = self._rows_to_keep([step], inner) if len(loops) == 1 else {}
+
+        def body() -> None:
+            before, lanes = total.get(), self.lanes
+            after = self._accumulate(op, before, step)
+            total.set(f.select(lanes.mask, after, before) if lanes and lanes.mask else after)
+            for kept, row in rows.items():
+                f.store(
+                    self.spread(kept, count), f.offset(row, kept.dtype, self.find(inner.variable))
+                )
+
+        with self.scalar_loops(loops[:-1]):
+            self.vector_loop(inner, count, [step], body)
+        for kept, row in rows.items():
+            self.bind({("row", kept): (row, inner.variable)})  # type: ignore[dict-item]
+        result = total.get()
+        while (half := result.lanes // 2) >= 1:
+            halves = (f.shuffle(result, None, range(start, start + half)) for start in (0, half))
+            result = self._combine(op, *halves)
+        return self._combine(op, init, result)
+
+
+@functools.cache
+def _combiner(op: str, dtype: dtypes.DType) -> Callable[[Expr, Expr], Expr]:
+    return lambda a, b: elementwise.binary(op, dtype, (a,), (b,))[0]

@@ -1,0 +1,62 @@
+"""Reductions in the forms that vectorise and thread well."""
+
+from tf2hlo.xla.codegen.indices import estimate
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowSpread
+from tf2hlo.xla.ir.instructions.reductions import associative_op
+from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.expand import EXPANSIONS, expansion
+
+_BLOCK_ELEMENTS = 16384  # What one block reads stays in the cache.
+_FEWEST_ROWS_IN_BLOCK = 16
+_ENOUGH_ROWS = 8
+
+
+@expansion(hlo.SelectAndScatter)
+def choose_then_spread(
+    b: XlaBuilder, x: hlo.SelectAndScatter, operand: XlaOp, values: XlaOp, init: XlaOp
+) -> XlaOp:
+    """Each result element then looks for its windows, so no two threads write to one place."""
+    wide = [axis for axis, w in enumerate(x.window) if w.size != 1]
+    count = dims.product(operand.dims[axis] for axis in wide)
+    dtype = dtypes.S32 if dims.at_least(2**31 - 1, count) else dtypes.S64
+    positions = b.full(operand.dims, 0, dtype)
+    for axis in wide:
+        positions = positions * operand.dims[axis] + b.iota(positions.shape, axis)
+
+    def choose(held: XlaOp, held_at: XlaOp, new: XlaOp, new_at: XlaOp) -> list[XlaOp]:
+        inner = held.builder
+        keep = (held_at >= 0) & inner.call(x.select, [held, new])
+        return [inner.select(keep, held, new), inner.select(keep, held_at, new_at)]
+
+    chooser = b.computation("choose", [Shape(operand.dtype), Shape(dtype)] * 2, choose)
+    _, choices = b.untuple(b.reduce_window([operand, positions], [0, -1], chooser, x.window))
+    return b.emit(WindowSpread, choices, values, init, x.window, operand.dims, x.scatter)
+
+
+@EXPANSIONS(hlo.Reduce)
+def reduce_in_blocks(x: hlo.Reduce) -> Instruction | None:
+    """Blocks give threads work, keep column sums in the cache, and add more accurately."""
+    op, operand = associative_op(x.to_apply), x.inputs[0]
+    sizes = operand.shape.dims
+    axes = [axis for axis in sorted(x.dimensions) if sizes[axis] != 1]
+    if op is None or not axes or isinstance(operand, PartialReduce):
+        return None
+    if dtypes.is_narrow_float(x.shape.dtype) and op in ("add", "multiply"):
+        return None
+    first = axes[0]
+    outer, inner = (estimate(dims.product(part)) for part in (sizes[:first], sizes[first + 1 :]))
+    rows = estimate(dims.product(sizes[axis] for axis in axes[1:]))
+    if outer >= _ENOUGH_ROWS and inner == rows:
+        return None
+    block = max(_BLOCK_ELEMENTS // max(inner, 1), -(-_FEWEST_ROWS_IN_BLOCK // max(rows, 1)))
+    is_row = inner == rows and not isinstance(sizes[first], int) and first > 0
+    if is_row or dims.at_least(2 * block - 1, sizes[first]):
+        return None
+    others = [axis for axis in sorted(x.dimensions) if axis != first]
+    partial = PartialReduce(operand, (first, *others), block, op)
+    return hlo.Reduce((partial,), x.inits, (0,), x.to_apply)

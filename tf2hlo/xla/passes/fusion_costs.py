@@ -1,0 +1,108 @@
+"""What fusion needs to know about each instruction."""
+
+from tf2hlo.xla.codegen.contraction import contraction_of
+from tf2hlo.xla.codegen.fold_rules import UNROLLED_REDUCTION, is_short
+from tf2hlo.xla.codegen.indices import estimate
+from tf2hlo.xla.codegen.nests import has_own_nests
+from tf2hlo.xla.codegen.reader import has_element_rule
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowSpread
+
+_VIEWS = (
+    hlo.Broadcast,
+    hlo.Reshape,
+    hlo.Refine,
+    hlo.Transpose,
+    hlo.Slice,
+    hlo.Reverse,
+    hlo.DynamicSlice,
+)
+_CHEAP_OPCODES = {
+    *("abs", "add", "and", "bitcast-convert", "compare", "convert", "maximum", "minimum"),
+    *("multiply", "negate", "not", "or", "real", "imag", "select", "subtract", "xor"),
+}
+_MOST_REPEATED_OPS = 6
+_CHEAP_REPEATS = 3.0
+
+
+def is_computed(x: Instruction) -> bool:
+    """Whether it runs inside a fused kernel."""
+    if isinstance(x, hlo.Constant):
+        return not x.shape.rank
+    is_plumbing = isinstance(x, hlo.Tuple | hlo.GetTupleElement)
+    return not is_plumbing and (has_element_rule(x) or has_own_nests(x))
+
+
+def is_free(x: Instruction) -> bool:
+    """Whether it is only index arithmetic."""
+    return not x.operands or isinstance(x, (*_VIEWS, hlo.Pad))
+
+
+def is_generated(x: Instruction) -> bool:
+    """Whether computing it again beats reading it, even where it is in memory."""
+    return not x.operands or (isinstance(x, hlo.Broadcast) and not x.operand.shape.rank)
+
+
+def packs_freely(x: Instruction) -> bool:
+    """Whether a tiled product reads through it at no cost."""
+    widens = isinstance(x, hlo.Convert) and dtypes.is_narrow_float(x.operand.shape.dtype)
+    return widens or isinstance(x, _VIEWS)
+
+
+def is_fold(x: Instruction) -> bool:
+    folds = hlo.Reduce, hlo.ReduceWindow, hlo.Dot, hlo.Convolution, PartialReduce, WindowSpread
+    return isinstance(x, folds)
+
+
+def row_length(x: Instruction) -> int:
+    """About how many elements go into each element of a fold."""
+    if isinstance(x, hlo.Dot | hlo.Convolution):
+        return estimate(dims.product(contraction_of(x).depth))
+    return estimate(x.operands[0].shape.size) // max(estimate(x.shape.size), 1)
+
+
+def is_unrolled(x: Instruction) -> bool:
+    if not isinstance(x, hlo.Reduce):
+        return False
+    return is_short([x.inputs[0].shape.dims[axis] for axis in x.dimensions], UNROLLED_REDUCTION)
+
+
+def is_wide_fold(x: Instruction) -> bool:
+    """Whether it wants the lanes of its result's last axis, unlike a reduction of rows."""
+    if isinstance(x, hlo.Reduce):
+        sizes = x.inputs[0].shape.dims
+        last = max((axis for axis, size in enumerate(sizes) if size != 1), default=None)
+        return last is not None and last not in x.dimensions and not is_unrolled(x)
+    return True
+
+
+def repeatable(computation: Computation) -> dict[Instruction, float]:
+    """How often each cheap instruction may be computed in place of being stored.
+
+    Those are a few simple operations on at most one large array that is in memory anyway.
+    """
+    users = computation.users()
+    found: dict[Instruction, float] = {}
+    # For each cheap or free instruction: its count of operations, and the large arrays under it.
+    chains: dict[Instruction, tuple[int, frozenset[Instruction]]] = {}
+
+    def chain_of(x: Instruction) -> tuple[int, frozenset[Instruction]]:
+        if x in chains:
+            return chains[x]
+        in_memory = not is_computed(x) or len(users[x]) > 1
+        return 0 if in_memory else _MOST_REPEATED_OPS, frozenset([x])
+
+    for x in computation.instructions:
+        if isinstance(x, hlo.Broadcast) or (is_computed(x) and not x.operands):
+            chains[x] = 0, frozenset()
+        elif is_free(x) and x.operands:
+            chains[x] = chain_of(x.operands[0])
+        elif x.opcode in _CHEAP_OPCODES:
+            counts, arrays = zip(*map(chain_of, dict.fromkeys(x.operands)), strict=True)
+            count, read = 1 + sum(counts), frozenset().union(*arrays)
+            if count <= _MOST_REPEATED_OPS and len(read) <= 1:
+                chains[x], found[x] = (count, read), _CHEAP_REPEATS
+    return found

@@ -1,0 +1,34 @@
+"""From a module as it was built to scheduled kernels."""
+
+from collections.abc import Callable
+
+from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.passes import expansions  # noqa: F401  Registers them.
+from tf2hlo.xla.passes.dump import Dump
+from tf2hlo.xla.passes.expand import EXPANSIONS
+from tf2hlo.xla.passes.fusion import fuse
+from tf2hlo.xla.passes.remove_checks import remove_proved_checks
+from tf2hlo.xla.passes.rewrite import Rules, map_computations
+from tf2hlo.xla.passes.schedule import schedule
+from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
+
+
+def optimise(module: HloModule, is_tiled: Callable[[Instruction], bool], dump: Dump) -> HloModule:
+    """`is_tiled` picks the products that the backend computes tile by tile."""
+
+    def everywhere(change: Callable[[Computation], Computation]) -> Callable[..., Computation]:
+        return lambda entry: map_computations(entry, change)
+
+    passes: dict[str, Callable[[Computation], Computation]] = {
+        "simplify": SIMPLIFICATIONS.apply,
+        "remove-checks": everywhere(remove_proved_checks),
+        "expand": Rules(SIMPLIFICATIONS, EXPANSIONS).apply,
+        "fuse": everywhere(lambda c: schedule(fuse(c, is_tiled))),
+        "schedule": lambda entry: schedule(entry, module.aliases) if module.aliases else entry,
+    }
+    dump.module("input", module)
+    for name, run in passes.items():
+        module = HloModule(module.name, run(module.entry), module.aliases)
+        dump.module(name, module)
+    return module

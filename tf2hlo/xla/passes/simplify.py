@@ -1,0 +1,235 @@
+"""Simplification and constant folding. No rule changes a NaN, an infinity or an overflow."""
+
+import numpy as np
+
+from tf2hlo.xla.analysis.evaluator import evaluate_instruction
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.rewrite import Rules
+
+SIMPLIFICATIONS = rewrite = Rules()
+_SMALL = 64  # Folding may always build a constant of this many elements.
+_MOVES = (
+    hlo.Reshape,
+    hlo.Refine,
+    hlo.Transpose,
+    hlo.Reverse,
+    hlo.Slice,
+    hlo.DynamicSlice,
+    hlo.Gather,
+)
+_FOLDED = (hlo.Elementwise, hlo.Concatenate, hlo.Pad, hlo.Reduce, hlo.DynamicUpdateSlice, *_MOVES)
+
+
+def repeated_scalar(x: Instruction) -> Instruction | None:
+    """The scalar that every element is, if that is evident."""
+    x = x.operand if isinstance(x, hlo.Broadcast) else x
+    return None if x.shape.rank or x.shape.is_tuple else x
+
+
+def repeated_constant(x: Instruction) -> np.ndarray | None:
+    scalar = repeated_scalar(x)
+    return scalar.value if isinstance(scalar, hlo.Constant) else None
+
+
+def is_zero(x: Instruction) -> bool:
+    """Whether all its bits are."""
+    value = repeated_constant(x)
+    return value is not None and not any(value.tobytes())
+
+
+def zero_like(x: Instruction) -> Instruction:
+    return hlo.Constant(np.zeros((), x.shape.dtype))
+
+
+def _filled(scalar: Instruction, shape: Shape) -> Instruction:
+    return hlo.Broadcast(scalar, shape.dims, ()) if shape.rank else scalar
+
+
+@rewrite(hlo.Call)
+def inline_call(x: hlo.Call) -> Computation:
+    return x.to_apply
+
+
+@rewrite(hlo.GetTupleElement)
+def look_into_tuple(x: hlo.GetTupleElement) -> Instruction | None:
+    return x.operand.elements[x.index] if isinstance(x.operand, hlo.Tuple) else None
+
+
+@rewrite(Instruction)
+def skip_empty_result(x: Instruction) -> Instruction | None:
+    already = isinstance(x, hlo.Broadcast) and is_zero(x)
+    return _filled(zero_like(x), x.shape) if 0 in x.shape.dims and not already else None
+
+
+@rewrite(hlo.Constant)
+def shrink_repeated_constant(x: hlo.Constant) -> Instruction | None:
+    if not x.value.ndim:
+        return None
+    bits = np.ascontiguousarray(x.value).reshape(-1).view(np.uint8).reshape(x.value.size, -1)
+    if not (bits[-1] == bits[0]).all() or not (bits == bits[0]).all():
+        return None
+    return _filled(hlo.Constant(x.value.reshape(-1)[:1].reshape(()).copy()), x.shape)
+
+
+@rewrite(hlo.SizeValue)
+def fold_size(x: hlo.SizeValue) -> Instruction | None:
+    return hlo.Constant(np.array(x.size).astype(x.dtype)) if isinstance(x.size, int) else None
+
+
+@rewrite(hlo.Elementwise)
+def compute_repeated_once(x: hlo.Elementwise) -> Instruction | None:
+    scalars = [s for operand in x.operands if (s := repeated_scalar(operand))]
+    if x.shape.rank and len(scalars) == len(x.operands):
+        return _filled(x.rebuilt(scalars, []), x.shape)
+    return None
+
+
+@rewrite(*_MOVES)
+def move_repeated(x: Instruction) -> Instruction | None:
+    scalar = repeated_scalar(x.operands[0])
+    return scalar and _filled(scalar, x.shape)
+
+
+@rewrite(*_FOLDED)
+def fold_constants(x: Instruction) -> Instruction | None:
+    """Never builds a large constant from small ones."""
+    if x.shape.is_tuple or x.used_symbols:
+        return None
+    values, largest = [], _SMALL
+    for operand in x.operands:
+        if isinstance(operand, hlo.Constant):
+            values.append(operand.value)
+            largest = max(largest, operand.value.size)
+        elif (value := repeated_constant(operand)) is not None and operand.shape.is_static:
+            values.append(np.broadcast_to(value, operand.shape.static_dims))
+        else:
+            return None
+    if not all(dims.at_least(largest, y.shape.size) for y in (x, *x.operands)):
+        return None
+    return hlo.Constant(np.asarray(evaluate_instruction(x, values)))
+
+
+@rewrite(hlo.Binary)
+def drop_identity(x: hlo.Binary) -> Instruction | None:
+    dtype = x.shape.dtype
+    if dtypes.is_complex(dtype):
+        return None
+    neutral = {"add": -0.0, "subtract": 0, "multiply": 1, "divide": 1, "or": 0, "and": -1}
+    if x.op not in neutral:
+        return None
+    sides = [(x.lhs, x.rhs)] + [(x.rhs, x.lhs)] * (x.op not in ("subtract", "divide"))
+    for kept, other in sides:
+        value = repeated_constant(other)
+        if value is not None and dtype.itemsize > (dtypes.is_float(dtype)):
+            if value.tobytes() == np.array(neutral[x.op]).astype(dtype).tobytes():
+                return kept
+    return None
+
+
+@rewrite(hlo.Select)
+def decide_select(x: hlo.Select) -> Instruction | None:
+    choice = repeated_constant(x.predicate)
+    if choice is not None or x.on_true is x.on_false:
+        return x.on_true if choice else x.on_false
+    return None
+
+
+@rewrite(hlo.Convert, hlo.BitcastConvert)
+def drop_conversion(x: hlo.Convert) -> Instruction | None:
+    return x.operand if x.operand.shape.dtype == x.dtype else None
+
+
+@rewrite(hlo.Unary)
+def take_complex_apart(x: hlo.Unary) -> Instruction | None:
+    match x.op, x.operand:
+        case "real" | "imag", hlo.Binary(op="complex", lhs=real, rhs=imaginary):
+            return real if x.op == "real" else imaginary
+    return None
+
+
+@rewrite(hlo.Reshape, hlo.Refine)
+def merge_reshapes(x: hlo.Reshape | hlo.Refine) -> Instruction | None:
+    if x.shape == x.operand.shape:
+        return x.operand
+    if isinstance(x.operand, hlo.Reshape | hlo.Refine) and type(x.operand) is type(x):
+        inner = x.operand.operand
+        return inner if inner.shape == x.shape else type(x)(inner, x.sizes)
+    return None
+
+
+def _keeps_order(axes: list[int]) -> bool:
+    return axes == sorted(axes)
+
+
+@rewrite(hlo.Transpose)
+def merge_transposes(x: hlo.Transpose) -> Instruction | None:
+    if isinstance(inner := x.operand, hlo.Transpose):
+        return hlo.Transpose(inner.operand, tuple(inner.permutation[a] for a in x.permutation))
+    if _keeps_order([axis for axis in x.permutation if inner.shape.dims[axis] != 1]):
+        return hlo.Reshape(inner, x.shape.dims)
+    return None
+
+
+@rewrite(hlo.Broadcast)
+def merge_broadcasts(x: hlo.Broadcast) -> Instruction | None:
+    if isinstance(inner := x.operand, hlo.Broadcast):
+        return hlo.Broadcast(
+            inner.operand, x.sizes, tuple(x.dimensions[a] for a in inner.dimensions)
+        )
+    if inner.shape.rank and inner.shape.size == x.shape.size and _keeps_order(list(x.dimensions)):
+        return hlo.Reshape(inner, x.sizes)
+    return None if x.shape.rank else inner
+
+
+@rewrite(hlo.Slice)
+def simplify_slice(x: hlo.Slice) -> Instruction | None:
+    inner = x.operand
+    if x.shape == inner.shape and all(start == 0 for start in x.starts):
+        return inner
+    if isinstance(inner, hlo.Concatenate):
+        axis = inner.dimension
+        start, limit = x.starts[axis], x.limits[axis]
+        for piece in inner.pieces:
+            length = piece.shape.dims[axis]
+            if dims.at_least(start, 0) and dims.at_least(length, limit):
+                starts = (*x.starts[:axis], start, *x.starts[axis + 1 :])
+                limits = (*x.limits[:axis], limit, *x.limits[axis + 1 :])
+                return hlo.Slice(piece, starts, limits, x.strides)
+            start, limit = start - length, limit - length
+    return None
+
+
+@rewrite(hlo.Concatenate)
+def drop_empty_pieces(x: hlo.Concatenate) -> Instruction | None:
+    pieces = tuple(piece for piece in x.pieces if 0 not in piece.shape.dims)
+    if len(pieces) == 1:
+        return pieces[0]
+    return hlo.Concatenate(pieces, x.dimension) if 0 < len(pieces) < len(x.pieces) else None
+
+
+@rewrite(hlo.Pad)
+def simplify_pad(x: hlo.Pad) -> Instruction | None:
+    if 0 in x.operand.shape.dims or repeated_scalar(x.operand) is x.value:
+        return _filled(x.value, x.shape)
+    return x.operand if all(p == (0, 0, 0) for p in x.padding) else None
+
+
+@rewrite(hlo.DynamicUpdateSlice)
+def simplify_update(x: hlo.DynamicUpdateSlice) -> Instruction | None:
+    if 0 in x.update.shape.dims:
+        return x.operand
+    return x.update if x.update.shape == x.shape else None
+
+
+@rewrite(hlo.Conditional)
+def decide_conditional(x: hlo.Conditional) -> Instruction | None:
+    choice = repeated_constant(x.selector)
+    if choice is None or x.varying:
+        return None
+    number = int(not choice) if choice.dtype == dtypes.PRED else int(choice)
+    number = number if 0 <= number < len(x.branches) else -1
+    return hlo.Call((x.arguments[number],), x.branches[number].with_sizes({}))
