@@ -9,6 +9,7 @@ import numpy as np
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
@@ -31,8 +32,10 @@ def broadcast_to(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("Tile")
 def tile(ctx: XlaOpKernelContext) -> None:
-    x, multiples = ctx.input("input"), ctx.shape_input("multiples")
-    ctx.expect(len(multiples) == x.rank, f"{x.shape} needs one multiple for each axis")
+    x = ctx.input("input")
+    multiples = counted_sizes(ctx, "multiples", x.rank)
+    for times in multiples:
+        ctx.builder.require(times, "the multiple ", times, " is negative")
     sizes = [size * times for size, times in zip(x.dims, multiples, strict=True)]
     ctx.require_allocatable(sizes, x.dtype)
     spread: list[Dim] = []
@@ -69,7 +72,7 @@ def broadcast_gradient_args(ctx: XlaOpKernelContext) -> None:
     for number, (own, other) in enumerate([shapes, shapes[::-1]]):
         counts = [_one_if_listed(size, differ) for size in own]
         if all(isinstance(count, int) for count in counts):
-            ctx.set_output(number, np.flatnonzero(counts).astype(dtype))
+            ctx.set_output(number, np.flatnonzero([count == 1 for count in counts]).astype(dtype))
             continue
         pieces = [b.full([count], axis, dtype) for axis, count in enumerate(counts) if count != 0]
         axes = b.concatenate(pieces, 0)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.op import XlaOp
@@ -17,7 +18,6 @@ _HEIGHT, _WIDTH = 1, 2
 
 def _resized_dims(ctx: XlaOpKernelContext, x: XlaOp, sizes: Sequence[Dim]) -> tuple[Dim, ...]:
     ctx.expect(x.rank == 4, f"{x.shape} is not a batch of images")
-    ctx.expect(len(sizes) == 2, "needs a height and a width")
     both = ctx.attr("align_corners") and ctx.attr("half_pixel_centers")
     ctx.expect(not both, "align_corners and half_pixel_centers exclude each other")
     for size in (*x.dims[1:3], *sizes):
@@ -30,7 +30,7 @@ def _resized_dims(ctx: XlaOpKernelContext, x: XlaOp, sizes: Sequence[Dim]) -> tu
 
 
 def _asked_dims(ctx: XlaOpKernelContext, x: XlaOp) -> tuple[Dim, ...]:
-    return _resized_dims(ctx, x, ctx.shape_input("size"))
+    return _resized_dims(ctx, x, counted_sizes(ctx, "size", 2))
 
 
 def _coordinates(ctx: XlaOpKernelContext, old: Dim, new: Dim) -> XlaOp:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.op import XlaOp
@@ -98,9 +99,12 @@ def split(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("SplitV")
 def split_v(ctx: XlaOpKernelContext) -> None:
-    x, b, asked = ctx.input("value"), ctx.builder, ctx.sizes("size_splits")
+    x, b, asked = (
+        ctx.input("value"),
+        ctx.builder,
+        counted_sizes(ctx, "size_splits", ctx.num_outputs),
+    )
     axis = _axis_input(ctx, "split_dim", x.rank)
-    ctx.expect(len(asked) == ctx.num_outputs, f"needs {ctx.num_outputs} sizes")
     whole = x.dims[axis]
     if -1 in asked:
         sizes = list(asked)
@@ -108,7 +112,7 @@ def split_v(ctx: XlaOpKernelContext) -> None:
     elif all(dims.at_least(size, 0) for size in asked):
         sizes = asked
     else:
-        values = ctx.input("size_splits").astype(dtypes.S64)
+        values = b.size_vector(asked, dtypes.S64)
         rest = whole - b.reduce_with("add", b.max(values, 0), [0])
         missing = b.reduce_with("add", values.eq(-1).astype(dtypes.S32), [0])
         b.check(missing <= 1, "only one size may be -1")

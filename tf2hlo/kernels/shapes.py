@@ -22,6 +22,14 @@ def by_sign(ctx: XlaOpKernelContext, value: Dim, if_negative: Dim, otherwise: Di
     return ctx.size(b.select(tested < 0, *choices))
 
 
+def counted_sizes(ctx: XlaOpKernelContext, key: str, count: int) -> list[Dim]:
+    """A vector that must hold `count` sizes, so that its own length need not be static."""
+    vector = ctx.input(key)
+    ctx.expect(vector.rank == 1, f"{key} must be a vector, not {vector.shape}")
+    ctx.builder.require_equal(vector.dims[0], count, f"{key} must have {count} elements")
+    return ctx.sizes(ctx.builder.refine(vector, [count]))
+
+
 def _require_fits(ctx: XlaOpKernelContext, size: Dim) -> None:
     if ctx.output_dtype(0) == dtypes.S32:
         highest = dtypes.integer_range(dtypes.S32)[1]

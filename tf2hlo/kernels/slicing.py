@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.kernels.shapes import by_sign
+from tf2hlo.kernels.shapes import by_sign, counted_sizes
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import S64
@@ -20,8 +20,8 @@ _BEYOND_ANY_SIZE = 2**60  # Ends such as sys.maxsize are cut to this, so that su
 
 @register_kernel("Slice")
 def slice_(ctx: XlaOpKernelContext) -> None:
-    x, starts, sizes = ctx.input("input"), ctx.sizes("begin"), ctx.sizes("size")
-    ctx.expect(len(starts) == len(sizes) == x.rank, f"{x.shape} needs a begin and size per axis")
+    x = ctx.input("input")
+    starts, sizes = (counted_sizes(ctx, key, x.rank) for key in ("begin", "size"))
     limits = []
     for available, start, size in zip(x.dims, starts, sizes, strict=True):
         ctx.builder.require(size + 1, "the size ", size, " is negative")

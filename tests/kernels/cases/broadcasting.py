@@ -69,6 +69,7 @@ CASES = [
         wave(2, 1, 3),
         i32(2),
     ),
+    case("Tile", tf.tile, wave(2, 3), i32([3, 2]), id="vector"),
     case("Tile", with_gradients(lambda x: tf.tile(x, [2, 3])), wave(2, 3), id="gradient"),
     case("Tile", on_each(lambda x: tf.tile(x, [2])), *of_types(ALL_TYPES, 3), id="types"),
     case("Tile", lambda x, n: tf.tile(x, [n]), wave(2), i32(-1), id="negative", raises=True),

@@ -57,6 +57,7 @@ def assign(v, row, i):
 
 CASES = [
     case("Slice", with_gradients(slices), wave(3, 4), i32(1), i32(2), i32(-1)),
+    case("Slice", tf.slice, wave(3, 4), i64([1, 2]), i64([-1, 1]), id="vectors"),
     case("Slice", lambda x, n: tf.slice(x, [1], [n]), wave(3), i32(3), id="long", raises=True),
     case("Slice", lambda x, n: tf.slice(x, [n], [1]), wave(3), i32(-1), id="before", raises=True),
     case("Slice", lambda x, n: tf.slice(x, [1], [n]), wave(3), i32(-2), id="negative", raises=True),
