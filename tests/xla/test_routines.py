@@ -16,7 +16,10 @@ from tf2hlo.xla.ir.instructions.linalg import MATRIX_DTYPES, TRANSPOSES
 from tf2hlo.xla.ir.shape import Shape
 
 BOTH = (False, True)
-ORDERED = [dtypes.BY_NAME[n] for n in "pred s4 s8 u16 s32 u64 s64 f8e5m2 f16 bf16 f32 f64".split()]
+ORDERED = [
+    dtypes.BY_NAME[name]
+    for name in ("pred", "s4", "u16", "s32", "u64", "s64", "f8e5m2", "f16", "bf16", "f32", "f64")
+]
 LENGTHS = [0, 1, 2, 17, 100, 300, 5000]
 ORDERS = [0, 1, 2, 3, 7, 13, 17, 33, 70]
 RECTANGLES = [(0, 0), (0, 3), (3, 0), (1, 1), (1, 5), (5, 1), (6, 6), (37, 14), (14, 37), (45, 45)]
@@ -133,7 +136,7 @@ def test_top_k(rng, dtype):
     for length in LENGTHS:
         x = keys(rng, dtype, 2, length)
         x[1] = x[1, np.argsort(x[1].astype(np.float64))]  # Every element then displaces another.
-        for k in {0, min(1, length), length // 20, length // 2, length}:
+        for k in {0, min(1, length), min(8, length), length // 20, length // 2, length}:
             program.assert_identical(x, np.zeros(k, bool))
 
 
@@ -151,7 +154,7 @@ def test_unique(rng, dtype):
 
 
 FFT_LENGTHS = {
-    1: [(n,) for n in (*range(20), 37, 41, 82, 97, 360, 1024, 1001, 2 * 2053, 3 * 2**15)],
+    1: [(n,) for n in (*range(20), 37, 41, 82, 97, 360, 441, 1024, 1001, 2 * 2053, 3 * 2**15)],
     2: [(0, 3), (3, 0), (1, 1), (4, 6), (41, 5), (7, 86), (64, 64)],
     3: [(1, 2, 1), (3, 4, 5), (8, 43, 6)],
 }

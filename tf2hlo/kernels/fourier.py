@@ -28,8 +28,9 @@ def real_transform(ctx: XlaOpKernelContext) -> None:
     b, (x, fft_type, rank) = ctx.builder, _signal(ctx)
     matches = dtypes.complex_of(ctx.attr("Treal")) == ctx.attr("Tcomplex")
     ctx.expect(matches, "the real and complex types must have the same precision")
-    lengths = ctx.shape_input("fft_length")
-    ctx.expect(len(lengths) == rank, f"fft_length must have {rank} elements, not {len(lengths)}")
+    lengths = ctx.sizes(b.refine(ctx.input("fft_length"), [rank]))
+    for length in lengths:
+        b.require(length, "fft_length must not be negative, but holds ", length)
     ctx.require_allocatable([*x.dims[:-rank], *lengths], x.dtype)
 
     wanted = [*x.dims[:-rank], *lengths]

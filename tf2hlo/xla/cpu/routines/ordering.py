@@ -65,12 +65,12 @@ def _sort(x: hlo.Sort) -> RoutineCall:
 def _top_k(x: hlo.TopK) -> RoutineCall:
     shape = x.operand.shape
     count, rows = shape.dims[-1], dims.product(shape.dims[:-1])
-    capacity = dims.minimum(count, 2 * x.k + _KEY_BLOCK + 8)
+    capacity = dims.minimum(count, 2 * x.k + _KEY_BLOCK)
     return RoutineCall(
         "tf2hlo_top_k",
         (count, x.k, capacity, *_order(shape.dtype, x.largest, total=True)),
         tasks=rows * dims.minimum(x.k, 1),
-        work=rows * (count + 30 * capacity),
+        work=rows * (2 * count + 60 * x.k),
         scratch_bytes=2 * capacity * _entry_bytes(shape.dtype, count),
     )
 

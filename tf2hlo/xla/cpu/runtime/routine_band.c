@@ -27,9 +27,11 @@ static Rotation aligning(double x, double y) {
 VECTORISED static void turn_bytes(Rotation rotation, void *restrict x, void *restrict y,
                                   int64_t bytes, bool holds_doubles) {
   if (holds_doubles)
-    for (int64_t i = 0; i < bytes / 8; i++) TURN(double, rotation, ((double *)x)[i], ((double *)y)[i]);
+    for (int64_t i = 0; i < bytes / 8; i++)
+      TURN(double, rotation, ((double *)x)[i], ((double *)y)[i]);
   else
-    for (int64_t i = 0; i < bytes / 4; i++) TURN(float, rotation, ((float *)x)[i], ((float *)y)[i]);
+    for (int64_t i = 0; i < bytes / 4; i++)
+      TURN(float, rotation, ((float *)x)[i], ((float *)y)[i]);
 }
 
 VECTORISED void swap_bytes(void *restrict a, void *restrict b, int64_t bytes) {

@@ -5,6 +5,7 @@
 
 enum {
   MOST_LANES = 16,     // How many lines are transformed side by side.
+  SMALL_RADIX = 7,     // Up to this one, a butterfly stays in registers.
   LARGEST_RADIX = 37,  // A length with a larger prime factor becomes a convolution.
   PLANE_GAP = 48,      // Keeps arrays whose sizes are powers of two out of each other's cache sets.
 };

@@ -14,11 +14,11 @@ typedef struct {
 } Plan;
 
 // Sets (re, im) to the product of two complex numbers.
-#define MULTIPLY(re, im, a_re, a_im, b_re, b_im)                           \
-  do {                                                                     \
+#define MULTIPLY(re, im, a_re, a_im, b_re, b_im)                                \
+  do {                                                                          \
     const __typeof__((a_re) * (b_re)) real = (a_re) * (b_re) - (a_im) * (b_im); \
-    (im) = (a_re) * (b_im) + (a_im) * (b_re);                              \
-    (re) = real;                                                           \
+    (im) = (a_re) * (b_im) + (a_im) * (b_re);                                   \
+    (re) = real;                                                                \
   } while (0)
 
 static Planes TYPED(take_planes)(REAL **unused, int64_t points) {
@@ -43,8 +43,9 @@ VECTORISED static Planes TYPED(make_roots)(REAL **unused, int64_t count, int64_t
   return roots;
 }
 
-// Transforms `radix` points in place, for a radix up to 5.
-INLINED void TYPED(butterfly)(int radix, REAL *re, REAL *im) {
+// Transforms `radix` points in place, given the cosines and sines of the multiples of its angle.
+INLINED void TYPED(butterfly)(int radix, const REAL *cosines, const REAL *sines, REAL *re,
+                              REAL *im) {
   if (radix % 2 == 0) {
     for (int j = 0, half = radix / 2; j < half; j++) {
       const REAL a = re[j + half], b = im[j + half];
@@ -59,10 +60,7 @@ INLINED void TYPED(butterfly)(int radix, REAL *re, REAL *im) {
     return;
   }
   // Points j and radix - j meet the same cosine and opposite sines.
-  const REAL cosines[] = {1, radix == 3 ? -0.5 : 0.30901699437494742410, -0.80901699437494742410};
-  const REAL sines[] = {0, radix == 3 ? 0.86602540378443864676 : 0.95105651629515357212,
-                        0.58778525229247312917};
-  REAL sum_re[3], sum_im[3], gap_re[3], gap_im[3];
+  REAL sum_re[SMALL_RADIX], sum_im[SMALL_RADIX], gap_re[SMALL_RADIX], gap_im[SMALL_RADIX];
   for (int j = 1; j <= radix / 2; j++) {
     sum_re[j] = re[j] + re[radix - j], sum_im[j] = im[j] + im[radix - j];
     gap_re[j] = re[j] - re[radix - j], gap_im[j] = im[j] - im[radix - j];
@@ -86,16 +84,18 @@ INLINED void TYPED(butterfly)(int radix, REAL *re, REAL *im) {
 // Every `root_step`th root is a root of their length.
 INLINED void TYPED(small_pass)(int radix, int64_t parts, int64_t width, Planes roots,
                                int64_t root_step, Planes from, Planes to) {
+  REAL cosines[SMALL_RADIX], sines[SMALL_RADIX], twiddle_re[SMALL_RADIX], twiddle_im[SMALL_RADIX];
+  for (int k = 1; k <= radix / 2; k++)
+    cosines[k] = roots.re[k * parts * root_step], sines[k] = -roots.im[k * parts * root_step];
   for (int64_t p = 0; p < parts; p++) {
-    REAL twiddle_re[5], twiddle_im[5];
     for (int k = 1; k < radix; k++)
       twiddle_re[k] = roots.re[k * p * root_step], twiddle_im[k] = roots.im[k * p * root_step];
 #pragma GCC ivdep
     for (int64_t q = 0; q < width; q++) {
-      REAL re[5], im[5];
+      REAL re[SMALL_RADIX], im[SMALL_RADIX];
       for (int j = 0; j < radix; j++)
         re[j] = from.re[(p + j * parts) * width + q], im[j] = from.im[(p + j * parts) * width + q];
-      TYPED(butterfly)(radix, re, im);
+      TYPED(butterfly)(radix, cosines, sines, re, im);
       for (int k = 1; k < radix; k++)
         MULTIPLY(re[k], im[k], re[k], im[k], twiddle_re[k], twiddle_im[k]);
       for (int k = 0; k < radix; k++)
@@ -134,6 +134,7 @@ VECTORISED static void TYPED(run_passes)(Plan *plan, int64_t lanes) {
       case 3: TYPED(small_pass)(3, rest, done * lanes, roots, done, from, to); break;
       case 4: TYPED(small_pass)(4, rest, done * lanes, roots, done, from, to); break;
       case 5: TYPED(small_pass)(5, rest, done * lanes, roots, done, from, to); break;
+      case 7: TYPED(small_pass)(7, rest, done * lanes, roots, done, from, to); break;
       default: TYPED(large_pass)(radix, rest, done * lanes, roots, done, from, to);
     }
     SWAP(plan->data, plan->spare);

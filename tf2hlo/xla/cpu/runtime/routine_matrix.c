@@ -47,14 +47,15 @@ typedef struct {
 // A 16-bit float's sign is followed by its exponent, then by `mantissa` bits.
 static float widen(uint16_t bits, int mantissa) {
   const int top = 0x7fff >> mantissa, exponent = bits >> mantissa & top, one = 1 << mantissa;
-  const int fraction = bits & (one - 1);
-  float value = ldexpf(exponent ? one + fraction : fraction, larger(exponent, 1) - top / 2 - mantissa);
+  const int fraction = bits & (one - 1), digits = exponent ? one + fraction : fraction;
+  float value = ldexpf(digits, larger(exponent, 1) - top / 2 - mantissa);
   if (exponent == top) value = fraction ? NAN : INFINITY;
   return bits >> 15 ? -value : value;
 }
 
 static uint16_t narrow(float value, int mantissa) {
-  const int top = 0x7fff >> mantissa, infinity = top << mantissa, sign = signbit(value) ? 0x8000 : 0;
+  const int top = 0x7fff >> mantissa, infinity = top << mantissa;
+  const int sign = signbit(value) ? 0x8000 : 0;
   if (!isfinite(value)) return isnan(value) ? 0x7fff : sign | infinity;
   const int exponent = larger(ilogbf(value), 1 - top / 2);
   const int digits = (int)rintf(ldexpf(fabsf(value), mantissa - exponent));

@@ -53,13 +53,14 @@ VECTORISED static REAL TYPED(make_reflection)(int64_t n, SCALAR *x, SCALAR *tau)
 // Multiplies `count` columns of length n, `stride` apart, by H.
 VECTORISED static void TYPED(reflect)(int64_t n, const SCALAR *v, SCALAR tau, int64_t count,
                                       SCALAR *columns, int64_t stride) {
-  enum { GROUP = 4 };  // Its products are independent, so they overlap.
-  for (int64_t start = 0; start < count && tau != 0; start += GROUP) {
-    const int64_t members = smaller(GROUP, count - start);
-    SCALAR *group = columns + start * stride, factors[GROUP];
-    for (int64_t j = 0; j < members; j++)
-      factors[j] = -TYPED(times)(tau, TYPED(dot)(n, v, group + j * stride, true));
-    for (int64_t j = 0; j < members; j++) TYPED(add_multiple)(n, factors[j], v, group + j * stride);
+  if (tau == 0 || count <= 0) return;
+  // Each product is taken a step ahead, so that its latency overlaps the update before it. An
+  // array of products would do too, but GCC 12 misaligns one in a function that calls no other.
+  SCALAR product = TYPED(dot)(n, v, columns, true);
+  for (int64_t j = 0; j < count; j++) {
+    const SCALAR factor = -TYPED(times)(tau, product);
+    if (j + 1 < count) product = TYPED(dot)(n, v, columns + (j + 1) * stride, true);
+    TYPED(add_multiple)(n, factor, v, columns + j * stride);
   }
 }
 

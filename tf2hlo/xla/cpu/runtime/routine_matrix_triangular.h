@@ -40,14 +40,16 @@ static void TYPED(triangular_solve)(Triangular system, const SCALAR *matrix, con
   const bool is_direct = system.left_side && !system.conjugated;
   View a = TYPED(view)(matrix, n, transposed);
   SCALAR *x = is_direct ? result : scratch;
-  TYPED(copy)(n, columns, TYPED(view)(b, right_side ? n : columns, right_side), system.conjugated, x);
+  View sides = TYPED(view)(b, right_side ? n : columns, right_side);
+  TYPED(copy)(n, columns, sides, system.conjugated, x);
   if (columns == 1) {
     TYPED(solve_vector)(n, a, lower, system.unit_diagonal, x);
   } else if (lower) {
     TYPED(solve_lower)(n, columns, a, system.unit_diagonal, x, columns);
   } else {
     View backwards = {&AT(a, n - 1, n - 1), -a.row_stride, -a.column_stride};
-    TYPED(solve_lower)(n, columns, backwards, system.unit_diagonal, x + (n - 1) * columns, -columns);
+    SCALAR *last_row = x + (n - 1) * columns;
+    TYPED(solve_lower)(n, columns, backwards, system.unit_diagonal, last_row, -columns);
   }
   if (!is_direct)
     TYPED(copy)(right_side ? columns : n, right_side ? n : columns,

@@ -1,7 +1,7 @@
 // Sort and top-k. Both find the positions of a row's elements in order, then fetch the elements.
 #include "routines.h"
 
-enum { KEY_BLOCK = 64 };
+enum { KEY_BLOCK = 64, FEW = 8 };
 
 // How the bits of a number give its place. The fields are sizes, in this order.
 typedef struct {

@@ -85,11 +85,33 @@ static ENTRY *TYPED(radix_sort)(ENTRY *from, ENTRY *to, int64_t count, int bits)
   return from;
 }
 
+// Keeps the best so far in order, by insertion.
+static void TYPED(select_few)(const char *values, int64_t stride, int64_t count, int64_t wanted,
+                              Order order, int64_t *positions) {
+  KEY best[FEW], keys[KEY_BLOCK];
+  for (int64_t start = 0, held = 0; start < count; start += KEY_BLOCK) {
+    int64_t block = smaller(KEY_BLOCK, count - start);
+    KEY least = TYPED(read_keys)(values + start * stride * order.bytes, stride, block, order, keys);
+    for (int64_t i = 0; i < block && (held < wanted || least < best[held - 1]); i++) {
+      if (held == wanted && keys[i] >= best[held - 1]) continue;
+      held += held < wanted;
+      int64_t place = held - 1;
+      for (; place > 0 && keys[i] < best[place - 1]; place--)
+        best[place] = best[place - 1], positions[place] = positions[place - 1];
+      best[place] = keys[i], positions[place] = start + i;
+    }
+  }
+}
+
 // Finds the positions of the first `wanted` of `count` values, in order. Candidates gather in one
 // half of the scratch. Whenever it is full they are sorted, and the last one wanted sets the bar.
 static const int64_t *TYPED(select_first)(const char *values, int64_t stride, int64_t count,
                                           int64_t wanted, Order order, int64_t capacity,
                                           void *scratch) {
+  if (wanted <= FEW && wanted < count / 2) {
+    TYPED(select_few)(values, stride, count, wanted, order, scratch);
+    return scratch;
+  }
   ENTRY *kept = scratch, *spare = kept + capacity;
   int64_t held = 0;
   bool has_bar = false;

@@ -139,7 +139,7 @@ class Eigh(Routine):
     """The rising eigenvalues of a Hermitian matrix, given by its lower triangle.
 
     With `compute_vectors`, a tuple of them and a matrix whose columns are the eigenvectors.
-    All are NaN where the triangle is not finite.
+    Their signs are not specified. All are NaN where the triangle is not finite.
     """
 
     operand: Instruction
@@ -156,7 +156,8 @@ class Eigh(Routine):
 class Svd(Routine):
     """The falling singular values `s`. With `compute_uv`, a tuple of `s`, `u` and `v`.
 
-    The operand is `u diag(s) adjoint(v)`. All are NaN where it is not finite.
+    The operand is `u diag(s) adjoint(v)`, and the signs of their columns are not specified.
+    All are NaN where it is not finite.
     """
 
     operand: Instruction
