@@ -12,7 +12,7 @@ from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, DIRECTIONS, UNA
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.indexing import put, take
 
-INTEGERS = [dtypes.BY_NAME[name] for name in "s32 s32 s32 s64 s64 s8 s16 u8 u32 u64".split()]
+INTEGERS = [np.dtype(code) for code in ("i4", "i4", "i4", "i8", "i8", "i1", "i2", "u1", "u4", "u8")]
 FLOATS = [dtypes.F32, dtypes.F32, dtypes.F64, dtypes.F16, dtypes.BF16]
 SPECIAL_FLOATS = [0.0, -0.0, math.inf, -math.inf, math.nan, 1e-40, 6e4, 3e38, -3e38, 0.1, 1e300]
 COMMON_OPCODES = ["add", "subtract", "multiply", "divide", "remainder", "maximum", "minimum"]

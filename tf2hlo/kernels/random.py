@@ -8,9 +8,11 @@ import numpy as np
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import random
 from tf2hlo.xla.lib.indexing import index_in_dim
 from tf2hlo.xla.lib.random import Stream
@@ -196,3 +198,13 @@ def skip(ctx: XlaOpKernelContext) -> None:
     key, low, high = _advance_variable(ctx, blocks)
     if ctx.num_outputs:
         ctx.set_output(0, random.as_vector([low, high, key]).astype(dtypes.S64))
+
+
+@register_kernel("XlaRngBitGenerator")
+def xla_bit_generator(ctx: XlaOpKernelContext) -> None:
+    names = {_PHILOX: "rng_philox", _THREE_FRY: "rng_three_fry", _AUTO_SELECT: "rng_default"}
+    b, number = ctx.builder, ctx.constant_int("algorithm")
+    ctx.expect(number in names, f"there is no random algorithm {number}")
+    shape = Shape(ctx.attr("dtype"), ctx.constant_shape("shape"))
+    state = ctx.input("initial_state")
+    ctx.set_outputs(b.untuple(b.emit(hlo.RngBitGenerator, state, names[number], shape)))

@@ -3,6 +3,7 @@
 import ml_dtypes
 import numpy as np
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 
 from tests.kernels.harness import Variable, case
 
@@ -50,7 +51,7 @@ def draws(names, variants, **options):
             shape = tf.shape(like, tf.int64 if like.shape.rank == 1 else tf.int32)
             return [getattr(ops, name)(shape=shape, **keywords(*state), **v) for v in variants]
 
-        like = LONG if name.endswith("V2") else SMALL
+        like = SMALL if name.startswith("Stateful") else LONG
         return case(name, fn, like, *arguments, calls=3, dynamic=len(arguments) != 1, **options)
 
     return [row(name, *source) for name, source in zip(names, SOURCES, strict=True) if name]
@@ -87,11 +88,22 @@ def skip(state, algorithm, delta):
     return ops.RngReadAndSkip(resource=handle(state), alg=algorithm, delta=delta)
 
 
+def xla_bits(short, long):
+    shapes = [(tf.uint32, [3, 4, 2]), (tf.uint32, []), (tf.uint8, [3, 5]), (tf.uint64, [3])]
+    return [
+        gen_xla_ops.xla_rng_bit_generator(algorithm, state, np.int32(shape), dtype)
+        for algorithm, state in [(1, short), (2, short), (3, long)]
+        for dtype, shape in shapes
+    ]
+
+
 def uniform_in_loop(steps):
     def step(i, total):
         return i + 1, total * 2 + ops.RandomUniform(shape=[2], dtype=tf.float64, **SEEDS)
 
-    return tf.while_loop(lambda i, _: i < steps, step, [0, tf.zeros([2], tf.float64)])
+    # TF's draws come in any order where its iterations overlap.
+    first = [0, tf.zeros([2], tf.float64)]
+    return tf.while_loop(lambda i, _: i < steps, step, first, parallel_iterations=1)
 
 
 BY_FLOAT = [{"dtype": dtype} for dtype in FLOATS]
@@ -222,5 +234,13 @@ CASES = [
         STATE,
         np.int64(-2),
         calls=2,
+    ),
+    case(
+        "XlaRngBitGenerator",
+        xla_bits,
+        COUNTER[::-1],
+        np.r_[KEY, COUNTER],
+        oracle="xla",
+        dynamic=False,
     ),
 ]

@@ -1,10 +1,16 @@
 // Philox 4x32-10 and what is drawn from it. The buffers are the key, the low and the high half of
 // the counter, and the result. The one size is the number of results.
 #include <math.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "routines.h"
 
 enum { BLOCK_BYTES = 16, TASK_BYTES = 4096, TASK_BLOCKS = TASK_BYTES / BLOCK_BYTES };
+enum { ROUNDS = 10 };
+static const uint32_t FACTORS[2] = {0xD2511F53, 0xCD9E8D57};
+static const uint32_t KEY_STEPS[2] = {0x9E3779B9, 0xBB67AE85};
 
 typedef struct {
   uint64_t key, low, high;
@@ -20,28 +26,58 @@ INLINED Stream stream_in(void *const *buffers) {
   return (Stream){*(uint64_t *)buffers[0], *(uint64_t *)buffers[1], *(uint64_t *)buffers[2]};
 }
 
-// The block at the stream's counter, with `first` in the place of its lowest word.
-INLINED void one_block(Stream stream, uint32_t first, uint32_t *restrict words) {
-  uint32_t a = first, b = stream.low >> 32, c = stream.high, d = stream.high >> 32;
-#pragma GCC unroll 10
-  for (uint32_t round = 0; round < 10; round++) {
-    uint64_t from_a = (uint64_t)a * 0xD2511F53u, from_c = (uint64_t)c * 0xCD9E8D57u;
-    a = (uint32_t)(from_c >> 32) ^ b ^ ((uint32_t)stream.key + round * 0x9E3779B9u);
-    c = (uint32_t)(from_a >> 32) ^ d ^ ((uint32_t)(stream.key >> 32) + round * 0xBB67AE85u);
+INLINED uint32_t round_key(Stream stream, uint32_t round, int half) {
+  return (uint32_t)(stream.key >> 32 * half) + round * KEY_STEPS[half];
+}
+
+INLINED void one_block(Stream stream, uint32_t *words) {
+  uint32_t a = stream.low, b = stream.low >> 32, c = stream.high, d = stream.high >> 32;
+  for (uint32_t round = 0; round < ROUNDS; round++) {
+    uint64_t from_a = (uint64_t)a * FACTORS[0], from_c = (uint64_t)c * FACTORS[1];
+    a = (uint32_t)(from_c >> 32) ^ b ^ round_key(stream, round, 0);
+    c = (uint32_t)(from_a >> 32) ^ d ^ round_key(stream, round, 1);
     b = from_c;
     d = from_a;
   }
   words[0] = a, words[1] = b, words[2] = c, words[3] = d;
 }
 
-// Within a run only the counter's lowest word changes, so that the lanes need no carry.
-VECTORISED static void fill_blocks(Stream stream, int64_t count, uint32_t *restrict words) {
-  while (count) {
-    uint32_t first = stream.low;
-    int64_t run = smaller(count, (INT64_C(1) << 32) - first);
-    for (int64_t i = 0; i < run; i++) one_block(stream, first++, words + 4 * i);
-    stream = skipped(stream, run), words += 4 * run, count -= run;
+#ifdef __x86_64__
+// Returns how many blocks it filled. A vector holds two, with their words in the order of memory.
+__attribute__((target("avx2"))) static int64_t fill_in_vectors(Stream stream, int64_t count,
+                                                               uint32_t *words) {
+  enum { VECTORS = 4, STEP = 2 * VECTORS };
+  const __m256i factors = _mm256_broadcastsi128_si256(_mm_set_epi64x(FACTORS[1], FACTORS[0]));
+  __m256i keys[ROUNDS], blocks[VECTORS];
+  for (int round = 0; round < ROUNDS; round++)
+    keys[round] = _mm256_broadcastsi128_si256(
+        _mm_set_epi64x(round_key(stream, round, 1), round_key(stream, round, 0)));
+  __m256i counters = _mm256_set_epi64x(stream.high, stream.low + 1, stream.high, stream.low);
+  int64_t done = 0;
+  for (; done + STEP <= count; done += STEP) {
+    for (int i = 0; i < VECTORS; i++) {
+      blocks[i] = counters;
+      counters = _mm256_add_epi64(counters, _mm256_set_epi64x(0, 2, 0, 2));
+    }
+    for (int round = 0; round < ROUNDS; round++)
+      for (int i = 0; i < VECTORS; i++) {
+        __m256i reversed = _mm256_shuffle_epi32(_mm256_mul_epu32(blocks[i], factors), 0x1B);
+        blocks[i] = reversed ^ (_mm256_srli_epi64(blocks[i], 32) ^ keys[round]);
+      }
+    for (int i = 0; i < VECTORS; i++)
+      _mm256_storeu_si256((__m256i *)(words + 4 * done) + i, blocks[i]);
   }
+  return done;
+}
+#endif
+
+static void fill_blocks(Stream stream, int64_t count, uint32_t *words) {
+  int64_t done = 0;
+#ifdef __x86_64__
+  bool carries = skipped(stream, count).high != stream.high;
+  if (!carries && __builtin_cpu_supports("avx2")) done = fill_in_vectors(stream, count, words);
+#endif
+  for (; done < count; done++) one_block(skipped(stream, done), words + 4 * done);
 }
 
 INLINED void fill_bits(void *const *buffers, int64_t bytes, int64_t begin, int64_t end) {
@@ -49,7 +85,7 @@ INLINED void fill_bits(void *const *buffers, int64_t bytes, int64_t begin, int64
   uint32_t *words = buffers[3], last[4];
   fill_blocks(skipped(stream_in(buffers), start), stop - start, words + 4 * start);
   if (end * TASK_BYTES > bytes && bytes % BLOCK_BYTES) {
-    fill_blocks(skipped(stream_in(buffers), stop), 1, last);
+    one_block(skipped(stream_in(buffers), stop), last);
     memcpy(words + 4 * stop, last, bytes % BLOCK_BYTES);
   }
 }
@@ -99,7 +135,7 @@ INLINED void normal_pair_f64(const uint32_t *words, double *pair) {
     for (int64_t i = begin * PER_TASK; i < smaller(end * PER_TASK, sizes[0]);) {                \
       int64_t stop = smaller(i + GROUP, sizes[0]);                                              \
       for (Stream at = skipped(stream_in(buffers), 64 * i); i < stop; at = skipped(at, 1)) {    \
-        one_block(at, at.low, words);                                                           \
+        one_block(at, words);                                                                   \
         for (int word = 0; word < 4 && i < stop; word += sizeof(type) / 2) {                    \
           normal_pair_##suffix(words + word, pair);                                             \
           for (int j = 0; j < 2; j++)                                                           \
