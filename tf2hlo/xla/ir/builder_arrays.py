@@ -137,7 +137,7 @@ class ArrayBuilder(BuilderCore):
             return self._bitcast_complex(operand, wanted, outer)
         if old == new:
             return self.emit(hlo.BitcastConvert, operand, wanted)
-        bits = self.emit(hlo.BitcastConvert, operand, dtypes.BY_NAME[f"u{old}"])
+        bits = self.bitcast_convert(operand, dtypes.BY_NAME[f"u{old}"])
         unsigned = dtypes.BY_NAME[f"u{new}"]
         if old > new:
             sizes = (*outer, old // new)
@@ -147,7 +147,7 @@ class ArrayBuilder(BuilderCore):
             joined, *parts = (part.astype(unsigned) for part in self._unstack(bits, new // old))
             for i, part in enumerate(parts, 1):
                 joined |= part << old * i
-        return self.emit(hlo.BitcastConvert, joined.astype(unsigned), wanted)
+        return self.bitcast_convert(joined.astype(unsigned), wanted)
 
     def _bitcast_complex(self, operand: XlaOp, dtype: np.dtype, outer: Sequence[Dim]) -> XlaOp:
         """A complex number has the bits of its real part, then those of its imaginary part."""

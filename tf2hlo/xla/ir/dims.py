@@ -203,7 +203,7 @@ def bounds(dim: Dim) -> tuple[Bound, Bound]:
 
 def at_least(a: Dim, b: Dim) -> bool:
     """Whether `a >= b` can be proved."""
-    return _never_negative(a - b, 3)
+    return _never_negative(a if b == 0 else a - b, 3)
 
 
 def _never_negative(dim: Dim, depth: int) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeAlias, TypeVar
 from typing import dataclass_transform as transforms_dataclass
 
@@ -71,8 +71,8 @@ class Instruction:
 
     @functools.cached_property
     def used_symbols(self) -> frozenset[Symbol]:
-        parts = (self.shape, *(getattr(self, name) for name in self.ATTRIBUTE_FIELDS))
-        found = {s for dim in _dims_in(parts) for s in dim.symbols}
+        found: set[Symbol] = set()
+        _add_symbols([self.shape, *(getattr(self, name) for name in self.ATTRIBUTE_FIELDS)], found)
         for computation in self.computations:
             found |= computation.free_symbols
         return frozenset(found.difference(self.defined_symbols))
@@ -197,15 +197,14 @@ def instruction(opcode: str) -> Callable[[type[Record]], type[Record]]:
     return register
 
 
-def _dims_in(value: Any) -> Iterator[SymbolicDim]:
-    if isinstance(value, SymbolicDim):
-        yield value
-    elif isinstance(value, Shape):
-        yield from (dim for dim in value.all_dims() if isinstance(dim, SymbolicDim))
-    elif isinstance(value, tuple):
-        for item in value:
-            if not isinstance(item, int):
-                yield from _dims_in(item)
+def _add_symbols(values: Iterable[Any], found: set[Symbol]) -> None:
+    for value in values:
+        if isinstance(value, SymbolicDim):
+            found |= value.symbols
+        elif isinstance(value, Shape):
+            _add_symbols(value.all_dims(), found)
+        elif isinstance(value, tuple):
+            _add_symbols(value, found)
 
 
 def _map_dims(value: Any, change: Callable[[Dim], Dim]) -> Any:

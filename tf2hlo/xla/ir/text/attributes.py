@@ -108,7 +108,9 @@ class _ComparisonType:
         return {"type": "TOTALORDER"} if x.total_order else {}
 
     def read(self, given: Attributes) -> Fields:
-        return {"total_order": given.text("type", "") == "TOTALORDER"}
+        """Newer versions of XLA say `order` where older ones say `type`."""
+        kind, order = given.text("type", ""), given.text("order", "")
+        return {"total_order": kind == "TOTALORDER" or order == "TOTAL"}
 
 
 class _Branches:
@@ -127,8 +129,9 @@ class _Branches:
 
 class _Ranges:
     def write(self, x: hlo.Slice, writer: ValueWriter) -> Written:
+        count = 2 if all(stride == 1 for stride in x.strides) else 3
         ranges = zip(x.starts, x.limits, x.strides, strict=True)
-        texts = (":".join(map(writer.dim, r[:2] if r[2] == 1 else r)) for r in ranges)
+        texts = (":".join(map(writer.dim, r[:count])) for r in ranges)
         return {"slice": braced((f"[{text}]" for text in texts), ", ")}
 
     def read(self, given: Attributes) -> Fields:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.computation import Computation, paired_dims
@@ -15,6 +15,11 @@ from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.attributes import Attributes, Fields
 
 Reader = Callable[[XlaBuilder, list[XlaOp], Attributes], XlaOp]
+_EXTENTS: dict[type[Instruction], str] = {
+    hlo.DynamicSlice: "sizes",
+    hlo.Gather: "slice_sizes",
+    hlo.Slice: "limits",
+}
 
 
 def _exactly(count: int, operands: list[XlaOp]) -> list[XlaOp]:
@@ -33,6 +38,8 @@ def _clamp(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
 
 def _bitcast_convert(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
     (operand,) = _exactly(1, operands)
+    if operand.dtype == given.result.dtype and dtypes.kind(operand.dtype) in "suf":
+        return b.emit(hlo.BitcastConvert, operand, operand.dtype)  # Kept, for an exact round trip.
     return b.bitcast_convert(operand, given.result.dtype)
 
 
@@ -128,7 +135,16 @@ def build(b: XlaBuilder, record: type[Instruction], fields: Fields) -> XlaOp:
         fields["sizes"] = _reshaped(fields["operand"].shape, fields["sizes"])
     elif record is hlo.Iota:
         fields["declared"] = fields["declared"].map_dims(_agreed)
+    elif name := _EXTENTS.get(record):
+        fields[name] = _whole_axes(fields["operand"].shape, fields[name])
     return b.emit(record, *fields.values())
+
+
+def _whole_axes(operand: Shape, extents: Sequence[Dim]) -> list[Dim]:
+    """In a slice, an axis's bound stands for its size."""
+    sizes = dict(enumerate(operand.dims))
+    pairs = ((extent, sizes.get(axis, extent)) for axis, extent in enumerate(extents))
+    return [size if extent == dims.bounds(size)[1] else extent for extent, size in pairs]
 
 
 def _while(b: XlaBuilder, condition: Computation, body: Computation, init: XlaOp) -> XlaOp:

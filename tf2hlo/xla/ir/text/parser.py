@@ -17,6 +17,7 @@ from tf2hlo.xla.ir.text import STRETCH_KEY, foreign, header
 from tf2hlo.xla.ir.text.attributes import Attributes, Fields, operand_lists, spellings_of
 from tf2hlo.xla.ir.text.literals import parse_literal
 from tf2hlo.xla.ir.text.scanner import (
+    FLAT_BRACES,
     MAX_NESTING,
     STRING,
     Scanner,
@@ -38,13 +39,14 @@ _STACK_TABLES = re.compile(
     rf"(?:\s*+\d++\s*+(?:{STRING}|\{{[^{{}}]*+\}}))*+)*+"
 )
 _COMPUTATION = re.compile(rf"\s*+(ENTRY\s++)?{_NAME}")
-_ARROW, _OPEN, _CLOSE = (re.compile(rf"\s*+{token}") for token in ("->", r"\{", r"\}"))
-_RESULT = re.compile(rf"\s*+(ROOT\s++)?{_NAME}\s*+=\s*+")
+_ARROW, _OPEN, _CLOSE = (re.compile(rf"\s*+{token}") for token in (r"->\s*+", r"\{", r"\}"))
+_RESULT = re.compile(rf"(ROOT\s++)?{_NAME}\s*+=\s*+")
 _SHAPE = re.compile(ARRAY_SHAPE)
-_OPCODE = re.compile(r"\s*+([a-z][\w-]*+)\s*+(?=\()")
-_FLAT_OPERANDS = re.compile(r'\(([^][(){}"]*+)\)')
-_ATTRIBUTE = re.compile(r"\s*+,\s*+([\w-]++)\s*+=\s*+")
-_BARE_VALUE = re.compile(r'[^\s,[({})\]"]*+')
+# These two take the usual, flat forms whole. What has nested brackets is scanned afterwards.
+_CALL = re.compile(r'\s*+([a-z][\w-]*+)\s*+(?=\()(?:\(([^()"]*+)\))?')
+_VALUE = rf'(?:[^\s,[({{}})\]"]++|{FLAT_BRACES})*+'
+_ATTRIBUTE = re.compile(rf"\s*+,\s*+([\w-]++)\s*+=\s*+({_VALUE})")
+_REST_OF_VALUE = re.compile(_VALUE)
 
 # These change no result.
 _IGNORED = {
@@ -86,16 +88,17 @@ class _Parser:
         self.records |= dict.fromkeys(BINARY_KINDS, hlo.Binary)
         self.depths: dict[Computation, int] = {}
         self.source = functools.cache(_parse_source)
+        self.scalar = functools.cache(parse_literal)
         self.statement = 0
         self.is_ours = self.is_dynamic = False
 
     def line(self) -> int:
         return self.scanner.text.count("\n", 0, self.statement) + 1
 
-    def _start_statement(self) -> bool:
-        more = bool(self.scanner.peek())
+    def _start_statement(self) -> str:
+        first = self.scanner.peek()
         self.statement = self.scanner.position
-        return more
+        return first
 
     def module(self) -> HloModule:
         self._start_statement()
@@ -128,14 +131,13 @@ class _Parser:
         b = kind(re.sub(r"\.\d+$", "", name))
         ops: dict[str, XlaOp] = {}
         root = last = None
-        while self._start_statement() and not self.scanner.take(_CLOSE):
+        while self._start_statement() not in ("}", ""):
             is_root, result = self.scanner.expect(_RESULT, "an instruction or }").groups()
             if result in ops or (is_root and root is not None):
                 raise HloError(f"{'the root' if is_root else result} is defined twice")
             last = ops[result] = self._instruction(b, ops)
             root = last if is_root else root
-        if self.statement == self.scanner.position:
-            raise HloError(f"the computation {name} is not closed")
+        self.scanner.expect(_CLOSE, "}")
         self._attributes()
         self.statement = start
         return self._not_too_deep(b.build(last if root is None else root))
@@ -152,7 +154,7 @@ class _Parser:
         return self.depths[computation]
 
     def _shape(self) -> Shape:
-        is_tuple = self.scanner.peek() == "("
+        is_tuple = self.scanner.text.startswith("(", self.scanner.position)
         text = self.scanner.group() if is_tuple else self.scanner.expect(_SHAPE, "a shape")[0]
         if "?" in text or "<" in text:
             if self.reader.symbols:
@@ -163,32 +165,39 @@ class _Parser:
     def _attributes(self) -> dict[str, str]:
         scanner, found = self.scanner, {}
         while attribute := scanner.take(_ATTRIBUTE):
-            start = scanner.position
-            while scanner.take(_BARE_VALUE) and scanner.text.startswith(
-                ("{", "(", "[", '"'), scanner.position
-            ):
+            while scanner.text.startswith(("{", "(", "[", '"'), scanner.position):
                 scanner.group()
-            found[attribute[1]] = scanner.text[start : scanner.position]
+                scanner.take(_REST_OF_VALUE)
+            found[attribute[1]] = scanner.text[attribute.start(2) : scanner.position]
         return found
 
     def _instruction(self, b: XlaBuilder, ops: dict[str, XlaOp]) -> XlaOp:
         declared = self._shape()
-        opcode = self.scanner.expect(_OPCODE, "an opcode and its operands")[1]
-        flat = self.scanner.take(_FLAT_OPERANDS)
-        between = flat[1] if flat else self.scanner.group()[1:-1]
+        opcode, between = self.scanner.expect(_CALL, "an opcode and its operands").groups()
+        if between is None:
+            between = self.scanner.group()[1:-1]
         given = Attributes(self._attributes(), declared, self.reader)
         b.source = self.source(given.text("metadata", "{}"))
         if opcode == "parameter":
             op = b.parameter(parse_int(between.strip()), declared)
         elif opcode == "constant":
-            op = _constant(b, between, declared)
+            op = self._constant(b, between, declared)
         else:
-            op = self._operation(b, opcode, _operands(between, bool(flat), ops), given)
+            op = self._operation(b, opcode, _operands(between, ops), given)
         if given.texts and (unknown := sorted(given.texts.keys() - _IGNORED)):
             raise HloError(f"{opcode} has no attribute {unknown[0]}")
         if op.shape != declared and not (self.is_dynamic and foreign.fits(op.shape, declared)):
             raise HloError(f"{opcode} gives {op.shape}, not {declared}")
         return op
+
+    def _constant(self, b: XlaBuilder, text: str, shape: Shape) -> XlaOp:
+        if shape.elements is None:
+            return b.constant((parse_literal if shape.rank else self.scalar)(text, shape))
+        pieces = split(inside(text.strip(), "()"))
+        if len(pieces) != len(shape.elements):
+            raise HloError(f"a constant of {shape} cannot have {len(pieces)} elements")
+        bare = (piece[m.end() :] if (m := _SHAPE.match(piece)) else piece for piece in pieces)
+        return b.tuple(map(functools.partial(self._constant, b), bare, shape.elements))
 
     def _operation(
         self, b: XlaBuilder, opcode: str, operands: list[XlaOp], given: Attributes
@@ -223,20 +232,9 @@ def _parse_source(text: str) -> Source:
     return Source(op_type, op_name, file, parse_int(found.get("source_line", "0")))
 
 
-def _constant(b: XlaBuilder, text: str, shape: Shape) -> XlaOp:
-    if shape.elements is None:
-        return b.constant(parse_literal(text, shape))
-    pieces = split(inside(text.strip(), "()"))
-    if len(pieces) != len(shape.elements):
-        raise HloError(f"a constant of {shape} cannot have {len(pieces)} elements")
-    bare = (piece[m.end() :] if (m := _SHAPE.match(piece)) else piece for piece in pieces)
-    return b.tuple(map(functools.partial(_constant, b), bare, shape.elements))
-
-
-def _operands(text: str, is_flat: bool, ops: dict[str, XlaOp]) -> list[XlaOp]:
+def _operands(text: str, ops: dict[str, XlaOp]) -> list[XlaOp]:
     """Each name may follow its shape."""
-    pieces = text.split(",") if is_flat and text.strip() else split(text)
-    names = [(piece.split() or [""])[-1].removeprefix("%") for piece in pieces]
+    names = [(piece.split() or [""])[-1].removeprefix("%") for piece in split(text)]
     try:
         return [ops[name] for name in names]
     except KeyError as error:
@@ -264,5 +262,5 @@ def _stretching(b: XlaBuilder, operand: XlaOp, given: Attributes) -> Fields:
     axes = key_values(given.text("frontend_attributes")).get(STRETCH_KEY)
     if axes is None or not isinstance(reshape := operand.instruction, hlo.Reshape):
         return {}
-    dimensions = given.reader.read(unquote(axes), tuple[int, ...])
+    dimensions = given.reader.read(f"{{{unquote(axes)}}}", tuple[int, ...])
     return {"operand": XlaOp(b, reshape.operand), "dimensions": dimensions}

@@ -21,9 +21,9 @@ def print_module(module: HloModule, compact: bool = False) -> str:
     return Printer(module, compact).module_to_text()
 
 
-def squeezed(x: Instruction) -> hlo.Broadcast | None:
+def squeezed(x: hlo.Broadcast) -> hlo.Broadcast | None:
     """Where a broadcast stretches sizes of 1, which XLA's cannot: the same after a reshape."""
-    if not (isinstance(x, hlo.Broadcast) and x.dimensions and x.operand.shape.is_static):
+    if not (x.dimensions and x.operand.shape.is_static):
         return None
     sizes = dict(zip(x.dimensions, x.operand.shape.dims, strict=True))
     kept = {axis: size for axis, size in sizes.items() if size != 1 or x.sizes[axis] == 1}
@@ -60,10 +60,10 @@ class Printer:
         for number, x in enumerate(computation.instructions):
             name = names[x] = f"%{x.opcode}.{number}"
             root = "ROOT " if x is computation.root else ""
-            if not self.compact and (legal := squeezed(x)):
+            if isinstance(x, hlo.Broadcast) and not self.compact and (legal := squeezed(x)):
                 names[legal.operand] = f"%squeezed.{number}"
                 lines.append(f"  {names[legal.operand]} = {self._call(legal.operand, names)}")
-                stretches = quote(self.writer.write(x.attributes[1]))
+                stretches = quote(self.writer.write(x.dimensions).strip("{}"))
                 note = f", frontend_attributes={{{STRETCH_KEY}={stretches}}}"
                 lines.append(f"  {root}{name} = {self._call(legal, names)}{note}")
             else:

@@ -6,12 +6,14 @@ from tf2hlo.xla.ir.errors import HloError
 
 MAX_NESTING = 64
 STRING = r'"[^"\\]*+(?:\\[\s\S][^"\\]*+)*+"'
+FLAT_BRACES = rf'\{{(?:[^][(){{}}"]++|{STRING})*+\}}'
 
 _STRING = re.compile(STRING)
 _STRING_OR_COMMENT = re.compile(rf"({STRING}?)|//.*|/\*[\s\S]*?(?:\*/|\Z)")
 _BRACKET = re.compile(rf"{STRING}?|[][(){{}}]")
 _OPENING = re.compile(r'["[({]')
-_FLAT_BRACES = re.compile(rf'\{{(?:[^][(){{}}"]++|{STRING})*+\}}')
+_FLAT_BRACES = re.compile(FLAT_BRACES)
+_FLAT_WORD = re.compile(rf'(?:[^\s,"]++|{STRING})++')
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _SPACE = re.compile(r"\s*")
 _UNPRINTABLE = re.compile(rb'[^ -~]|["\\]')
@@ -52,6 +54,8 @@ def group_end(text: str, start: int) -> int:
 
 def split(text: str, separator: str = ",") -> list[str]:
     """Splits outside brackets and strings, and strips the pieces. Blank text has none."""
+    if not _OPENING.search(text):
+        return [piece.strip() for piece in text.split(separator)] if text.strip() else []
     pieces: list[list[str]] = [[]]
     position = 0
     while position < len(text):
@@ -62,7 +66,7 @@ def split(text: str, separator: str = ",") -> list[str]:
         pieces += ([other] for other in others)
         position = group_end(text, start) if opening else start
         pieces[-1].append(text[start:position])
-    return ["".join(piece).strip() for piece in pieces] if text.strip() else []
+    return ["".join(piece).strip() for piece in pieces]
 
 
 def inside(text: str, brackets: str = "{}") -> str:
@@ -73,7 +77,10 @@ def inside(text: str, brackets: str = "{}") -> str:
 
 def key_values(text: str) -> dict[str, str]:
     """Reads `{a=1 b="c"}`, with or without commas."""
-    pieces = (word for piece in split(inside(text)) for word in split(piece, " ") if word)
+    if not _OPENING.search(_STRING_OR_COMMENT.sub("", body := inside(text))):
+        pieces = _FLAT_WORD.findall(body)
+    else:
+        pieces = [word for piece in split(body) for word in split(piece, " ") if word]
     return {key: value for key, _, value in (piece.partition("=") for piece in pieces)}
 
 
