@@ -13,8 +13,9 @@ Array = np.ndarray
 _WORD = 0xFFFFFFFF
 
 
-def _blocks(key: Array, low: Array, high: Array, steps: Array) -> Array:
+def _blocks(state: tuple[Array, ...], steps: Array) -> Array:
     """The four words of Philox at each of these steps past a counter, one block in each row."""
+    key, low, high = state
     moved = low + steps.astype(np.uint64)
     carried = high + (moved < low)
     a, b, c, d = moved & _WORD, moved >> 32, carried & _WORD, carried >> 32
@@ -27,7 +28,7 @@ def _blocks(key: Array, low: Array, high: Array, steps: Array) -> Array:
 
 
 def _first_blocks(state: tuple[Array, ...], count: int, dtype: DType) -> Array:
-    return _blocks(*state, np.arange(-(-count * dtype.itemsize // 16)))
+    return _blocks(state, np.arange(-(-count * dtype.itemsize // 16)))
 
 
 def _normal(blocks: Array, dtype: DType) -> Array:
@@ -47,7 +48,7 @@ def _truncated_normal(state: tuple[Array, ...], count: int, dtype: DType) -> Arr
     groups = np.empty((-(-count // width), width), dtype)
     filled, step = np.zeros(len(groups), int), 0
     while (rows := np.flatnonzero(filled < width)).size:
-        for column in _normal(_blocks(*state, rows * width * 64 + step), dtype).T:
+        for column in _normal(_blocks(state, rows * width * 64 + step), dtype).T:
             is_kept = (abs(column) < 2) & (filled[rows] < width)
             groups[rows[is_kept], filled[rows[is_kept]]] = column[is_kept]
             filled[rows[is_kept]] += 1

@@ -50,8 +50,8 @@ class OptionalLiteral:
 
     def get_value(self, *index: int) -> np.ndarray | None:
         """The array, or the part of it at an index. None unless all of that is known."""
-        is_known = without_repeats(self.known[(*index, ...)]).all()
-        return self.value[(*index, ...)] if is_known else None
+        value, known = np.asarray(self.value[index]), np.asarray(self.known[index])
+        return value if without_repeats(known).all() else None
 
 
 class ValueInference:

@@ -195,9 +195,10 @@ def _without(facts: Facts, symbols: Container[Symbol]) -> Facts:
 def _is_invariant(body: Computation, path: Path) -> bool:
     """Whether a loop's body passes this part of its state on unchanged."""
     x, within = body.root, path
-    while isinstance(x, hlo.Tuple | hlo.GetTupleElement):
+    while True:
         if isinstance(x, hlo.Tuple):
             x, within = x.elements[within[0]], within[1:]
-        else:
+        elif isinstance(x, hlo.GetTupleElement):
             x, within = x.operand, (x.index, *within)
-    return x is body.parameters[0] and within == path
+        else:
+            return x is body.parameters[0] and within == path
