@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
-from tensorflow.python.eager import record
+from tensorflow.python.eager import context, record
+from tensorflow.python.eager.execute import quick_execute
 from tensorflow.python.ops import gradients_util
 from tensorflow.python.ops.resource_variable_ops import variable_accessed
 
@@ -54,6 +55,8 @@ def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
     recorded = tapes != gradients_util.POSSIBLE_GRADIENT_TYPES_NONE
     operands = specialisation.operands(inputs, replay)
     if eager:
+        if recorded:
+            _read_weights(specialisation, operands)
         op_outputs = EagerNode(specialisation, operands, recorded)(operands)
     else:
         key = specialisation.program.key
@@ -67,6 +70,26 @@ def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
     if recorded and specialisation.result_specs:
         _record(_Call(trace, specialisation, inputs, op_outputs), sources)
     return concrete.function_type.pack_output(outputs)
+
+
+def _read_weights(specialisation: Specialisation, operands: list[Any]) -> None:
+    """Replaces variables that are only read with their values, which share their buffers.
+
+    The op would copy a variable whose buffer an earlier call's snapshot still shares.
+    """
+    places = [
+        place
+        for place, slot in enumerate(specialisation.input_slots)
+        if operands[place].dtype == tf.resource and slot not in specialisation.updated
+    ]
+    if places:
+        types = [specialisation.snapshot_specs[place].dtype.as_datatype_enum for place in places]
+        handles, attributes = [operands[i] for i in places], ("N", len(places), "dtypes", types)
+        values = quick_execute(
+            "_ReadVariablesOp", len(places), handles, attributes, context.context()
+        )
+        for place, value in zip(places, values, strict=True):
+            operands[place] = value
 
 
 def _record(forward: _Call, sources: list[int]) -> None:
@@ -109,7 +132,9 @@ def _node_gradient(op: Any, *output_gradients: Any) -> list[Any]:
     # A second derivative reaches variables through the snapshot as well.
     if len(output_gradients) > len(specialisation.result_specs):
         for slot, gradient in specialisation.snapshot(output_gradients).items():
-            if gradient is not None and isinstance(slot, int):
+            # TF fills in zeros for outputs that nothing used, which would make a gradient dense.
+            is_zero = gradient is None or getattr(gradient, "_is_zeros_tensor", False)
+            if isinstance(slot, int) and not is_zero:
                 parts = [x for x in (gradients[slot], gradient) if x is not None]
                 gradients[slot] = tf.add_n(parts)
     return [gradients.get(slot) for slot in origin.slots]

@@ -14,7 +14,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context, record
 from tensorflow.python.eager.polymorphic_function import eager_function_run
 
-from tf2hlo.jit import tracer
+from tf2hlo.jit import nested, tracer  # noqa: F401  `nested` registers a kernel.
 from tf2hlo.jit.calling import call
 from tf2hlo.jit.options import Options
 from tf2hlo.jit.program import CacheInfo

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tf2hlo.jit.library import Call, RunFunction
+from tf2hlo.xla.cpu.native import Call
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 
 _ALIGNMENT = 64
+_RunFunction = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(Call))
 _libc = ctypes.CDLL(None)
 _libc.aligned_alloc.argtypes = (ctypes.c_size_t, ctypes.c_size_t)
 _libc.aligned_alloc.restype = ctypes.c_void_p
@@ -28,28 +29,34 @@ def run_function(executable: Executable) -> Any:
             return error.code if isinstance(error, ExecutionError) else ErrorCode.INTERNAL
         return 0
 
-    return RunFunction(run)
+    return _RunFunction(run)
 
 
 def _run(executable: Executable, call: Call) -> None:
-    sizes = (call.input_sizes[i] for i in itertools.count())
+    inputs, outputs = (_list_at(x, ctypes.c_void_p) for x in (call.inputs, call.outputs))
+    input_sizes = _list_at(call.input_sizes, ctypes.c_int64)
+    sizes = (input_sizes[i] for i in itertools.count())
     arguments = [
-        _view(call.inputs[i], shape.dtype, tuple(itertools.islice(sizes, shape.rank)))
+        _view(inputs[i], shape.dtype, tuple(itertools.islice(sizes, shape.rank)))
         for i, shape in enumerate(executable.parameter_shapes)
     ]
     # A result may be a view of an argument that another result overwrites.
     results = [np.array(result) for result in executable(*arguments)]
     for i, size in enumerate(size for result in results for size in result.shape):
-        call.output_sizes[i] = size
+        _list_at(call.output_sizes, ctypes.c_int64)[i] = size
     for i, result in enumerate(results):
         if i in executable.aliases:
             arguments[executable.aliases[i]][...] = result
         else:
             blocks = result.nbytes // _ALIGNMENT + 1
-            call.outputs[i] = _libc.aligned_alloc(_ALIGNMENT, blocks * _ALIGNMENT)
-            if not call.outputs[i]:
+            outputs[i] = _libc.aligned_alloc(_ALIGNMENT, blocks * _ALIGNMENT)
+            if not outputs[i]:
                 raise ExecutionError(ErrorCode.RESOURCE_EXHAUSTED, "out of memory")
-            _view(call.outputs[i], result.dtype, result.shape)[...] = result
+            _view(outputs[i], result.dtype, result.shape)[...] = result
+
+
+def _list_at(address: int, element: Any) -> Any:
+    return ctypes.cast(address, ctypes.POINTER(element))
 
 
 def _view(address: int, dtype: np.dtype, sizes: tuple[int, ...]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The op's C library, and mirrors of the structures in `op/table.h` and `runtime.h`."""
+"""The op's C library, and mirrors of the structures in `op/table.h`."""
 
 import ctypes
 import functools
@@ -36,19 +36,6 @@ class TableEntry(ctypes.Structure):
     )
 
 
-class Call(ctypes.Structure):
-    _fields_ = (
-        ("inputs", POINTER(c_void_p)),
-        ("input_sizes", POINTER(c_int64)),
-        ("outputs", POINTER(c_void_p)),
-        ("output_sizes", POINTER(c_int64)),
-        ("threads", c_int32),
-        ("cancelled", c_void_p),
-        ("message", ctypes.c_char * 2048),
-    )
-
-
-RunFunction = ctypes.CFUNCTYPE(ctypes.c_int, c_void_p, POINTER(Call))
 CompileHook = ctypes.CFUNCTYPE(
     ctypes.c_int, c_char_p, c_void_p, c_size_t, POINTER(c_void_p), c_void_p, c_size_t
 )

@@ -1,4 +1,4 @@
-"""What one node of our op runs, the portable form in which graphs carry it, and the compile hook."""
+"""What a node of our op runs, the portable form that graphs carry, and the compile hook."""
 
 from __future__ import annotations
 
@@ -101,6 +101,12 @@ _programs: weakref.WeakValueDictionary[bytes, Program] = weakref.WeakValueDictio
 _parsing = threading.Lock()
 
 
+def find_program(key: bytes, stored: bytes) -> Program:
+    """The program of a graph's node. Only one from another process has to be parsed."""
+    with _parsing:
+        return _programs.get(key) or Program.from_stored(key, stored)
+
+
 def op_library_path() -> str:
     """The file for `tf.load_op_library`. Asking for it lets the op compile what graphs carry."""
     _install_hook()
@@ -118,10 +124,7 @@ def _compile_hook(
     key: bytes, stored: int, length: int, acquired: Any, message: int, capacity: int
 ) -> int:
     try:
-        with _parsing:
-            program = _programs.get(key) or Program.from_stored(
-                key, ctypes.string_at(stored, length)
-            )
+        program = find_program(key, ctypes.string_at(stored, length))
         program.compile()
         acquired[0] = load_library().tf2hlo_op_acquire(key)
     except BaseException as error:  # Nothing may unwind into C.

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
+from tensorflow.python.framework.constant_op import convert_to_eager_tensor
 from tensorflow.python.framework.ops import EagerTensor
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable, variable_accessed
 
@@ -60,4 +62,4 @@ def with_distinct_tensors(value: Any) -> Any:
 def _as_tensor(array: Any) -> Any:
     if array.dtype.kind in "OSUMm":
         raise UncommonArgument
-    return tf.convert_to_tensor(array)
+    return convert_to_eager_tensor(array, context.context())

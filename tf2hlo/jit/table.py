@@ -10,6 +10,7 @@ import tensorflow as tf
 from tf2hlo.jit import interpreted
 from tf2hlo.jit.library import ArraySpec, StateSpec, TableEntry, address_of, load_library
 from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
+from tf2hlo.xla.cpu import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.shape import Shape
 
@@ -66,8 +67,6 @@ def _entry_points(executable: Any) -> tuple[Any, Any, int | None, int]:
     """The run function, the release function, the program and the default number of threads."""
     if isinstance(executable, InterpretedExecutable):
         return interpreted.run_function(executable), interpreted.release, None, 1
-    from tf2hlo.xla.cpu import native
-
     run, release = native.library.tf2hlo_run, native.library.tf2hlo_release
     return run, release, executable.program_address, native.default_threads()
 

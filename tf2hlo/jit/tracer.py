@@ -19,24 +19,27 @@ Keywords = dict[str, Any]
 
 
 class _Thread(threading.local):
-    is_tracing = False
+    callers_graph: Any = None  # The default graph when the trace to be compiled began.
 
 
 _thread = _Thread()
 
 
 def is_tracing() -> bool:
-    """Whether the graph being built is going to be compiled."""
-    return _thread.is_tracing and not tf.executing_eagerly()
+    """Whether the graph being built is ours to compile. TF may run a nested function's alone."""
+    graph = tf.compat.v1.get_default_graph()
+    while getattr(graph, "is_control_flow_graph", False):
+        graph = graph.outer_graph
+    return bool(graph.building_function and graph.outer_graph is _thread.callers_graph)
 
 
 @contextlib.contextmanager
 def tracing() -> Iterator[None]:
-    before, _thread.is_tracing = _thread.is_tracing, True
+    before, _thread.callers_graph = _thread.callers_graph, tf.compat.v1.get_default_graph()
     try:
         yield
     finally:
-        _thread.is_tracing = before
+        _thread.callers_graph = before
 
 
 class _Function(Function):

@@ -1,0 +1,37 @@
+"""The kernel of our own op: one compiled function may reach another through a `tf.function`."""
+
+import numpy as np
+
+from tf2hlo.expression import Resource, Tensor
+from tf2hlo.jit.library import OP_NAME
+from tf2hlo.jit.program import find_program
+from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.registry import register_kernel
+
+
+@register_kernel(OP_NAME)
+def inline_program(ctx: XlaOpKernelContext) -> None:
+    key, stored = (ctx.attr(name).encode(errors="surrogateescape") for name in ("key", "program"))
+    program, builder = find_program(key, stored), ctx.builder
+    module = program.module
+    input_count = len(module.entry.parameters) - len(program.initial_states)
+    states = {}
+    for i, initial in enumerate(program.initial_states, input_count):
+        shape = module.entry.parameters[i].shape
+        value = np.zeros(shape.static_dims, shape.dtype) if initial is None else initial
+        states[i] = ctx._compilation.state_cell((*ctx._path, "", str(i)), value, initial is None)
+    arguments = [
+        ctx.read_variable(i) if isinstance(ctx.expression(i), Resource) else ctx.input(i)
+        for i in range(input_count)
+    ]
+    arguments += [builder.read(cell).as_op(builder) for cell in states.values()]
+    outputs = []
+    for place, result in enumerate(builder.untuple(builder.call(module.entry, arguments))):
+        overwritten = module.aliases.get(place)
+        if overwritten is None:
+            outputs.append(result)
+        elif overwritten in states:
+            builder.write(states[overwritten], Tensor(result))
+        else:
+            ctx.assign_variable(overwritten, result)
+    ctx.set_outputs(outputs if ctx.num_outputs == len(outputs) else outputs + arguments)
