@@ -22,6 +22,7 @@ from tf2hlo.expression import (
     Undefined,
     XlaExpression,
 )
+from tf2hlo.expression.errors import ElementsNeeded
 from tf2hlo.graph import Graph, from_graph_def, parse_endpoint
 from tf2hlo.graph.lowering import Lowering, NeedsConstant, NodeState
 from tf2hlo.graph.support import unsupported_nodes
@@ -83,23 +84,22 @@ class XlaCompiler:
         """Raises TF's class of error, or `NeedsConstant`."""
         with _as_tf_errors():
             _reject_unsupported(graph)
-            entry = _Entry(graph, arguments)
             try:
-                return entry.finish(entry.lowering.run(graph, entry.inputs, entry.region))
-            except CompileError as error:
-                # A branch or a body that cannot run leaves little for the nodes after it.
-                earlier = [x for x in entry.region.postponed[:1] if x is not error]
-                notes = [f"\nBefore that, in a branch or a loop: {_describe(x)}" for x in earlier]
-                raise tf_error(error.code, _describe(error) + "".join(notes)) from None
+                return _Entry(graph, arguments).compile()
+            except ElementsNeeded:
+                return _Entry(graph, arguments, saves_outlines=False).compile()
 
 
 class _Entry:
     """The entry computation: how arguments come in, and how results go out."""
 
-    def __init__(self, graph: Graph, arguments: Sequence[Argument]) -> None:
+    def __init__(
+        self, graph: Graph, arguments: Sequence[Argument], saves_outlines: bool = True
+    ) -> None:
         if len(arguments) != len(graph.inputs):
             raise CompileError(f"the graph has {len(graph.inputs)} inputs, not {len(arguments)}")
         self.region = Region(graph.name)
+        self.region.saves_outlines = saves_outlines
         self.lowering = Lowering(graph, self.region)
         self.parameters: dict[int, XlaOp] = {}
         self.variables: dict[Cell, tuple[int, XlaExpression]] = {}
@@ -134,7 +134,19 @@ class _Entry:
             self.lowering.tensor_arguments[parameter.instruction] = index
         return Tensor(parameter)
 
-    def finish(self, results: Sequence[XlaExpression]) -> CompilationResult:
+    def lower(self) -> list[XlaExpression]:
+        return self.lowering.run(self.lowering.graph, self.inputs, self.region)
+
+    def compile(self) -> CompilationResult:
+        try:
+            return self._finish(self.lower())
+        except CompileError as error:
+            # A branch or a body that cannot run leaves little for the nodes after it.
+            earlier = [x for x in self.region.postponed[:1] if x is not error]
+            notes = [f"\nBefore that, in a branch or a loop: {_describe(x)}" for x in earlier]
+            raise tf_error(error.code, _describe(error) + "".join(notes)) from None
+
+    def _finish(self, results: Sequence[XlaExpression]) -> CompilationResult:
         region, slots = self.region, list(self.lowering.states.values())
         numbers = {
             op: n for n, op in enumerate([*self.parameters.values(), *(s.parameter for s in slots)])
@@ -194,8 +206,8 @@ def evaluate_constant(graph_def: Any, tensor: str) -> np.ndarray | None:
     types = [argument.dtype for argument in feeds.values()]
     graph = Graph(whole.name, whole.nodes, inputs, types, whole.outputs, [], whole.library)
     try:
-        entry = _Entry(graph, list(feeds.values()))
-        return entry.lowering.run(graph, entry.inputs, entry.region)[0].resolve_constant()
+        entry = _Entry(graph, list(feeds.values()), saves_outlines=False)
+        return entry.lower()[0].resolve_constant()
     except (CompileError, NeedsConstant):
         return None
 

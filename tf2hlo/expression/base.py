@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -98,15 +99,30 @@ class Resource(XlaExpression):
 
 @dataclass(eq=False)
 class OptionalValue(XlaExpression):
-    """`components` mean nothing unless `present` is true. They are None if it never is."""
+    """Holds the alternative that the s32 `tag` names, or nothing if that is -1.
+
+    TF's gradients make the branches of a conditional return unrelated values in one optional, so
+    each branch has an alternative of its own.
+    """
 
     KIND = "an optional"
-    present: XlaExpression
-    components: tuple[XlaExpression, ...] | None
+    tag: XlaExpression
+    alternatives: dict[int, tuple[XlaExpression, ...]]
 
     @staticmethod
-    def of(components: tuple[XlaExpression, ...] | None) -> OptionalValue:
-        return OptionalValue(Constant(np.array(components is not None)), components)
+    def of(components: tuple[XlaExpression, ...], tag: int = 0) -> OptionalValue:
+        return OptionalValue(Constant(np.array(tag, np.int32)), {tag: components})
+
+    @staticmethod
+    def none() -> OptionalValue:
+        return OptionalValue(Constant(np.array(-1, np.int32)), {})
+
+    def map(self, change: Callable[[XlaExpression], XlaExpression]) -> OptionalValue:
+        changed = {key: tuple(map(change, values)) for key, values in self.alternatives.items()}
+        return OptionalValue(self.tag, changed)
+
+    def has_value(self, region: Region) -> XlaOp:
+        return self.tag.as_op(region) >= 0
 
 
 def as_expression(value: Any) -> XlaExpression:

@@ -16,3 +16,7 @@ class CompileError(Exception):
     def is_programs_fault(self) -> bool:
         """Whether TF would fail too, and only when it runs the node."""
         return self.code not in (ErrorCode.UNIMPLEMENTED, ErrorCode.INTERNAL)
+
+
+class ElementsNeeded(Exception):
+    """A node reads a list of which only an outline was saved."""

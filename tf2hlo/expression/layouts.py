@@ -118,35 +118,46 @@ class TensorLayout(Layout):
 
 @dataclass(frozen=True)
 class OptionalLayout(Layout):
-    present: Layout | None
-    components: tuple[Layout | None, ...] | None
+    tag: Layout | None
+    alternatives: dict[int, tuple[Layout | None, ...]]
 
     def joined(self, other: OptionalLayout) -> OptionalLayout:
-        components = other.components if self.components is None else self.components
-        if self.components is not None and other.components is not None:
-            if len(self.components) != len(other.components):
+        alternatives = self.alternatives | other.alternatives
+        for key in self.alternatives.keys() & other.alternatives.keys():
+            if len(self.alternatives[key]) != len(other.alternatives[key]):
                 refuse_to_join(self, other)
-            components = tuple(map(join, self.components, other.components))
-        return OptionalLayout(join(self.present, other.present), components)
+            alternatives[key] = tuple(map(join, self.alternatives[key], other.alternatives[key]))
+        return OptionalLayout(join(self.tag, other.tag), alternatives)
 
     def seen_with(self, sight: Sight) -> OptionalLayout:
-        components = self.components and tuple(x and x.seen_with(sight) for x in self.components)
-        return OptionalLayout(self.present, components)
+        alternatives = {
+            key: tuple(x and x.seen_with(sight) for x in components)
+            for key, components in self.alternatives.items()
+        }
+        return OptionalLayout(self.tag and self.tag.seen_with(sight), alternatives)
+
+    def _ordered(self) -> list[tuple[int, tuple[Layout | None, ...]]]:
+        return [(key, self.alternatives[key]) for key in sorted(self.alternatives)]
 
     def leaves(self) -> list[TensorLayout]:
-        return leaves_of([self.present, *(self.components or ())])
+        return leaves_of([self.tag, *(x for _, layouts in self._ordered() for x in layouts)])
 
     def to_arrays(self, region: Region, value: OptionalValue) -> list[XlaOp]:
-        layouts = self.components or ()
-        components = value.components or [Undefined()] * len(layouts)
-        return pack(region, [self.present, *layouts], [value.present, *components])
+        arrays = pack(region, [self.tag], [value.tag])
+        for key, layouts in self._ordered():
+            arrays += pack(
+                region, layouts, value.alternatives.get(key, [Undefined()] * len(layouts))
+            )
+        return arrays
 
     def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> OptionalValue:
-        present, *components = unpack(region, [self.present, *(self.components or ())], arrays)
-        return OptionalValue(present, None if self.components is None else tuple(components))
+        (tag,) = unpack(region, [self.tag], arrays)
+        return OptionalValue(
+            tag, {key: tuple(unpack(region, layouts, arrays)) for key, layouts in self._ordered()}
+        )
 
     def __str__(self) -> str:
-        return f"an optional of {len(self.components or ())} values"
+        return f"an optional of {max(map(len, self.alternatives.values()), default=0)} values"
 
 
 @dataclass(frozen=True)
@@ -186,18 +197,17 @@ def _layout_of_tensor(value: Tensor | Constant, region: Region) -> Layout:
     if isinstance(value, Constant) and value.value.dtype.hasobject:
         return FixedLayout(value)
     op = value.as_op(region)
-    known: Sizes | None = None
-    if is_shape_like(op.shape):
-        known = tuple(region.sizes(op))
-    elif op.shape == Shape(dtypes.PRED) and isinstance(value, Constant):
-        known = (int(value.value),)
+    known = tuple(region.sizes(op)) if is_shape_like(op.shape) else None
     return TensorLayout(op.dtype, op.dims, known)
 
 
 @layout_of.register(OptionalValue)
 def _layout_of_optional(value: OptionalValue, region: Region) -> Layout:
-    components = value.components and tuple(layout_of(x, region) for x in value.components)
-    return OptionalLayout(layout_of(value.present, region), components)
+    alternatives = {
+        key: tuple(layout_of(x, region) for x in components)
+        for key, components in value.alternatives.items()
+    }
+    return OptionalLayout(layout_of(value.tag, region), alternatives)
 
 
 def join(a: Layout | None, b: Layout | None) -> Layout | None:

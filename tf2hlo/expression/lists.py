@@ -13,7 +13,7 @@ import numpy as np
 from tf2hlo.expression.base import VARIANT, OptionalValue, Tensor, Undefined, XlaExpression
 from tf2hlo.expression.columns import Column, read_row, resize_rows, write_row
 from tf2hlo.expression.control import choose, for_each
-from tf2hlo.expression.errors import CompileError
+from tf2hlo.expression.errors import CompileError, ElementsNeeded
 from tf2hlo.expression.layouts import (
     Layout,
     OptionalLayout,
@@ -34,7 +34,6 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.op import XlaOp
 
 PartialShape = tuple[Dim, ...] | None  # None is an unknown rank, and -1 an unknown size.
-_NO_WRITE = OptionalValue.of(None)
 
 
 @dataclass(eq=False)
@@ -57,6 +56,7 @@ class TensorList(XlaExpression):
     pending: tuple[OptionalValue, ...] = ()
     hole_shape: PartialShape = None  # For holes, in a list with no columns to give their sizes.
     most: Dim = -1  # How many elements may be pushed, if there is a limit.
+    is_outline: bool = False  # The elements were not kept.
 
     @property
     def has_holes(self) -> bool:
@@ -66,6 +66,11 @@ class TensorList(XlaExpression):
     def of_rows(rows: XlaOp, declared_shape: PartialShape) -> TensorList:
         leaf = TensorLayout(rows.dtype, rows.dims[1:])
         return TensorList(rows.dtype, rows.dims[0], declared_shape, leaf, (Column(leaf, rows),))
+
+    def with_elements(self) -> TensorList:
+        if self.is_outline:
+            raise ElementsNeeded
+        return self
 
     def is_set(self, region: Region, index: XlaOp) -> XlaOp:
         """For a list with no pending writes."""
@@ -146,8 +151,8 @@ class TensorList(XlaExpression):
             return self
         element = cast(ListLayout, layout_of(self, region)).for_loop().element
         holes = replace(self, pending=())._stored(region, element)
-        if len(self.pending) == 1 and self.pending[0].present.resolve_constant():
-            index, value = self.pending[0].components or ()
+        if len(self.pending) == 1 and self.pending[0].tag.resolve_constant() == 0:
+            index, value = self.pending[0].alternatives[0]
             return holes._written(region, index.as_op(region), value)
         return holes._plus_pending(region, self.pending)
 
@@ -216,8 +221,8 @@ class TensorList(XlaExpression):
 
     def _plus_pending(self, region: Region, pending: tuple[OptionalValue, ...]) -> TensorList:
         for write in pending:
-            if write.components:
-                self = self._plus_if(region, write.present.as_op(region), *write.components)
+            if write.alternatives:
+                self = self._plus_if(region, write.has_value(region), *write.alternatives[0])
         return self
 
     def _plus_if(
@@ -241,6 +246,7 @@ def _add_lists(a: TensorList, b: XlaExpression, region: Region) -> XlaExpression
         return a
     if not isinstance(b, TensorList):
         raise CompileError(f"cannot add a tensor list and {b.KIND}")
+    a, b = a.with_elements(), b.with_elements()
     region.require_equal(a.length, b.length, "cannot add tensor lists of different lengths")
     if a.element is None:
         a, b = b, a
@@ -276,7 +282,7 @@ def _add_rows(a: TensorList, b: TensorList, region: Region) -> TensorList:
 
 @zeros_like.register
 def _zeros_like_list(value: TensorList, region: Region) -> XlaExpression:
-    value = value.settled(region)
+    value = replace(value.settled(region), is_outline=False)
     if value.element is None:
         return value
     holes = TensorList(value.dtype, value.length, value.declared_shape)
@@ -306,6 +312,7 @@ class ListLayout(Layout):
     pending: tuple[OptionalLayout, ...]
     hole_shape: PartialShape
     most: Dim
+    is_outline: bool
 
     def joined(self, other: ListLayout) -> Layout:
         if self.dtype != other.dtype:
@@ -314,7 +321,7 @@ class ListLayout(Layout):
             (self.for_loop(), other.for_loop()) if self.element or other.element else (self, other)
         )
         element, holes = join(a.element, b.element), a.holes or b.holes
-        none = OptionalLayout(TensorLayout(dtypes.PRED, (), (0,)), None)
+        none = OptionalLayout(TensorLayout(dtypes.S32, (), (-1,)), {})
         writes = itertools.zip_longest(a.pending, b.pending, fillvalue=none)
         hints = [x.hole_shape for x in (a, b) if x.hole_shape is not None and not element]
         return ListLayout(
@@ -326,6 +333,7 @@ class ListLayout(Layout):
             tuple(x.joined(y) for x, y in writes),
             functools.reduce(_common_shape, hints) if hints else None,
             a.most if a.most == b.most else -1,
+            a.is_outline or b.is_outline,
         )
 
     def seen_with(self, sight: Sight) -> ListLayout:
@@ -345,7 +353,7 @@ class ListLayout(Layout):
     def for_loop(self) -> ListLayout:
         if not self.pending:
             return self
-        values = [write.components[1] for write in self.pending if write.components]
+        values = [write.alternatives[0][1] for write in self.pending if write.alternatives]
         element = functools.reduce(join, [x and x.for_loop() for x in values], None)
         return replace(self, element=element, pending=(), hole_shape=None)
 
@@ -386,7 +394,7 @@ class ListLayout(Layout):
                 x if leaf.dims[0] is None else region.refine(x, [self.length, *x.dims[1:]])
                 for x, leaf in pairs
             ]
-        writes = value.pending + (_NO_WRITE,) * (len(self.pending) - len(value.pending))
+        writes = value.pending + (OptionalValue.none(),) * (len(self.pending) - len(value.pending))
         return arrays + pack(region, self.pending, writes)
 
     def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> XlaExpression:
@@ -398,9 +406,8 @@ class ListLayout(Layout):
         present = own[0] if self.element and self.holes else None
         pending = cast(list[OptionalValue], unpack(region, self.pending, arrays))
         contents = self.element, columns, present, tuple(pending)
-        return TensorList(
-            self.dtype, length, self.declared_shape, *contents, self.hole_shape, self.most
-        )
+        notes = self.hole_shape, self.most, self.is_outline
+        return TensorList(self.dtype, length, self.declared_shape, *contents, *notes)
 
     def __str__(self) -> str:
         return f"a list of {self.element or self.dtype}"
@@ -418,6 +425,7 @@ def _layout_of_list(value: TensorList, region: Region) -> Layout:
         pending,
         value.hole_shape,
         value.most,
+        value.is_outline,
     )
 
 

@@ -37,13 +37,15 @@ class Region(XlaBuilder):
         self, name: str, outer: Region | None = None, carried: Iterable[Symbol] = ()
     ) -> None:
         super().__init__(name, outer)
-        self.outer = outer
+        self.outer, self.carried = outer, frozenset(carried)
+        self.saves_outlines: bool = outer.saves_outlines if outer else True
+        self.branch: int = outer.branch if outer else 0  # Which function of the nearest If or Case.
         self.written: dict[Cell, XlaExpression] = {}
         self.captures: dict[Instruction, XlaOp] = {}  # A parameter, and what it stands for outside.
         self._captured: dict[Instruction, XlaOp] = {}
         self._constants: dict[int, tuple[np.ndarray, XlaOp]] = {}
         self.postponed: list[CompileError] = outer.postponed if outer else []  # Until the run.
-        self._defined, self._array_sizes, self._scanned = set(carried), set[Dim](), 0
+        self._defined, self._array_sizes, self._scanned = set(self.carried), set[Dim](), 0
 
     @functools.cached_property
     def inference(self) -> ValueInference:

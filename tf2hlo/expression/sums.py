@@ -25,20 +25,24 @@ def add(a: XlaExpression, b: XlaExpression, region: Region) -> XlaExpression:
 
 @add.register
 def _add_optionals(a: OptionalValue, b: XlaExpression, region: Region) -> XlaExpression:
-    if not isinstance(b, OptionalValue) or b.components is None:
+    if not isinstance(b, OptionalValue) or not b.alternatives:
         return a
-    if a.components is None:
+    if not a.alternatives:
         return b
-    if len(a.components) != len(b.components):
-        raise CompileError("cannot add optionals that hold different numbers of values")
-    pairs = list(zip(a.components, b.components, strict=True))
-    has_first, has_second = a.present.as_op(region), b.present.as_op(region)
-    region.check(has_first.eq(has_second), "cannot add an optional with a value to one without")
+    tag = a.tag.as_op(region)
+    region.check(tag.eq(b.tag.as_op(region)), "cannot add optionals that hold unlike values")
 
-    def total(inner: Region) -> XlaExpression:
-        return OptionalValue.of(tuple(add(x, y, inner) for x, y in pairs))
+    def total(key: int, inner: Region) -> XlaExpression:
+        if key not in a.alternatives or key not in b.alternatives:
+            return OptionalValue.none()
+        if len(a.alternatives[key]) != len(b.alternatives[key]):
+            raise CompileError("cannot add optionals that hold different numbers of values")
+        pairs = zip(a.alternatives[key], b.alternatives[key], strict=True)
+        return OptionalValue.of(tuple(add(x, y, inner) for x, y in pairs), key)
 
-    return choose(region, has_first, total, lambda _: OptionalValue.of(None))
+    # A tag of -1 picks the last option, which is no alternative.
+    keys = range(max(a.alternatives) + 2)
+    return choose(region, tag, *(functools.partial(total, key) for key in keys))
 
 
 @functools.singledispatch
@@ -50,5 +54,4 @@ def zeros_like(value: XlaExpression, region: Region) -> XlaExpression:
 
 @zeros_like.register
 def _zeros_like_optional(value: OptionalValue, region: Region) -> XlaExpression:
-    components = value.components and tuple(zeros_like(x, region) for x in value.components)
-    return OptionalValue(value.present, components)
+    return value.map(lambda component: zeros_like(component, region))

@@ -21,13 +21,17 @@ def _truth(x: XlaOp) -> XlaOp:
 def _branch(ctx: XlaOpKernelContext, selector: XlaOp, functions: Sequence[str]) -> None:
     results = {index: Cell() for index in sorted(ctx.used_outputs)}
 
-    def run(function: str, region: Region) -> None:
+    def run(branch: int, region: Region) -> None:
+        function, outer_branch, region.branch = functions[branch], region.branch, branch
         values = ctx.call(function, ctx.expressions("input"), region, ctx.used_outputs)
+        region.branch = outer_branch
         ctx.expect(len(values) == ctx.num_outputs, f"{function!r} has {len(values)} results")
         for index, cell in results.items():
             region.write(cell, values[index])
 
-    build_conditional(ctx.builder, selector, [functools.partial(run, name) for name in functions])
+    build_conditional(
+        ctx.builder, selector, [functools.partial(run, i) for i in range(len(functions))]
+    )
     for index, cell in results.items():
         ctx.set_output(index, ctx.builder.take(cell))
 

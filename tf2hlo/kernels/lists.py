@@ -8,6 +8,7 @@ from tf2hlo.expression.columns import Column, append_rows, read_row, take_rows
 from tf2hlo.expression.control import for_each
 from tf2hlo.expression.layouts import TensorLayout
 from tf2hlo.expression.lists import PartialShape
+from tf2hlo.expression.outlines import outlined
 from tf2hlo.kernels.context import Key, XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
@@ -18,6 +19,10 @@ from tf2hlo.xla.ir.shape import Shape
 
 
 def _list(ctx: XlaOpKernelContext) -> TensorList:
+    return _list_or_outline(ctx).with_elements()
+
+
+def _list_or_outline(ctx: XlaOpKernelContext) -> TensorList:
     value = ctx.expression(0)
     if not isinstance(value, TensorList):
         ctx.fail(f"expected a tensor list, but got {value.KIND}")
@@ -139,12 +144,12 @@ def from_tensor(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("TensorListLength")
 def length(ctx: XlaOpKernelContext) -> None:
-    ctx.set_output(0, ctx.builder.scalar(_list(ctx).length, dtypes.S32))
+    ctx.set_output(0, ctx.builder.scalar(_list_or_outline(ctx).length, dtypes.S32))
 
 
 @register_kernel("TensorListElementShape")
 def element_shape(ctx: XlaOpKernelContext) -> None:
-    b, shape, dtype = ctx.builder, _list(ctx).declared_shape, ctx.output_dtype(0)
+    b, shape, dtype = ctx.builder, _list_or_outline(ctx).declared_shape, ctx.output_dtype(0)
     ctx.set_output(0, b.scalar(-1, dtype) if shape is None else b.size_vector(shape, dtype))
 
 
@@ -158,7 +163,8 @@ def push_back(ctx: XlaOpKernelContext) -> None:
     items = _list(ctx)
     room = dims.maximum(-1 - items.most, items.most - items.length - 1)
     ctx.builder.require(room, "cannot push onto a full list of ", items.most, " elements")
-    ctx.set_output(0, items.pushed(ctx.builder, _new_item(ctx, items, "tensor")))
+    value = outlined(_new_item(ctx, items, "tensor"), ctx.builder)
+    ctx.set_output(0, items.pushed(ctx.builder, value))
 
 
 @register_kernel("TensorListPopBack")

@@ -1,12 +1,17 @@
 """Optionals, and the ops that take tensors, optionals and lists alike."""
 
+import functools
+
 import numpy as np
 
-from tf2hlo.expression import Constant, OptionalValue, Undefined
+from tf2hlo.expression import Constant, OptionalValue, Region, Undefined, XlaExpression
+from tf2hlo.expression.control import choose
+from tf2hlo.expression.layouts import TensorLayout, layout_of
 from tf2hlo.expression.sums import add, zeros_like
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.op import XlaOp
 
 
 @register_kernel("AddN")
@@ -33,18 +38,18 @@ def fake_param(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("OptionalNone")
 def optional_none(ctx: XlaOpKernelContext) -> None:
-    ctx.set_output(0, OptionalValue.of(None))
+    ctx.set_output(0, OptionalValue.none())
 
 
 @register_kernel("OptionalFromValue")
 def optional_from_value(ctx: XlaOpKernelContext) -> None:
-    ctx.set_output(0, OptionalValue.of(tuple(ctx.expressions())))
+    ctx.set_output(0, OptionalValue.of(tuple(ctx.expressions()), ctx.builder.branch))
 
 
 def _optional(ctx: XlaOpKernelContext) -> OptionalValue:
     value = ctx.expression("optional")
     if isinstance(value, Undefined):
-        return OptionalValue.of(None)
+        return OptionalValue.none()
     if not isinstance(value, OptionalValue):
         ctx.fail(f"expected an optional, but got {value.KIND}")
     return value
@@ -52,16 +57,52 @@ def _optional(ctx: XlaOpKernelContext) -> OptionalValue:
 
 @register_kernel("OptionalHasValue")
 def optional_has_value(ctx: XlaOpKernelContext) -> None:
-    ctx.set_output(0, _optional(ctx).present)
+    ctx.set_output(0, _optional(ctx).has_value(ctx.builder))
+
+
+def _fits(ctx: XlaOpKernelContext, index: int, value: XlaExpression) -> bool:
+    """Whether a value may be the output that the node declares."""
+    dtype, shape = ctx.output_dtype(index), ctx.attr("output_shapes")[index]
+    layout = layout_of(value, ctx.builder)
+    if not isinstance(layout, TensorLayout):
+        return layout is None or dtype not in dtypes.BY_NAME.values()
+    if shape is None or layout.dtype != dtype:
+        return layout.dtype == dtype
+    return len(shape) == len(layout.dims) and all(
+        size in (None, own) or not isinstance(own, int)
+        for size, own in zip(shape, layout.dims, strict=True)
+    )
+
+
+def _outline(region: Region, value: XlaExpression) -> object:
+    """What values must share to pass as one, without losing the length of a shape."""
+    layout = layout_of(value, region)
+    if isinstance(layout, TensorLayout):
+        return layout.dims if layout.known else len(layout.dims)
+    return id(value)
 
 
 @register_kernel("OptionalGetValue")
 def optional_get_value(ctx: XlaOpKernelContext) -> None:
-    optional = _optional(ctx)
-    if optional.components is None:
-        ctx.fail("the optional has no value")
-    count = len(optional.components)
-    ctx.expect(count == ctx.num_outputs, f"the optional has {count} values, not {ctx.num_outputs}")
-    if not optional.present.resolve_constant():
-        ctx.builder.check(optional.present.as_op(ctx.builder), "the optional has no value")
-    ctx.set_outputs(optional.components)
+    b, optional = ctx.builder, _optional(ctx)
+    candidates = {
+        key: values
+        for key, values in optional.alternatives.items()
+        if len(values) == ctx.num_outputs and all(_fits(ctx, *x) for x in enumerate(values))
+    }
+    if len({tuple(_outline(b, x) for x in values) for values in candidates.values()}) > 1:
+        # Only a gradient does this, and its branch reads what the same branch of the If wrote.
+        candidates = {key: values for key, values in candidates.items() if key == b.branch}
+    message = "the optional has no value of the expected type and shape"
+    ctx.expect(candidates, message)
+    tag = optional.tag.as_op(b)
+    b.check(functools.reduce(b.or_, map(tag.eq, candidates)), message)
+    for index in range(ctx.num_outputs):
+        (_, value), *others = ((key, values[index]) for key, values in candidates.items())
+        for key, other in others:
+            value = _either(b, tag.eq(key), other, value)
+        ctx.set_output(index, value)
+
+
+def _either(region: Region, holds: XlaOp, a: XlaExpression, b: XlaExpression) -> XlaExpression:
+    return choose(region, holds, lambda _: a, lambda _: b)

@@ -145,6 +145,17 @@ def reads_in_branch(y):
     return repeat(tf.shape(y)[0], step, y[0])[0]
 
 
+def writes_in_branch(y):
+    def step(i, out):
+        def twice():
+            return out.write(i, tf.exp(y[i])).write(0, y[i] * y[0])
+
+        return [tf.cond(y[i, 0] > 0, twice, lambda: out)]
+
+    count = tf.shape(y)[0]
+    return repeat(count, step, tf.TensorArray(y.dtype, count, element_shape=[3]))[0].stack()
+
+
 def prefixes(y, count):
     pieces = tf.TensorArray(y.dtype, 0, dynamic_size=True, infer_shape=False)
     return repeat(count, lambda i, out: [out.write(i, tf.exp(y[:i]))], pieces)[0].concat()
@@ -212,6 +223,8 @@ CASES = [
     row(WHILE, gradient(cond_in_loop), x, N, id="gradient_cond_in_loop"),
     row(WHILE, gradient(loop_in_cond), x, N, id="gradient_loop_in_cond"),
     row(WHILE, gradient(reads_in_branch), x, id="gradient_reads_in_branch"),
+    row(WHILE, gradient(writes_in_branch), x, id="gradient_writes_in_branch"),
+    row(WHILE, gradient(gradient(cond_in_loop)), x, N, id="second_derivative_cond", dynamic=False),
     row(WHILE, gradient(prefixes), x, N, id="gradient_prefixes"),
     row(WHILE, gradient(nested_maps), x, id="gradient_nested_maps"),
     row(WHILE, as_for_xla(gradient(scan)), x, id="gradient_scan_as_for_xla"),

@@ -77,6 +77,14 @@ def lists_in_a_list(y):
     return stack(first), stack(second), ops.TensorListLength(input_handle=nothing)
 
 
+def lists_saved_by_a_loop(y):
+    def step(i, items, saved):
+        return i + 1, put(items, i, -y[i]), push(saved, items)
+
+    saved = tf.while_loop(lambda i, *_: i < 3, step, [0, rows(y), empty(dtype=tf.variant)])[2]
+    return stack(pop(saved, tf.variant)[1])
+
+
 def element_shapes(y):
     lists = empty(), rows(y), reserve(1, [2, -1]), reserve(1, tf.shape(y))
     return [ops.TensorListElementShape(input_handle=z, shape_type=tf.int64) for z in lists]
@@ -108,7 +116,9 @@ def scatters(y, indices):
     return [
         stack(ops.TensorListScatter(**options, element_shape=-1)),
         stack(ops.TensorListScatterV2(**options, element_shape=[-1, 2], num_elements=7)),
-        stack(ops.TensorListScatterIntoExistingList(input_handle=rows(-y), **options)),
+        gather(
+            ops.TensorListScatterIntoExistingList(input_handle=rows(-y), **options), [0, 1, 2, 3, 5]
+        ),
     ]
 
 
@@ -144,6 +154,7 @@ CASES = [
     ),
     case("TensorListPushBack", shapes_in_a_list, x, id="shapes"),
     case("TensorListPushBack", lists_in_a_list, x, id="lists"),
+    case("TensorListPushBack", lists_saved_by_a_loop, x, id="lists_in_loop"),
     fails("TensorListPushBack", lambda y: stack(push(empty(most=1), y, y)), x, id="full"),
     fails("TensorListPushBack", lambda y: stack(push(empty([3, 3]), y[0])), x, id="wrong_shape"),
     fails("TensorListPopBack", lambda y: pop(rows(y))[1], x[:0], id="empty"),
@@ -154,7 +165,7 @@ CASES = [
     fails("TensorListGetItem", lambda i: get(reserve(2), i), i32(0), id="unknown_shape"),
     case("TensorListSetItem", lambda y, i: stack(put(rows(y), i, y[0], grow=True)), x, i32(6)),
     fails("TensorListSetItem", lambda y, i: stack(put(rows(y), i, y[0])), x, i32(4), id="beyond"),
-    fails("TensorListReserve", lambda n: stack(reserve(n, [])), i32(-2), id="negative"),
+    fails("TensorListReserve", lambda n: stack(reserve(n, [1])), i32(-2), id="negative"),
     case("TensorListStack", uneven_then_even, x),
     case("TensorListStack", lambda n: stack(reserve(n), [2]), i32(0), id="empty"),
     fails("TensorListStack", lambda y: stack(push(empty(), y, y[1:])), x, id="uneven"),

@@ -1,0 +1,32 @@
+"""Lists that a loop saves on every trip only for their length and shape.
+
+TF's gradient of a loop saves whole `TensorArray`s, which costs it one handle each. A copy for each
+trip would take quadratic time, so only an outline is saved. If a node then asks for the elements,
+the graph is compiled again without outlines.
+"""
+
+from dataclasses import replace
+from typing import cast
+
+from tf2hlo.expression.base import OptionalValue, XlaExpression
+from tf2hlo.expression.layouts import TensorLayout
+from tf2hlo.expression.lists import TensorList
+from tf2hlo.expression.region import Region
+from tf2hlo.expression.sums import zeros_like
+from tf2hlo.xla.ir import dims
+
+
+def outlined(value: XlaExpression, region: Region) -> XlaExpression:
+    """What to push onto a list in place of a value."""
+    if isinstance(value, OptionalValue):
+        return value.map(lambda component: outlined(component, region))
+    if not (isinstance(value, TensorList) and region.outer and region.saves_outlines):
+        return value
+    value = value.settled(region)
+    if not (isinstance(value.element, TensorLayout) and value.element.is_fixed):
+        return value
+    # What an inner loop pushed during this trip is what its gradient will pop.
+    new_symbols = dims.symbols_of(value.length).difference(region.carried)
+    if not value.has_holes and any(map(region.defines, new_symbols)):
+        return value
+    return replace(cast(TensorList, zeros_like(value, region)), is_outline=True)
