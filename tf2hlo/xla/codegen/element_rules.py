@@ -11,6 +11,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Snapshot
 from tf2hlo.xla.ir.shape import Shape
 
 
@@ -60,7 +61,7 @@ def _reshape(x: hlo.Reshape, at: At) -> Element:
 
 
 @element.register
-def _refine(x: hlo.Refine, at: At) -> Element:
+def _same(x: hlo.Refine | Snapshot, at: At) -> Element:
     return at.read(x.operand, at.index)
 
 

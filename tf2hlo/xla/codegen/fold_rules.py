@@ -15,7 +15,7 @@ from tf2hlo.xla.ir.builder import identity, scalar_computation
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowSpread
+from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowChoice, WindowSpread
 from tf2hlo.xla.ir.instructions.reductions import associative_op
 
 # Up to these counts, the elements are written out, which leaves the lanes to the loop around.
@@ -146,24 +146,39 @@ def _reduce_window(x: hlo.ReduceWindow, at: At) -> Element:
 
 
 @element.register
+def _window_choice(x: WindowChoice, at: At) -> Element:
+    extents, shape = [w.size for w in x.window], x.operand.shape
+
+    def step(state: Element, tap: Index) -> Element:
+        index, guard = window_element(x.window, shape.dims, at.index, tap)
+        value = at.read(x.operand, index, guard)
+        keep = (state[0] >= 0) & at.call(x.select, [state[1:], value])[0]
+        offered = access.index_value(ravel(tap, extents), dtypes.S32) + value
+        chosen = tuple(expr.select(keep, *pair) for pair in zip(state, offered, strict=True))
+        return guarded(guard, chosen, state)
+
+    init = (expr.const(-1, dtypes.S32), *elementwise.literal(identity("add", shape.dtype)))
+    return fold_in_order(at, extents, init, step, UNROLLED_WINDOW)[:1]
+
+
+@element.register
 def _window_spread(x: WindowSpread, at: At) -> Element:
-    wide = [axis for axis, w in enumerate(x.window) if w.size != 1]
-    position = ravel(tuple(at.index[axis] for axis in wide), [x.sizes[axis] for axis in wide])
-    (here,) = access.index_value(position, x.choices.shape.dtype)
     extents = [dims.ceildiv(w.size, w.stride) for w in x.window]
 
     def step(total: Element, point: Index) -> Element:
-        index, guard = list[Dim](), list[Dim]()
+        index, taps, guard = list[Dim](), list[Dim](), list[Dim]()
         for w, i, n, count, back in zip(
             x.window, at.index, extents, x.values.shape.dims, point, strict=True
         ):
             index.append((i + w.padding_low) // w.stride - (n - 1) + back)
+            taps.append(i + w.padding_low - index[-1] * w.stride)
             if w != hlo.WindowDim():
                 guard += access.inside(index[-1], count)
-            if w.size == 1:
-                guard += access.open_margins([-((i + w.padding_low) % w.stride)])
+            if w.size % w.stride != 0:
+                guard.append(w.size - 1 - taps[-1])
         (choice,) = at.read(x.choices, index, tuple(guard))
-        chosen = access.holds(tuple(guard)) & choice.eq(here)
+        (tap,) = access.index_value(ravel(tuple(taps), [w.size for w in x.window]), dtypes.S32)
+        chosen = access.holds(tuple(guard)) & choice.eq(tap)
         combined = at.call(x.to_apply, [total, at.read(x.values, index, tuple(guard))])
         return tuple(expr.select(chosen, *pair) for pair in zip(combined, total, strict=True))
 

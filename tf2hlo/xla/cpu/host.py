@@ -73,11 +73,11 @@ class HostProgram:
         given = [[next(remaining) for _ in x.shape.leaves()] for x in entry.parameters]
         arrays = plan_storage(entry, given)
         results, shapes = arrays[entry.root], list(entry.root.shape.leaves())
+        self._overwritten = {inputs[parameter].place for parameter in module.aliases.values()}
         self._offer_arguments(
             entry, arrays, {results[r]: inputs[p] for r, p in module.aliases.items()}
         )
         self._emit_instructions(entry, arrays)
-        overwritten = {inputs[parameter].place for parameter in module.aliases.values()}
         copies = []
         for number, (result, shape) in enumerate(zip(results, shapes, strict=True)):
             size = w.size(shape.byte_size)
@@ -85,7 +85,7 @@ class HostProgram:
                 w.add(Step.OUTPUT, number, self._shared(result), size, w.source(NO_SOURCE))
             elif result.place != (target := inputs[module.aliases[number]].place):
                 slot = self._shared(result)
-                if result.place in overwritten:
+                if result.place in self._overwritten:
                     w.add(Step.OWN, slot, size, size, w.source(NO_SOURCE))
                 copies.append((target.slot, slot, 0, size))
         for copy in copies:
@@ -194,6 +194,8 @@ class HostProgram:
                 self._emit_conditional(x, operands, results, position)
             case _:
                 self._emit_launch(x, [operand[0] for operand in operands], results, position)
+        if isinstance(x, hlo.While | hlo.Conditional):
+            self._detach(x, operands, results, position)
 
     # Kernels
 
@@ -254,6 +256,17 @@ class HostProgram:
         w.add(Step.OWN, result.place.slot, kept, w.size(size), w.source(x.source))
 
     # Control flow
+
+    def _detach(
+        self, x: Instruction, operands: list[Arrays], results: Arrays, position: int
+    ) -> None:
+        """A result may be an operand's own memory, which must not be overwritten under it."""
+        w = self.writer
+        if any(storage.place in self._overwritten for storage in itertools.chain(*operands)):
+            for result in results:
+                if result.last_use > position:
+                    size = w.size(result.shape.byte_size)
+                    w.add(Step.OWN, result.place.slot, size, size, w.source(x.source))
 
     def _emit_callee(self, callee: Computation, slots: Sequence[int], kind: Kind) -> Arrays:
         shapes = callee.parameters[0].shape.leaves()

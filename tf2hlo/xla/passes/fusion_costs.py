@@ -9,7 +9,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowSpread
+from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowChoice, WindowSpread
 
 _VIEWS = (
     hlo.Broadcast,
@@ -19,6 +19,15 @@ _VIEWS = (
     hlo.Slice,
     hlo.Reverse,
     hlo.DynamicSlice,
+)
+_FOLDS = (
+    hlo.Reduce,
+    hlo.ReduceWindow,
+    hlo.Dot,
+    hlo.Convolution,
+    PartialReduce,
+    WindowChoice,
+    WindowSpread,
 )
 _CHEAP_OPCODES = {
     *("abs", "add", "and", "bitcast-convert", "compare", "convert", "maximum", "minimum"),
@@ -53,8 +62,7 @@ def packs_freely(x: Instruction) -> bool:
 
 
 def is_fold(x: Instruction) -> bool:
-    folds = hlo.Reduce, hlo.ReduceWindow, hlo.Dot, hlo.Convolution, PartialReduce, WindowSpread
-    return isinstance(x, folds)
+    return isinstance(x, _FOLDS)
 
 
 def row_length(x: Instruction) -> int:

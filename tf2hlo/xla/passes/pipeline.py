@@ -8,6 +8,7 @@ from tf2hlo.xla.passes import expansions  # noqa: F401  Registers them.
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.expand import EXPANSIONS
 from tf2hlo.xla.passes.fusion import fuse
+from tf2hlo.xla.passes.loops import LOOP_RULES, tidy_loops
 from tf2hlo.xla.passes.remove_checks import remove_proved_checks
 from tf2hlo.xla.passes.rewrite import Rules, map_computations
 from tf2hlo.xla.passes.schedule import schedule
@@ -21,8 +22,9 @@ def optimise(module: HloModule, is_tiled: Callable[[Instruction], bool], dump: D
         return lambda entry: map_computations(entry, change)
 
     passes: dict[str, Callable[[Computation], Computation]] = {
-        "simplify": SIMPLIFICATIONS.apply,
+        "simplify": Rules(SIMPLIFICATIONS, LOOP_RULES).apply,
         "remove-checks": everywhere(remove_proved_checks),
+        "tidy-loops": everywhere(tidy_loops),
         "expand": Rules(SIMPLIFICATIONS, EXPANSIONS).apply,
         "fuse": everywhere(lambda c: schedule(fuse(c, is_tiled))),
         "schedule": lambda entry: schedule(entry, module.aliases) if module.aliases else entry,

@@ -116,7 +116,7 @@ def fold_constants(x: Instruction) -> Instruction | None:
 @rewrite(hlo.Binary)
 def drop_identity(x: hlo.Binary) -> Instruction | None:
     dtype = x.shape.dtype
-    if dtypes.is_complex(dtype):
+    if dtypes.is_complex(dtype) or (dtypes.is_float(dtype) and dtype.itemsize == 1):
         return None
     neutral = {"add": -0.0, "subtract": 0, "multiply": 1, "divide": 1, "or": 0, "and": -1}
     if x.op not in neutral:
@@ -124,9 +124,8 @@ def drop_identity(x: hlo.Binary) -> Instruction | None:
     sides = [(x.lhs, x.rhs)] + [(x.rhs, x.lhs)] * (x.op not in ("subtract", "divide"))
     for kept, other in sides:
         value = repeated_constant(other)
-        if value is not None and dtype.itemsize > (dtypes.is_float(dtype)):
-            if value.tobytes() == np.array(neutral[x.op]).astype(dtype).tobytes():
-                return kept
+        if value is not None and value.tobytes() == np.array(neutral[x.op]).astype(dtype).tobytes():
+            return kept
     return None
 
 

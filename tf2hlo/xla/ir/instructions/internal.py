@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction, instruction
-from tf2hlo.xla.ir.instructions.reductions import WindowDim
+from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
 from tf2hlo.xla.ir.shape import Shape
 
 
@@ -26,12 +26,33 @@ class PartialReduce(Instruction):
         return self.operand.shape.with_dims([blocks, *kept])
 
 
+@instruction("snapshot")
+class Snapshot(Instruction):
+    """The operand in memory of its own. `number` tells the snapshots of one operand apart."""
+
+    operand: Instruction
+    number: int
+
+    def infer_shape(self) -> Shape:
+        return self.operand.shape
+
+
+@instruction("window-choice")
+class WindowChoice(Instruction):
+    """The row-major number of the tap that `select` picks in each window, or -1."""
+
+    operand: Instruction
+    window: tuple[WindowDim, ...]
+    select: Computation
+
+    def infer_shape(self) -> Shape:
+        sizes = window_positions(self, self.window, self.operand.shape.dims)
+        return Shape(dtypes.S32, tuple(sizes))
+
+
 @instruction("window-spread")
 class WindowSpread(Instruction):
-    """Gives each element the values of the windows that chose it.
-
-    `choices` holds row-major positions along the axes where the window is more than one element.
-    """
+    """Gives each element the values of the windows that chose it."""
 
     choices: Instruction
     values: Instruction

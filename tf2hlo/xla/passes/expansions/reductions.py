@@ -3,39 +3,21 @@
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowSpread
+from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowChoice, WindowSpread
 from tf2hlo.xla.ir.instructions.reductions import associative_op
-from tf2hlo.xla.ir.op import XlaOp
-from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.passes.expand import EXPANSIONS, expansion
+from tf2hlo.xla.passes.expand import EXPANSIONS
 
 _BLOCK_ELEMENTS = 16384  # What one block reads stays in the cache.
 _FEWEST_ROWS_IN_BLOCK = 16
 _ENOUGH_ROWS = 8
 
 
-@expansion(hlo.SelectAndScatter)
-def choose_then_spread(
-    b: XlaBuilder, x: hlo.SelectAndScatter, operand: XlaOp, values: XlaOp, init: XlaOp
-) -> XlaOp:
+@EXPANSIONS(hlo.SelectAndScatter)
+def choose_then_spread(x: hlo.SelectAndScatter) -> Instruction:
     """Each result element then looks for its windows, so no two threads write to one place."""
-    wide = [axis for axis, w in enumerate(x.window) if w.size != 1]
-    count = dims.product(operand.dims[axis] for axis in wide)
-    dtype = dtypes.S32 if dims.at_least(2**31 - 1, count) else dtypes.S64
-    positions = b.full(operand.dims, 0, dtype)
-    for axis in wide:
-        positions = positions * operand.dims[axis] + b.iota(positions.shape, axis)
-
-    def choose(held: XlaOp, held_at: XlaOp, new: XlaOp, new_at: XlaOp) -> list[XlaOp]:
-        inner = held.builder
-        keep = (held_at >= 0) & inner.call(x.select, [held, new])
-        return [inner.select(keep, held, new), inner.select(keep, held_at, new_at)]
-
-    chooser = b.computation("choose", [Shape(operand.dtype), Shape(dtype)] * 2, choose)
-    _, choices = b.untuple(b.reduce_window([operand, positions], [0, -1], chooser, x.window))
-    return b.emit(WindowSpread, choices, values, init, x.window, operand.dims, x.scatter)
+    choices = WindowChoice(x.operand, x.window, x.select)
+    return WindowSpread(choices, x.values, x.init, x.window, x.shape.dims, x.scatter)
 
 
 @EXPANSIONS(hlo.Reduce)
