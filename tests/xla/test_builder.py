@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.xla.programs import assert_same, interpret
+from tests.xla.programs import assert_same, interpret, module_of
 from tf2hlo import xla
 from tf2hlo.xla.ir.instructions import ConvolutionNumbers, SliceNumbers, WindowDim
 
@@ -106,6 +106,19 @@ def test_one_computation_is_called_at_several_sizes():
 
     got = interpret(body, np.array([False, True]), np.array([True, False, True]))
     assert_same(got, np.int64([1, 0, 2]))
+
+
+@pytest.mark.parametrize(("first", "fault"), [(3, 6), (5, 5)])
+def test_a_loop_checks_the_bounds_of_its_state(first, fault):
+    def body(b, x):
+        state = [xla.Shape.parse("f32[<=4]")]
+        always = b.computation("always", state, lambda v: v.builder.constant(True))
+        double = b.computation("double", state, lambda v: v.builder.concatenate([v, v], 0))
+        return b.while_(always, double, x)
+
+    argument = np.zeros(first, "f4")
+    with pytest.raises(xla.ExecutionError, match=f"the size {fault} passes its bound of 4"):
+        xla.compile(module_of(body, [argument], bound=9), "interpreter")(argument)
 
 
 def test_building_drops_dead_instructions_but_not_checks():

@@ -31,11 +31,12 @@ def images(x, filters):
 def indexing(x, i):
     rows = tf.gather(x, i)
     added = tf.tensor_scatter_nd_add(x, i[:, None], rows)
-    return added, tf.concat([tf.reverse(x, [1]), rows], 0), tf.transpose(x) @ x, x[i[0]]
+    return added, tf.concat([tf.reverse(x, [1]), rows], 0), tf.transpose(x) @ x, tf.gather(x, i[0])
 
 
 def control(x, n):
-    for _ in tf.range(n):
+    while n > 0:
+        n -= 1
         x = x * [1.5, -2.0] if tf.reduce_sum(x) > 0 else tf.exp(x)
     return x, tf.argmax(x), tf.sort(x)
 
@@ -47,7 +48,7 @@ XLA_PROGRAMS = [
 ]
 BOOKKEEPING = """name id operand_ids called_computation_ids metadata frontend_attributes shape
     parameter_replication precision_config is_stable result_accuracy comparison_type
-    comparison_order"""
+    comparison_order statistics_viz sparsity_config block_scaling_config"""
 
 
 def attributes_in(proto):
@@ -79,11 +80,30 @@ def test_we_read_run_and_write_what_xla_does(function, arguments):
     for ours, theirs in zip(got, compiled(*arguments), strict=True):
         np.testing.assert_allclose(ours, theirs.numpy(), 1e-6, strict=True)
 
-    attribute = r"\b(?!metadata|op_|source_|tf2hlo|frontend|is_stable|type)\w+=(?:\{[^{}%]*\}|[\w>-]+)"
+    attribute = (
+        r"\b(?!metadata|op_|source_|tf2hlo|frontend|is_stable|type)\w+=(?:\{[^{}%]*\}|[\w>-]+)"
+    )
     assert set(re.findall(attribute, module.to_text())) <= set(re.findall(attribute, text))
 
     theirs = attributes_in(hlo_pb2.HloModuleProto.FromString(stage("hlo_serialized")))
     assert not attributes_in(module.to_proto()) - theirs
+
+
+def test_we_read_batch_norm():
+    @tf.function(jit_compile=True)
+    def function(x, scale, upstream):
+        with tf.GradientTape() as tape:
+            tape.watch([x, scale])
+            y, mean, variance = tf.compat.v1.nn.fused_batch_norm(x, scale, -scale)
+        z, *_ = tf.compat.v1.nn.fused_batch_norm(x, scale, scale, mean, variance, is_training=False)
+        return y, z, *tape.gradient(y, [x, scale], upstream)
+
+    arguments = floats(2, 3, 3, 4), floats(4), floats(2, 3, 3, 4)
+    text = function.experimental_get_compiler_ir(*map(tf.constant, arguments))("hlo")
+    assert set(re.findall(r"batch-norm-(\w+)", text)) == {"training", "inference", "grad"}
+    got = xla.compile(xla.parse_hlo(text), "interpreter")(*arguments)
+    for ours, theirs in zip(got, function(*arguments), strict=True):
+        np.testing.assert_allclose(ours, theirs.numpy(), 1e-5, 1e-5)
 
 
 def test_a_loop_lists_its_body_first():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -190,8 +191,11 @@ class XlaBuilder(ArrayBuilder):
                 if inside != first and (symbol := dims.as_symbol(inside)) and symbol not in sizes:
                     if after != inside:
                         carried.append(symbol.fresh())
+                    self._require_bounds(symbol, first)
                     sizes[symbol] = first if after == inside else carried[-1].dim
         body = body.with_sizes(sizes)
+        if carried:
+            body = self._keeping_bounds(body, carried)
         condition = self._specialise(condition, [x.shape for x in body.parameters])
         return self.emit(hlo.While, init, condition, body, carried)
 
@@ -229,12 +233,21 @@ class XlaBuilder(ArrayBuilder):
             return computation
         sizes = {s: size for s, size in bind_sizes(formal, shapes).items() if size != s.dim}
         for symbol, size in sizes.items():
-            for sign, end in ((1, symbol.lower), (-1, symbol.upper)):
-                if isinstance(end, int):
-                    self.require(
-                        sign * (size - end), "the size ", size, " passes its bound of ", end
-                    )
+            self._require_bounds(symbol, size)
         return computation.with_sizes(sizes)
+
+    def _require_bounds(self, symbol: Symbol, size: Dim) -> None:
+        for sign, end in ((1, symbol.lower), (-1, symbol.upper)):
+            if isinstance(end, int) and (end or sign < 0):  # No array has a negative size.
+                self.require(sign * (size - end), "the size ", size, " passes its bound of ", end)
+
+    def _keeping_bounds(self, body: Computation, carried: Sequence[Symbol]) -> Computation:
+        """The body was built on the bounds of its sizes, so each trip must end within them."""
+        checks = self.sub_builder(body.name)
+        results = bind_sizes([body.parameters[0].shape], [body.root.shape])
+        for symbol in carried:
+            checks._require_bounds(symbol, results[symbol])
+        return dataclasses.replace(body, instructions=(*body.instructions, *checks.instructions))
 
     def tuple(self, elements: Iterable[XlaOp]) -> XlaOp:
         return self.emit(hlo.Tuple, list(elements))

@@ -162,7 +162,7 @@ class ArrayBuilder(BuilderCore):
         if joined > 1:
             operand = self.reshape(operand, (*sizes, *pair, joined))
         reals = self.reshape(self.bitcast_convert(operand, real), (*sizes, *pair))
-        return self.complex(*self._unstack(reals, 2)) if pair else reals
+        return self.emit(hlo.Binary, "complex", *self._unstack(reals, 2)) if pair else reals
 
     def _unstack(self, operand: XlaOp, count: int) -> list[XlaOp]:
         """The slices along the last axis, which has this size."""

@@ -40,7 +40,7 @@ def _convolution(x: hlo.Convolution, frame: Frame, lhs: Array, rhs: Array) -> Ar
     padding = [(*frame.sizes(w[2:4]), w.base_dilation - 1) for w in x.window]
     none = (0, 0, 0)
     images = pad(images, np.zeros((), images.dtype), [none, none, *padding, none])
-    filters = np.flip(filters, [axis for axis, w in enumerate(x.window) if w.reversal])
+    filters = np.flip(filters, tuple(axis for axis, w in enumerate(x.window) if w.reversal))
     counts = [sizes[axis] for axis in n.output_spatial]
     groups, batch = images.shape[:2]
     rows = batch * math.prod(counts)

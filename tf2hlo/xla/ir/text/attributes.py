@@ -4,7 +4,6 @@ A field is spelled by its own name and type, unless XLA has a spelling for it in
 """
 
 import dataclasses
-import functools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
@@ -17,7 +16,7 @@ from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.scanner import inside, key_values, parse_int, shown, split
-from tf2hlo.xla.ir.text.values import ValueReader, ValueWriter, braced, field_types
+from tf2hlo.xla.ir.text.values import ValueReader, ValueWriter, braced, cached, field_types
 
 _REQUIRED: Any = object()
 _INTS = tuple[int, ...]
@@ -311,7 +310,7 @@ _FROM_RESULT: dict[str, Callable[[Shape], Any]] = {
 }
 
 
-@functools.cache
+@cached
 def spellings_of(record: type[Instruction]) -> list[Spelling]:
     found: list[Spelling] = []
     for field in dataclasses.fields(record):
@@ -326,7 +325,7 @@ def spellings_of(record: type[Instruction]) -> list[Spelling]:
     return found
 
 
-@functools.cache
+@cached
 def operand_lists(record: type[Instruction]) -> list[str]:
     """The fields that hold any number of operands."""
     return [name for name in record.OPERAND_FIELDS if field_types(record)[name] is not Instruction]

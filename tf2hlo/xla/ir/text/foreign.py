@@ -13,6 +13,7 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.attributes import Attributes, Fields
+from tf2hlo.xla.ir.text.batch_norm import BatchNorm
 
 Reader = Callable[[XlaBuilder, list[XlaOp], Attributes], XlaOp]
 _EXTENTS: dict[type[Instruction], str] = {
@@ -50,6 +51,9 @@ def _get_dimension_size(b: XlaBuilder, operands: list[XlaOp], given: Attributes)
 
 def _set_dimension_size(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
     (operand, size), (axis,) = _exactly(2, operands), given.take("dimensions", tuple[int])
+    value = size.instruction.value.tolist() if isinstance(size.instruction, hlo.Constant) else None
+    if operand.shape == given.result and (value,) == operand.dims[axis : axis + 1]:
+        return operand  # XLA keeps a size static when it is set to its bound.
     return b.set_dimension_size(operand, size, axis)
 
 
@@ -60,6 +64,17 @@ def _dynamic_reshape(b: XlaBuilder, operands: list[XlaOp], given: Attributes) ->
         for size, value in zip(given.result.dims, values, strict=True)
     ]
     return b.reshape(operand, sizes)
+
+
+def _batch_norm(method: Callable[..., XlaOp], operand_count: int) -> Reader:
+    def read(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
+        operand, *others = _exactly(operand_count, operands)
+        if not dtypes.is_float(operand.dtype):
+            raise HloError(f"batch norm needs floats, not {operand.shape}")
+        axis, epsilon = given.take("feature_index", int), given.take("epsilon", float)
+        return method(BatchNorm(operand, axis, epsilon), *others)
+
+    return read
 
 
 def _map(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
@@ -92,6 +107,9 @@ def _on_arrays(b: XlaBuilder, scalar: Computation, arguments: Any, sizes: Sequen
 
 
 READERS: dict[str, Reader] = {
+    "batch-norm-grad": _batch_norm(BatchNorm.grad, 5),
+    "batch-norm-inference": _batch_norm(BatchNorm.inference, 5),
+    "batch-norm-training": _batch_norm(BatchNorm.training, 3),
     "bitcast-convert": _bitcast_convert,
     "clamp": _clamp,
     "copy": _identity,
@@ -125,7 +143,7 @@ def build(b: XlaBuilder, record: type[Instruction], fields: Fields) -> XlaOp:
     if record is hlo.Conditional:
         return b.conditional(fields["selector"], fields["branches"], fields["arguments"])
     if record is hlo.While:
-        return _while(b, fields["condition"], fields["body"], fields["init"])
+        return b.while_(fields["condition"], fields["body"], fields["init"])
     if record is hlo.Broadcast:
         known = dict(zip(fields["dimensions"], fields["operand"].dims, strict=False))
         fields["sizes"] = [
@@ -145,15 +163,6 @@ def _whole_axes(operand: Shape, extents: Sequence[Dim]) -> list[Dim]:
     sizes = dict(enumerate(operand.dims))
     pairs = ((extent, sizes.get(axis, extent)) for axis, extent in enumerate(extents))
     return [size if extent == dims.bounds(size)[1] else extent for extent, size in pairs]
-
-
-def _while(b: XlaBuilder, condition: Computation, body: Computation, init: XlaOp) -> XlaOp:
-    loop = b.while_(condition, body, init)
-    states = [init.shape, loop.instruction.computations[1].root.shape]
-    for size, carried in paired_dims(states, [loop.shape] * 2):
-        if dims.bounds(size)[1] > dims.bounds(carried)[1]:
-            raise HloError(f"a size of the loop's state may pass its bound in {loop.shape}")
-    return loop
 
 
 def _agreed(declared: Dim, known: Dim | None = None) -> Dim:

@@ -13,7 +13,7 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.scanner import inside, parse_int, shown, split
+from tf2hlo.xla.ir.text.scanner import inside, parse_float, parse_int, shown, split
 
 _ELEMENT = re.compile(r"(\([^{},]*+,[^{},]*+|[^{},]++)")
 _NAN_WITH_PAYLOAD = re.compile(r"(-?nan)\(0x([0-9a-fA-F]{1,16})\)")
@@ -132,10 +132,7 @@ def _parse_floats(texts: list[str], dtype: DType) -> np.ndarray:
     for index, text in enumerate(texts):
         if text.endswith(")") and (nan := _NAN_WITH_PAYLOAD.fullmatch(text)):
             text, payloads[index] = nan[1], int(nan[2], 16)
-        try:
-            values.append(float(text))
-        except ValueError:
-            raise HloError(f"expected a number, found {shown(text)}") from None
+        values.append(parse_float(text))
     with np.errstate(all="ignore"):
         vector = np.array(values, np.float64).astype(dtype)
     for index, payload in payloads.items():

@@ -30,7 +30,7 @@ from tf2hlo.xla.ir.text.scanner import (
     without_comments,
 )
 from tf2hlo.xla.ir.text.shapes import ARRAY_SHAPE
-from tf2hlo.xla.ir.text.values import ValueReader
+from tf2hlo.xla.ir.text.values import ValueReader, cached
 
 _NAME = r"%?([\w.-]++)"
 _MODULE = re.compile(rf"\s*+HloModule\s++{_NAME}")
@@ -109,7 +109,8 @@ class _Parser:
         if self.reader.symbols and not self.is_ours:
             raise HloError("a module that declares sizes must state its format version")
         self.scanner.take(_STACK_TABLES)
-        entries, last = [], None
+        entries: list[Computation] = []
+        last = None
         while self._start_statement() or last is None:
             is_entry, name = self.scanner.expect(_COMPUTATION, "a computation").groups()
             if name in self.reader.computations or (is_entry and entries):
@@ -220,7 +221,7 @@ class _Parser:
         return b.emit(record, *fields.values())
 
 
-@functools.cache
+@cached
 def _field_names(record: type[Instruction]) -> list[str]:
     return [field.name for field in dataclasses.fields(record) if field.name != "source"]
 

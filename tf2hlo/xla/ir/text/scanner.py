@@ -90,6 +90,13 @@ def parse_int(text: str) -> int:
     return int(text)
 
 
+def parse_float(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise HloError(f"expected a number, found {shown(text)}") from None
+
+
 def quote(text: str) -> str:
     """As ASCII, with C's escapes."""
     escaped = _UNPRINTABLE.sub(

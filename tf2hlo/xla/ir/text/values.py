@@ -5,7 +5,7 @@ import functools
 import re
 import types
 import typing
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,19 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim, Symbol, SymbolicDim
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.scanner import inside, parse_int, quote, shown, split, unquote
+from tf2hlo.xla.ir.text.scanner import inside, parse_float, parse_int, quote, shown, split, unquote
 from tf2hlo.xla.ir.text.shapes import parse_dim, parse_dtype, parse_shape, shape_to_text
 
+Function = typing.TypeVar("Function", bound=Callable[..., Any])
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-@functools.cache
+def cached(function: Function) -> Function:
+    """`functools.cache` for functions of records, which mypy takes to be unhashable."""
+    return typing.cast(Function, functools.cache(function))
+
+
+@cached
 def field_types(record: type) -> dict[str, Any]:
     return typing.get_type_hints(record)
 
@@ -114,7 +120,7 @@ class ValueReader:
             return _look_up(dict(wanted.__members__), text, wanted.__name__)
         if wanted is str:
             return unquote(text) if text.startswith('"') else text
-        readers = {int: parse_int, float: float, Shape: self.shape, np.dtype: parse_dtype}
+        readers = {int: parse_int, float: parse_float, Shape: self.shape, np.dtype: parse_dtype}
         return readers[wanted](text)
 
     def dim(self, text: str) -> Dim:
