@@ -80,7 +80,7 @@ def all_ops(dtype, name, batch=2, n=4):
     atol = 1e-5 if np.finfo(dtype).bits == 32 else None
 
     def row(op, fn, *args, **options):
-        return case(op, fn, *args, id=name, atol=atol, **options)
+        return case(op, fn, *args, id=name, atol=atol, dynamic=dtype is np.float32, **options)
 
     square, mixed = dominant(batch, n=n, dtype=dtype), shuffled(batch, n=n, dtype=dtype)
     sides, tall = random(batch, n, 3, dtype=dtype), random(batch, n + 1, n, dtype=dtype)

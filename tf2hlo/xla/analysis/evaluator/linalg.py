@@ -1,5 +1,7 @@
 """Fourier transforms and matrix factorisations."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tf2hlo.xla.analysis.evaluator.frame import Frame, Value, one_or_tuple, rule
@@ -7,7 +9,7 @@ from tf2hlo.xla.analysis.evaluator.numbers import widen
 from tf2hlo.xla.ir import instructions as hlo
 
 Array = np.ndarray
-_TRANSFORMS = {
+_TRANSFORMS: dict[str, Callable[..., Array]] = {
     "FFT": np.fft.fftn,
     "IFFT": np.fft.ifftn,
     "RFFT": np.fft.rfftn,
@@ -86,8 +88,8 @@ def _lu(x: hlo.Lu, frame: Frame, operand: Array) -> Value:
 
 @rule(hlo.Qr)
 def _qr(x: hlo.Qr, frame: Frame, operand: Array) -> Value:
-    mode = "complete" if x.full_matrices else "reduced"
-    return _as_results(x, *np.linalg.qr(_in_doubles(operand), mode))
+    factors = np.linalg.qr(_in_doubles(operand), "complete" if x.full_matrices else "reduced")
+    return _as_results(x, *factors)
 
 
 def _finite_only(matrices: Array) -> tuple[Array, Array]:

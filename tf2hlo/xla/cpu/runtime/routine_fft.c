@@ -10,9 +10,10 @@ enum {
   PLANE_GAP = 48,      // Keeps arrays whose sizes are powers of two out of each other's cache sets.
 };
 
-// The sizes of a transform. `capacity` is the most points that lines side by side may have.
+// The sizes of a transform. `capacity` is the most points that lines side by side may have,
+// and `room` the most that they may take up while they are transformed.
 typedef struct {
-  int64_t is_inverse, is_real, batch, group, capacity, rank, lengths[];
+  int64_t is_inverse, is_real, batch, group, capacity, room, rank, lengths[];
 } Transform;
 
 // The radix of the next pass. Fours come first, as they soonest give the later passes long loops.

@@ -125,7 +125,7 @@ TF2HLO_ROUTINE(TYPED(tf2hlo_fft)) {
   Planes work[2], roots = {0};
   Plan plans[3];
   int64_t rows = 1;
-  for (int i = 0; i < 2; i++) work[i] = TYPED(take_planes)(&unused, 3 * t->capacity);
+  for (int i = 0; i < 2; i++) work[i] = TYPED(take_planes)(&unused, t->room);
   for (int64_t axis = 0; axis < last; axis++) {
     plans[axis] = TYPED(make_plan)(t->lengths[axis], t->capacity, work, &unused);
     rows *= t->lengths[axis];
