@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import HloModule, bind_sizes, paired_dims
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.profile import Profile
 
 
 class Executable(abc.ABC):
     """Call it with an array for each parameter, or a tuple where the parameter is one."""
+
+    from_disk = False  # Whether an earlier process generated its code.
 
     def __init__(self, module: HloModule) -> None:
         self.parameter_shapes = [parameter.shape for parameter in module.entry.parameters]
@@ -27,6 +31,10 @@ class Executable(abc.ABC):
     @abc.abstractmethod
     def explain(self) -> str:
         """What it runs, and the memory that takes."""
+
+    def profiling(self) -> AbstractContextManager[Profile]:
+        """Times the kernels of the runs inside. The profile is filled at the end."""
+        raise NotImplementedError(f"{type(self).__name__} has no kernels to profile")
 
     def __call__(self, *arguments: Any) -> Any:
         declared = Shape.tuple_of(self.parameter_shapes)

@@ -20,6 +20,11 @@ from tf2hlo.xla.ir.dtypes import DType
 
 POINTER: DType = np.dtype("V8")
 _FLOATS = {dtypes.F32: "float", dtypes.F64: "double", dtypes.F16: "half"}
+_ATTRIBUTES = (
+    "nounwind noinline",
+    '"min-legal-vector-width"="512" "prefer-vector-width"="512"',
+    '"denormal-fp-math"="dynamic,dynamic"',  # TensorFlow's threads flush them.
+)
 
 
 def type_name(dtype: DType, lanes: int = 1) -> str:
@@ -97,7 +102,7 @@ class Module:
         return self._names[key]
 
     def text(self) -> str:
-        attributes = 'nounwind noinline "min-legal-vector-width"="512" "prefer-vector-width"="512"'
+        attributes = " ".join(_ATTRIBUTES)
         return "\n\n".join([*self.parts, f"attributes #0 = {{ {attributes} }}\n"])
 
 

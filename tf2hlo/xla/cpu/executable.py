@@ -1,92 +1,62 @@
-"""Compiles a module for the CPU, and runs it on NumPy arrays."""
+"""Loads a compiled program, and runs it on NumPy arrays."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import itertools
+import math
 import weakref
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tf2hlo.xla.codegen.llvm import Module
-from tf2hlo.xla.cpu import native
-from tf2hlo.xla.cpu.explain import describe_program
-from tf2hlo.xla.cpu.host import HostProgram
-from tf2hlo.xla.cpu.kernel import Kernel
-from tf2hlo.xla.cpu.loop_kernel import emit_comparator, emit_loop_kernel
-from tf2hlo.xla.cpu.machine_code import compile_object, load_object
-from tf2hlo.xla.cpu.product_kernel import emit_product_kernel
-from tf2hlo.xla.cpu.product_plan import is_tiled
-from tf2hlo.xla.cpu.routines import routine_call
-from tf2hlo.xla.cpu.target import Target, current_target
+from tf2hlo.xla.cpu import disk_cache, native
+from tf2hlo.xla.cpu.compiler import compile_program
+from tf2hlo.xla.cpu.machine_code import load_object
+from tf2hlo.xla.cpu.target import current_target
 from tf2hlo.xla.executable import Executable
-from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
-from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.passes.dump import Dump
-from tf2hlo.xla.passes.pipeline import optimise
-from tf2hlo.xla.passes.rewrite import structure
-
-
-class KernelGenerator:
-    """Equal fusions get one kernel."""
-
-    def __init__(self, target: Target) -> None:
-        self.target, self.module = target, Module()
-        self._generated: dict[Hashable, Kernel] = {}
-
-    def __call__(self, x: Instruction) -> Kernel:
-        if isinstance(x, hlo.Routine):
-            call = routine_call(x)
-            order = call.comparator and emit_comparator(call.comparator, self.module, self.target)
-            amounts = call.tasks, call.work, call.scratch_bytes
-            return Kernel(call.symbol, call.sizes, *amounts, comparator=order, generated=False)
-        (body,) = x.computations
-        if (key := structure(body)) not in self._generated:
-            product = next(filter(is_tiled, body.instructions), None)
-            if isinstance(product, hlo.Dot | hlo.Convolution):
-                threads = native.default_threads()
-                kernel = emit_product_kernel(body, product, self.module, self.target, threads)
-            else:
-                kernel = emit_loop_kernel(body, self.module, self.target)
-            self._generated[key] = kernel
-        return self._generated[key]
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.dump import is_dumping
+from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
 
 
 class CpuExecutable(Executable):
     def __init__(self, module: HloModule) -> None:
         super().__init__(module)
-        dump, self.target = Dump(module.name), current_target()
-        generator = KernelGenerator(self.target)
-        self._host = host = HostProgram(optimise(module, is_tiled, dump), generator)
-        kernels = [host.kernels[x] for x in host.launches]
-        symbols = {k.symbol for k in kernels if k.generated} | {
-            k.comparator for k in kernels if k.comparator
-        }
-        if symbols:
-            code = compile_object(generator.module.text(), self.target, dump)
-            self._code = load_object(code, symbols)
+        target = current_target()
+        key = disk_cache.key_of(module, target)
+        stored = None if is_dumping() else disk_cache.load(key)
+        self.from_disk = stored is not None
+        self.compiled = compiled = stored or compile_program(module, target)
+        if not self.from_disk:
+            disk_cache.store(key, compiled)
+        self._code = code = load_object(compiled.code, compiled.generated) if compiled.code else {}
+        addresses = {symbol: code[symbol] for symbol in compiled.generated}
         self._texts = [
-            ctypes.create_string_buffer(t.encode(errors="replace")) for t in host.writer.texts
+            ctypes.create_string_buffer(t.encode(errors="replace")) for t in compiled.texts
         ]
         self._tables = [
-            _table(host.writer.steps),
-            _table(host.writer.registers),
-            _table(self._code[c] if isinstance(c, str) else c.ctypes.data for c in host.constants),
+            _table(compiled.steps),
+            _table(compiled.registers),
             _table(
-                self._code[k.symbol] if k.generated else native.address_of(k.symbol)
-                for k in kernels
+                addresses[c] if isinstance(c, str) else c.ctypes.data for c in compiled.constants
+            ),
+            _table(
+                addresses.get(symbol) or native.address_of(symbol) for symbol in compiled.kernels
             ),
             _table(map(ctypes.addressof, self._texts)),
         ]
+        inputs = list(Shape.tuple_of(self.parameter_shapes).leaves())
         self._results = list(self.result_shape.leaves())
+        self._timings = np.zeros((len(compiled.kernels), 5), np.int64)  # `timing` in executor.c.
         self._program = native.Program(
             *(table.ctypes.data for table in self._tables),
             None,
-            *(len(host.writer.registers), host.slot_count, len(host.constants), len(host.inputs)),
-            *(host.input_size_count, len(self._results), host.widest_launch),
+            *(len(compiled.registers), compiled.slot_count, len(compiled.constants), len(inputs)),
+            *(sum(leaf.rank for leaf in inputs), len(self._results), compiled.widest_launch),
         )
 
     @property
@@ -94,50 +64,62 @@ class CpuExecutable(Executable):
         """A `tf2hlo_program *`, valid while this object lives."""
         return ctypes.addressof(self._program)
 
-    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return self._run(self._program, arrays)
-
-    def profile(self, arrays: Sequence[np.ndarray]) -> list[tuple[Instruction, float]]:
-        """Runs once, and gives each kernel with its seconds."""
-        program, times = (
-            native.Program.from_buffer_copy(self._program),
-            _table([0] * len(self._host.launches)),
+    @contextlib.contextmanager
+    def profiling(self) -> Iterator[Profile]:
+        profile = Profile([])
+        self._timings[:] = 0
+        self._program.timings = self._timings.ctypes.data
+        try:
+            yield profile
+        finally:
+            self._program.timings = None
+        rows = zip(self.compiled.descriptions, self._timings.tolist(), strict=True)
+        ran = [(description, timing) for description, timing in rows if timing[0]]
+        origin = min((timing[1] for _, timing in ran), default=0)
+        profile.kernels.extend(
+            KernelProfile(work, nodes, launches, (start - origin) / 1e9, spent / 1e9, flops, size)
+            for (work, nodes), (launches, start, spent, flops, size) in ran
         )
-        program.nanoseconds = times.ctypes.data
-        self._run(program, arrays)
-        return list(zip(self._host.launches, (times * 1e-9).tolist(), strict=True))
 
-    def _run(self, program: native.Program, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         donated = set(self.aliases.values())
         inputs = [array.copy() if i in donated else array for i, array in enumerate(arrays)]
         tables = [
             _table(array.ctypes.data for array in inputs),
             _table(size for array in inputs for size in array.shape),
-            _table(0 for _ in self._results),
-            _table(0 for _ in self.result_shape.all_dims()),
+            outputs := _table(0 for _ in self._results),
+            output_sizes := _table(0 for _ in self.result_shape.all_dims()),
         ]
         call = native.Call(*(table.ctypes.data for table in tables), native.default_threads())
-        if status := native.library.tf2hlo_run(program, call):
+        if status := native.library.tf2hlo_run(self._program, call):
             raise ExecutionError(ErrorCode(status), call.message.decode(errors="replace"))
-        sizes = iter(tables[3].tolist())
-        results = []
-        for number, (leaf, address) in enumerate(
-            zip(self._results, tables[2].tolist(), strict=True)
-        ):
+        sizes, results = iter(output_sizes.tolist()), []
+        for number, (leaf, address) in enumerate(zip(self._results, outputs.tolist(), strict=True)):
             shape = tuple(itertools.islice(sizes, leaf.rank))
             if number in self.aliases:
                 results.append(inputs[self.aliases[number]])
                 continue
-            memory = (ctypes.c_char * (int(np.prod(shape)) * leaf.dtype.itemsize)).from_address(
+            memory = (ctypes.c_char * (math.prod(shape) * leaf.dtype.itemsize)).from_address(
                 address
             )
             weakref.finalize(memory, native.library.tf2hlo_release, address)
             array = np.ndarray(shape, leaf.dtype, memory)
-            results.append(array.copy() if address in tables[2][:number] else array)
+            results.append(array.copy() if address in outputs[:number] else array)
         return results
 
     def explain(self) -> str:
-        return describe_program(self._host, self.target)
+        c = self.compiled
+        constant_bytes = sum(x.nbytes for x in c.constants if not isinstance(x, str))
+        return "\n".join(
+            [
+                f"CPU code for {c.target}: {len(c.kernels)} kernels, {len(c.generated)} generated",
+                f"memory: {c.arena_bytes:,} bytes of planned temporaries, {constant_bytes:,} of constants",
+                *(
+                    f"{number:5} {kernel_line(*kernel)}"
+                    for number, kernel in enumerate(c.descriptions)
+                ),
+            ]
+        )
 
 
 def _table(numbers: Iterable[int]) -> np.ndarray:

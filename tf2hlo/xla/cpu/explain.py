@@ -1,34 +1,39 @@
-"""A compiled program in words."""
+"""What a kernel does, in words and in numbers."""
 
 from collections import Counter
 
-from tf2hlo.xla.cpu.host import HostProgram
-from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.codegen.contraction import Product, contraction_of
+from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.passes.fusion_costs import is_free
-
-_NODES_SHOWN = 4
+from tf2hlo.xla.passes.fusion_costs import is_fold, is_free
 
 
-def describe_kernel(x: Instruction) -> str:
+def _members(x: Instruction) -> list[Instruction]:
     members = x.calls.instructions if isinstance(x, hlo.Fusion) else (x,)
-    members = tuple(y for y in members if not isinstance(y, hlo.Parameter | hlo.Tuple))
+    return [y for y in members if not isinstance(y, hlo.Parameter | hlo.Tuple)]
+
+
+def describe_kernel(x: Instruction) -> tuple[str, list[str]]:
+    """Its result and operations, and the graph nodes that they came from."""
+    members = _members(x)
     counts = Counter(y.opcode for y in members if not is_free(y) or y is members[-1])
     work = ", ".join(f"{count} {op}" if count > 1 else op for op, count in counts.items())
-    nodes = list(
-        dict.fromkeys(y.source.op_name for y in members if y.source.op_name and y.operands)
-    )
-    more = f" and {len(nodes) - _NODES_SHOWN} more" if len(nodes) > _NODES_SHOWN else ""
-    return f"{x.shape}: {work}" + (f"  <- {', '.join(nodes[:_NODES_SHOWN])}{more}" if nodes else "")
+    nodes = dict.fromkeys(y.source.op_name for y in members if y.source.op_name and y.operands)
+    return f"{x.shape}: {work}", list(nodes)
 
 
-def describe_program(host: HostProgram, target: Target) -> str:
-    generated = {kernel.symbol for kernel in host.kernels.values() if kernel.generated}
-    constant_bytes = sum(c.nbytes for c in host.constants if not isinstance(c, str))
-    lines = [
-        f"CPU code for {target.name}: {len(host.launches)} kernels, {len(generated)} generated",
-        f"memory: {host.arena.size:,} bytes of planned temporaries, {constant_bytes:,} of constants",
-        *(f"{number:5} {describe_kernel(x)}" for number, x in enumerate(host.launches)),
-    ]
-    return "\n".join(lines)
+def flops_of(x: Instruction) -> Dim:
+    """Every element-wise operation counts as one."""
+    counts: list[Dim] = []
+    for y in _members(x):
+        if isinstance(y, Product):
+            counts.append(2 * y.shape.size * dims.product(contraction_of(y).depth))
+        elif isinstance(y, hlo.Elementwise) or is_fold(y):
+            counts.append(y.operands[0].shape.size)
+    return dims.total(counts)
+
+
+def bytes_of(x: Instruction) -> Dim:
+    return dims.total(y.shape.byte_size for y in (x, *x.operands))

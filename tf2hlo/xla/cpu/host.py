@@ -10,9 +10,9 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-import numpy as np
-
+from tf2hlo.xla.cpu.explain import bytes_of, flops_of
 from tf2hlo.xla.cpu.kernel import Kernel
+from tf2hlo.xla.cpu.program import aligned
 from tf2hlo.xla.cpu.steps import Place, Shown, Step, StepWriter
 from tf2hlo.xla.cpu.storage import Arena, Arrays, Kind, Storage, is_plumbing, plan_storage
 from tf2hlo.xla.ir import dims, dtypes
@@ -41,8 +41,7 @@ class HostProgram:
             key: slot for slot, key in enumerate(dict.fromkeys(held + comparators))
         }
         self.constants = [
-            key if isinstance(key, str) else np.asarray(key.value, order="C")
-            for key in self._constant_slots
+            key if isinstance(key, str) else aligned(key.value) for key in self._constant_slots
         ]
         self.inputs = [leaf for x in entry.parameters for leaf in x.shape.leaves()]
         self.input_size_count = sum(leaf.rank for leaf in self.inputs)
@@ -219,9 +218,10 @@ class HostProgram:
                 w.add(Step.ALLOCATE, result.place.slot, w.size(size), source)
         places = [storage.place for storage in operands + results]
         places += [Place(self._constant_slots[kernel.comparator])] if kernel.comparator else []
-        amounts = map(w.size, (kernel.tasks, kernel.work, kernel.scratch_bytes))
-        number = len(self.launches)
-        header = [number, number, *amounts, source, len(places)]
+        amounts = map(
+            w.size, (kernel.tasks, kernel.work, kernel.scratch_bytes, flops_of(x), bytes_of(x))
+        )
+        header = [len(self.launches), *amounts, source, len(places)]
         w.add(Step.LAUNCH, *header, *itertools.chain(*places), *map(w.size, kernel.sizes))
         self.launches.append(x)
         self.widest_launch = max(self.widest_launch, len(places), len(kernel.sizes))

@@ -14,15 +14,17 @@ _libraries = itertools.count()
 
 @functools.cache
 def _machine(target: Target) -> llvm.TargetMachine:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
     features = ",".join(f"+{feature}" for feature in target.features)
-    triple = llvm.Target.from_triple(llvm.get_process_triple())
+    triple = llvm.Target.from_triple(target.triple)
     return triple.create_target_machine(features=features, opt=2, reloc="pic", codemodel="small")
 
 
 @functools.cache
 def _jit() -> llvm.LLJIT:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
     return llvm.create_lljit_compiler(use_jit_link=True)
 
 

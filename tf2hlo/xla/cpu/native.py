@@ -14,7 +14,7 @@ class Program(ctypes.Structure):
     _fields_ = (
         *(
             (name, ctypes.c_void_p)
-            for name in ("steps", "registers", "constants", "kernels", "texts", "nanoseconds")
+            for name in ("steps", "registers", "constants", "kernels", "texts", "timings")
         ),
         *(
             (f"{name}_count", ctypes.c_int64)

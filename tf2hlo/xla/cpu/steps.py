@@ -32,7 +32,7 @@ class Step(enum.IntEnum):
     MOVE = enum.auto()  # slot, slot that gives up its memory
     OWN = enum.auto()  # slot that gets memory of its own, bytes to keep, bytes, source
     COPY = enum.auto()  # slot, place, bytes
-    LAUNCH = enum.auto()  # kernel, number, tasks, work, scratch, source, count, places, sizes
+    LAUNCH = enum.auto()  # kernel, tasks, work, scratch, flops, bytes, source, count, places, sizes
     OUTPUT = enum.auto()  # result's number, slot, bytes, source
     OUTPUT_SIZE = enum.auto()  # size's number, register
 

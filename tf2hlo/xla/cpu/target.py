@@ -21,6 +21,10 @@ class Target:
     registers: int
     cache_bytes: int  # What a kernel may fill of one core's second-level cache.
 
+    @property
+    def triple(self) -> str:
+        return f"{'aarch64' if 'neon' in self.features else 'x86_64'}-unknown-linux-gnu"
+
     def lanes(self, dtype: DType) -> int:
         return self.vector_bytes // dtype.itemsize
 

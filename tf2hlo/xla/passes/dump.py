@@ -11,6 +11,10 @@ from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.verifier import verify
 
 
+def is_dumping() -> bool:
+    return bool(os.environ.get("TF2HLO_DUMP_DIR"))
+
+
 class Dump:
     """Each compilation gets a folder, with its files numbered in order."""
 

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "internal.h"
 
@@ -16,13 +15,17 @@ typedef enum {
   RELEASE, SHARE, MOVE, OWN, COPY, LAUNCH, OUTPUT, OUTPUT_SIZE
 } step;
 
+typedef struct {
+  int64_t launches, first_start, nanoseconds, flops, bytes;
+} timing;
+
 struct tf2hlo_program {
   const int64_t *steps;
   const int64_t *registers;  // Their first values. The arguments' sizes replace the first few.
   void *const *constants;    // They fill the first slots, and the arguments the next.
   tf2hlo_kernel *const *kernels;
   const char *const *texts;
-  int64_t *nanoseconds;  // If not NULL, each launch adds its time to its own entry.
+  timing *volatile timings;  // If not NULL, each launch adds to its kernel's entry.
   int64_t register_count, slot_count, constant_count, input_count, input_size_count, output_count;
   int64_t widest_launch;
 };
@@ -101,10 +104,11 @@ static int out_of_memory(const tf2hlo_program *p, int64_t text, int64_t bytes, t
   return RESOURCE_EXHAUSTED;
 }
 
-static int64_t now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return t.tv_sec * 1000000000LL + t.tv_nsec;
+static void record(timing *t, int64_t start, int64_t flops, int64_t bytes) {
+  t->nanoseconds += nanoseconds_now() - start;
+  if (!t->launches++) t->first_start = start;
+  t->flops = add(t->flops, flops);
+  t->bytes = add(t->bytes, bytes);
 }
 
 static int execute(const tf2hlo_program *p, tf2hlo_call *call, int64_t *r, slot *s, void **buffers,
@@ -155,15 +159,16 @@ static int execute(const tf2hlo_program *p, tf2hlo_call *call, int64_t *r, slot 
         break;
       case COPY: memmove(s[o[0]].data, s[o[1]].data + o[2], r[o[3]]); break;
       case LAUNCH: {
-        launch work = {p->kernels[o[0]], buffers, sizes, r[o[2]], r[o[4]]};
+        launch work = {p->kernels[o[0]], buffers, sizes, r[o[1]], r[o[3]]};
         if (work.tasks <= 0) break;
-        const int64_t *given = o + 7;
-        for (int64_t i = 0; i < o[6]; i++, given += 2) buffers[i] = s[given[0]].data + given[1];
+        const int64_t *given = o + 8;
+        for (int64_t i = 0; i < o[7]; i++, given += 2) buffers[i] = s[given[0]].data + given[1];
         for (int64_t i = 0; given + i < next; i++) sizes[i] = r[given[i]];
-        int64_t start = p->nanoseconds ? now() : 0;
-        if (!pool_run(&work, r[o[3]] < WORTH_THREADS ? 1 : call->threads))
-          return out_of_memory(p, o[5], work.scratch_bytes, call);
-        if (p->nanoseconds) p->nanoseconds[o[1]] += now() - start;
+        timing *timings = p->timings;
+        int64_t start = timings ? nanoseconds_now() : 0;
+        if (!pool_run(&work, r[o[2]] < WORTH_THREADS ? 1 : call->threads))
+          return out_of_memory(p, o[6], work.scratch_bytes, call);
+        if (timings) record(&timings[o[0]], start, r[o[4]], r[o[5]]);
         break;
       }
       case OUTPUT:

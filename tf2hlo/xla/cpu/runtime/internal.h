@@ -5,10 +5,17 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 
 #include "runtime.h"
 
 #define ALIGNMENT 64
+
+static inline int64_t nanoseconds_now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * 1000000000LL + t.tv_nsec;
+}
 
 // Counted memory. The data follows this header at a distance of ALIGNMENT.
 typedef struct block {

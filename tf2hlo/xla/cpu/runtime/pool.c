@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
-#include <time.h>
 
 #include "internal.h"
 
@@ -88,17 +87,12 @@ static void take_tasks(int thread, void *scratch) {
   }
 }
 
-static int64_t now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return t.tv_sec * 1000000000LL + t.tv_nsec;
-}
-
 static bool is_new(uint64_t ticket, uint64_t done) { return ticket % 2 && ticket != done; }
 
 static uint64_t await_launch(uint64_t done) {
   for (;;) {
-    for (int64_t until = now() + SPIN_NANOSECONDS; now() < until; sched_yield())
+    for (int64_t until = nanoseconds_now() + SPIN_NANOSECONDS; nanoseconds_now() < until;
+         sched_yield())
       for (int i = 0; i < 256; i++, relax()) {
         uint64_t ticket = pool.ticket;
         if (is_new(ticket, done)) return ticket;

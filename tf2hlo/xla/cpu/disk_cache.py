@@ -1,0 +1,79 @@
+"""Keeps compiled programs between processes. Whatever goes wrong costs one compilation."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import tempfile
+import zipfile
+from pathlib import Path
+
+import llvmlite
+import platformdirs
+
+from tf2hlo.xla.cpu import native
+from tf2hlo.xla.cpu.program import CompiledProgram
+from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.text.printer import print_module
+
+MOST_BYTES = 1 << 30
+MOST_ENTRIES = 1000
+
+
+@functools.cache
+def _compiler_version() -> bytes:
+    """The compiler's own source, so that no other version's entries are ever read."""
+    digest = hashlib.sha256(llvmlite.__version__.encode())
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+def key_of(module: HloModule, target: Target) -> str:
+    digest = hashlib.sha256(_compiler_version())
+    digest.update(f"{target} {native.default_threads()}".encode())
+    digest.update(print_module(module, compact=True).encode(errors="backslashreplace"))
+    return digest.hexdigest()
+
+
+def _folder() -> Path:
+    """It holds code that will be run, so nobody else may be able to write to it."""
+    folder = Path(
+        os.environ.get("TF2HLO_CACHE_DIR") or platformdirs.user_cache_dir("tf2hlo"), "cpu"
+    )
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    status = folder.stat()
+    if status.st_uid != os.geteuid() or status.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not private")
+    return folder
+
+
+def load(key: str) -> CompiledProgram | None:
+    damage = OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile
+    with contextlib.suppress(*damage), (_folder() / key).open("rb") as file:
+        program = CompiledProgram.read(file)
+        with contextlib.suppress(OSError):
+            os.utime(file.fileno())
+        return program
+    return None
+
+
+def store(key: str, program: CompiledProgram) -> None:
+    with contextlib.suppress(OSError):
+        folder = _folder()
+        with tempfile.NamedTemporaryFile(dir=folder) as file:
+            program.write(file)
+            file.flush()
+            (folder / key).unlink(missing_ok=True)
+            os.link(file.name, folder / key)  # Others see the whole entry or none.
+        _drop_least_recent(folder)
+
+
+def _drop_least_recent(folder: Path) -> None:
+    entries = sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime_ns)
+    total = 0
+    for count, entry in enumerate(entries, 1):
+        total += entry.stat().st_size
+        if total > MOST_BYTES or count > MOST_ENTRIES:
+            os.unlink(entry.path)
