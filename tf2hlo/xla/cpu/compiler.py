@@ -8,12 +8,13 @@ from tqdm import tqdm
 
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.cpu import native
+from tf2hlo.xla.cpu.amx_kernel import AmxKernel, suits_amx
 from tf2hlo.xla.cpu.explain import describe_kernel
 from tf2hlo.xla.cpu.host import HostProgram
 from tf2hlo.xla.cpu.kernel import Kernel
 from tf2hlo.xla.cpu.loop_kernel import emit_comparator, emit_loop_kernel
 from tf2hlo.xla.cpu.machine_code import compile_object
-from tf2hlo.xla.cpu.product_kernel import emit_product_kernel
+from tf2hlo.xla.cpu.product_kernel import ProductKernel
 from tf2hlo.xla.cpu.product_plan import is_tiled
 from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.routines import routine_call
@@ -28,11 +29,15 @@ from tf2hlo.xla.passes.rewrite import structure
 _QUIET_SECONDS = 2  # A longer compilation shows its progress on a terminal.
 
 
+class _Progress(tqdm):
+    monitor_interval = 0  # No thread of its own.
+
+
 class KernelGenerator:
     """Equal fusions get one kernel."""
 
-    def __init__(self, target: Target) -> None:
-        self.target, self.module = target, Module()
+    def __init__(self, target: Target, precision: str) -> None:
+        self.target, self.precision, self.module = target, precision, Module()
         self._generated: dict[Hashable, Kernel] = {}
 
     def __call__(self, x: Instruction) -> Kernel:
@@ -45,8 +50,9 @@ class KernelGenerator:
         if (key := structure(body)) not in self._generated:
             product = next(filter(is_tiled, body.instructions), None)
             if isinstance(product, hlo.Dot | hlo.Convolution):
-                threads = native.default_threads()
-                kernel = emit_product_kernel(body, product, self.module, self.target, threads)
+                on_amx = suits_amx(product, self.target, self.precision)
+                kind, threads = AmxKernel if on_amx else ProductKernel, native.default_threads()
+                kernel = kind(body, product, self.module, self.target, threads).emit()
             else:
                 kernel = emit_loop_kernel(body, self.module, self.target)
             self._generated[key] = kernel
@@ -54,9 +60,9 @@ class KernelGenerator:
 
 
 def compile_program(module: HloModule, target: Target) -> CompiledProgram:
-    dump, generator = Dump(module.name), KernelGenerator(target)
+    dump, generator = Dump(module.name), KernelGenerator(target, module.precision)
     shown = {"unit": " kernels", "delay": _QUIET_SECONDS, "disable": None, "leave": False}
-    with tqdm(desc=f"compiling {module.name}", **shown) as progress:
+    with _Progress(desc=f"compiling {module.name}", **shown) as progress:
 
         def kernel_of(x: Instruction) -> Kernel:
             progress.update()

@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+# No folder can be made here, so each test really compiles and leaves the user's cache alone.
+os.environ["TF2HLO_CACHE_DIR"] = os.devnull
+
+
+@pytest.fixture
+def disk_cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TF2HLO_CACHE_DIR", str(tmp_path))
+    return tmp_path / "cpu"
