@@ -243,6 +243,21 @@ def test_no_trip_of_a_gradient_loop_computes_a_whole_list(fn):
         assert isinstance(instruction, in_place) or (isinstance(size, int) and size < length)
 
 
+def test_a_loop_does_not_save_its_weights_on_every_trip():
+    def fn(y, weights, count):
+        def step(i, h):
+            h = tf.cond(i > 0, lambda: tf.tanh(h @ tf.transpose(weights) @ weights), lambda: h)
+            return [tf.tanh(h @ (2 * tf.transpose(weights)) @ weights)]
+
+        return programs.repeat(count, step, y)[0]
+
+    result = compiled(programs.gradient(fn), MATRIX, Argument("tensor", F32, (7, 3)), INDEX)
+    saved = {
+        leaf.dims[1:] for loop in instructions(result, hlo.While) for leaf in loop.shape.leaves()
+    }
+    assert (2, 7) in saved and not saved & {(7, 3), (3, 7)}
+
+
 def test_a_long_chain_needs_no_recursion():
     graph_def = tf.compat.v1.GraphDef()
     for index in reversed(range(5001)):

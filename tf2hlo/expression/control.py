@@ -61,7 +61,10 @@ def _sight_outside(inner: Region, trusted: Callable[[Dim], bool] = lambda size: 
     def value(size: Dim) -> bool:
         return not any(map(inner.defines, dims.symbols_of(size)))
 
-    return Sight(lambda size: value(size) and (trusted(size) or outer.is_valid_size(size)), value)
+    def size(size: Dim) -> bool:
+        return value(size) and (trusted(size) or outer.is_valid_size(size))
+
+    return Sight(size, value, lambda region: region is not inner)
 
 
 def build_conditional(region: Region, selector: XlaOp, branches: Sequence[Body]) -> None:
@@ -140,6 +143,9 @@ def build_loop(
     compilation of this loop; without it, nested loops would take exponential time.
     """
     memory = {} if memory is None else memory
+    runs = _first_answer(region, condition)
+    if runs is False:
+        return
     first = {cell: _first_layout(region, cell) for cell in changing}
     state = _guided(region, first, memory)
     is_guess = state != first
@@ -154,7 +160,7 @@ def build_loop(
         cause = "the structure of the loop's state changes on every trip"
         raise CompileError(cause, ErrorCode.UNIMPLEMENTED)
     memory.update(state)
-    if trial.error and _surely_runs(region, condition):
+    if trial.error and runs:
         raise trial.error
     if not trial.emit(condition):
         _build_loop_with_effects(region, condition, body, list(state), memory)
@@ -175,8 +181,12 @@ def _build_loop_with_effects(
     region.take(go_on)
 
 
-def _surely_runs(region: Region, condition: Condition) -> bool:
-    return bool(Tensor(condition(Region("condition", region))).resolve_constant())
+def _first_answer(region: Region, condition: Condition) -> bool | None:
+    """Whether there is a first trip, if that is known now and asking has no effect."""
+    trial = Region("condition", region)
+    answer = Tensor(condition(trial)).resolve_constant()
+    has_effect = trial.written or any(x.has_effect for x in trial.instructions)
+    return None if answer is None or has_effect else bool(answer)
 
 
 def _first_layout(region: Region, cell: Cell) -> Layout | None:
@@ -188,7 +198,10 @@ def _guided(region: Region, first: State, memory: State) -> State:
     def in_scope(size: Dim) -> bool:
         return all(map(region.sees, dims.symbols_of(size)))
 
-    state, sight = dict(first), Sight(in_scope, in_scope)
+    state, sight = (
+        dict(first),
+        Sight(in_scope, in_scope, list[object](region.enclosing()).__contains__),
+    )
     for cell, earlier in memory.items():
         layout = first.get(cell) or _first_layout(region, cell)
         if layout and type(layout) is type(earlier):
@@ -222,7 +235,12 @@ class _LoopPass:
 
     def covering_state(self) -> State:
         trusted: set[Dim] = set()
-        note = Sight(lambda size: trusted.add(size) is None, lambda size: True)  # type: ignore[func-returns-value]
+
+        def trust(size: Dim) -> bool:
+            trusted.add(size)
+            return True
+
+        note = Sight(trust, lambda _: True, lambda _: True)
         state = dict(self.state)
         for cell, value in self.body.written.items():
             before = state[cell] if cell in state else _first_layout(self.region, cell)

@@ -27,10 +27,11 @@ Sizes = tuple[Dim | None, ...]  # None where the expressions differ.
 
 
 class Sight(NamedTuple):
-    """Which symbolic sizes, and which symbolic values, keep their meaning in some place."""
+    """Which symbolic sizes, symbolic values and regions' ops keep their meaning in some place."""
 
     size: Callable[[Dim], bool]
     value: Callable[[Dim], bool]
+    region: Callable[[object], bool]
 
 
 class Layout(abc.ABC):
@@ -64,11 +65,16 @@ class Layout(abc.ABC):
 
 @dataclass(frozen=True)
 class TensorLayout(Layout):
-    """`known` are the elements of a tensor that may be a shape. If all are, it needs no array."""
+    """A tensor needs no array if its whole value is known, in one of two ways.
+
+    `known` are the elements of a tensor that may be a shape. `shared` is a value from further out,
+    such as the weights that a loop saves for its gradient on every trip.
+    """
 
     dtype: DType
     dims: Sizes
     known: Sizes | None = None
+    shared: Constant | Tensor | None = None
 
     @property
     def is_fixed(self) -> bool:
@@ -85,27 +91,33 @@ class TensorLayout(Layout):
             refuse_to_join(self, other)
         alike = self.dims == other.dims and self.known and other.known
         known = _agreed(self.known or (), other.known or ()) if alike else ()
-        return TensorLayout(self.dtype, _agreed(self.dims, other.dims), _if_any(known))
+        shared = self.shared if self.shared is other.shared else None
+        return TensorLayout(self.dtype, _agreed(self.dims, other.dims), _if_any(known), shared)
 
     def seen_with(self, sight: Sight) -> Layout:
         known = _if_any(tuple(visible(value, sight.value) for value in self.known or ()))
+        if self.shared and (
+            isinstance(self.shared, Constant) or sight.region(self.shared.op.builder)
+        ):
+            return self
         return TensorLayout(self.dtype, tuple(visible(n, sight.size) for n in self.dims), known)
 
     def leaves(self) -> list[TensorLayout]:
-        return [] if self.known and None not in self.known else [self.for_loop()]
+        is_known = self.shared or (self.known and None not in self.known)
+        return [] if is_known else [self.for_loop()]
 
     def to_arrays(self, region: Region, value: XlaExpression) -> list[XlaOp]:
         return [value.as_op(region) for _ in self.leaves()]
 
     def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> XlaExpression:
         if not self.known:
-            return Tensor(next(arrays))
+            return self.shared or Tensor(next(arrays))
         stored = region.sizes(next(arrays)) if self.leaves() else []
         values = [stored[i] if value is None else value for i, value in enumerate(self.known)]
         return Tensor(region.from_sizes(values, self.shape(lambda: 0)))
 
     def for_loop(self) -> TensorLayout:
-        return replace(self, known=None)
+        return replace(self, known=None, shared=None)
 
     def guided_by(self, earlier: TensorLayout, sight: Sight) -> Layout:
         pairs = itertools.zip_longest(self.dims, earlier.dims[: len(self.dims)])
@@ -197,8 +209,10 @@ def _layout_of_tensor(value: Tensor | Constant, region: Region) -> Layout:
     if isinstance(value, Constant) and value.value.dtype.hasobject:
         return FixedLayout(value)
     op = value.as_op(region)
-    known = tuple(region.sizes(op)) if is_shape_like(op.shape) else None
-    return TensorLayout(op.dtype, op.dims, known)
+    if is_shape_like(op.shape):
+        return TensorLayout(op.dtype, op.dims, tuple(region.sizes(op)))
+    is_outer = isinstance(value, Constant) or value.op.builder is not region
+    return TensorLayout(op.dtype, op.dims, shared=region.interned(value) if is_outer else None)
 
 
 @layout_of.register(OptionalValue)

@@ -256,7 +256,12 @@ def _add_lists(a: TensorList, b: XlaExpression, region: Region) -> XlaExpression
     if b.element is None:
         return a._plus_pending(region, b.pending)
     leaf = a.element
-    if leaf == b.element and isinstance(leaf, TensorLayout) and leaf.is_fixed and not leaf.known:
+    if (
+        leaf == b.element
+        and isinstance(leaf, TensorLayout)
+        and leaf.is_fixed
+        and leaf == leaf.for_loop()
+    ):
         return _add_rows(a, b, region)
     other = b
 
@@ -323,7 +328,9 @@ class ListLayout(Layout):
         element, holes = join(a.element, b.element), a.holes or b.holes
         none = OptionalLayout(TensorLayout(dtypes.S32, (), (-1,)), {})
         writes = itertools.zip_longest(a.pending, b.pending, fillvalue=none)
-        hints = [x.hole_shape for x in (a, b) if x.hole_shape is not None and not element]
+        hints: list[PartialShape] = [
+            x.hole_shape for x in (a, b) if x.hole_shape is not None and not element
+        ]
         return ListLayout(
             a.dtype,
             a.length if a.length == b.length else None,

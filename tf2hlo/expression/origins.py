@@ -1,10 +1,16 @@
-"""Which parameters of the entry computation a value or its sizes are computed from."""
+"""What a value and its sizes are computed from."""
 
 from typing import cast
 
+import numpy as np
+
+from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.region import Region
+from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.dims import Symbol
+from tf2hlo.xla.ir.errors import ExecutionError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.op import XlaOp
 
@@ -26,3 +32,21 @@ def parameters_behind(op: XlaOp) -> set[Instruction]:
         pending += before - found
         found |= before
     return {x for x in found if isinstance(x, hlo.Parameter)}
+
+
+def evaluate_if_closed(op: XlaOp) -> np.ndarray | None:
+    """The value of an op that depends on constants alone, even through loops."""
+    closed: dict[Instruction, None] = {}
+    symbols: set[Symbol] = set()
+    for x in op.builder.instructions:
+        has_inputs = all(operand in closed for operand in x.operands) and x.used_symbols <= symbols
+        if has_inputs and not isinstance(x, hlo.Parameter):
+            closed[x] = None
+            symbols.update(x.defined_symbols)
+    if op.instruction not in closed:
+        return None
+    computation = Computation.of("constant", [], list(closed), op.instruction)
+    try:
+        return np.asarray(InterpretedExecutable(HloModule(computation.name, computation))())
+    except ExecutionError as error:
+        raise CompileError(str(error), error.code) from None

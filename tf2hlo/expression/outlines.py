@@ -1,14 +1,14 @@
-"""Lists that a loop saves on every trip only for their length and shape.
+"""What a loop saves on every trip for its gradient, without the copies.
 
-TF's gradient of a loop saves whole `TensorArray`s, which costs it one handle each. A copy for each
-trip would take quadratic time, so only an outline is saved. If a node then asks for the elements,
-the graph is compiled again without outlines.
+TF saves weights and whole `TensorArray`s, which costs it one handle each. Here a value that does
+not change is kept once, outside the loop. Of a list, only the length and shape are kept: if a node
+then asks for the elements, the graph is compiled again without such outlines.
 """
 
 from dataclasses import replace
 from typing import cast
 
-from tf2hlo.expression.base import OptionalValue, XlaExpression
+from tf2hlo.expression.base import OptionalValue, Tensor, XlaExpression
 from tf2hlo.expression.layouts import TensorLayout
 from tf2hlo.expression.lists import TensorList
 from tf2hlo.expression.region import Region
@@ -18,6 +18,8 @@ from tf2hlo.xla.ir import dims
 
 def outlined(value: XlaExpression, region: Region) -> XlaExpression:
     """What to push onto a list in place of a value."""
+    if isinstance(value, Tensor):
+        return Tensor(region.hoisted(value.op))
     if isinstance(value, OptionalValue):
         return value.map(lambda component: outlined(component, region))
     if not (isinstance(value, TensorList) and region.outer and region.saves_outlines):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from tf2hlo.expression.base import Cell, Tensor, Undefined, XlaExpression
+from tf2hlo.expression.base import Cell, Constant, Tensor, Undefined, XlaExpression
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.xla.analysis.symbolic import resolve_sizes
 from tf2hlo.xla.analysis.value_inference import ValueInference
@@ -23,6 +23,8 @@ from tf2hlo.xla.ir.shape import Shape
 # Integer tensors up to this size may be shapes, axes or paddings, and are followed one element
 # at a time into branches, loops and lists.
 SHAPE_LIKE_SIZE = 16
+_HOISTED_DEPTH = 5
+_CHEAP = (hlo.Constant, hlo.Elementwise, hlo.Broadcast, hlo.Reshape, hlo.Slice, hlo.Transpose)
 
 
 def is_shape_like(shape: Shape) -> bool:
@@ -45,6 +47,8 @@ class Region(XlaBuilder):
         self._captured: dict[Instruction, XlaOp] = {}
         self._constants: dict[int, tuple[np.ndarray, XlaOp]] = {}
         self.postponed: list[CompileError] = outer.postponed if outer else []  # Until the run.
+        self._interned: dict[object, Constant | Tensor] = outer._interned if outer else {}
+        self._hoisted: dict[object, XlaOp] = {}
         self._defined, self._array_sizes, self._scanned = set(self.carried), set[Dim](), 0
 
     @functools.cached_property
@@ -126,6 +130,34 @@ class Region(XlaBuilder):
         parameter = self.add_parameter(op.shape)
         self.captures[parameter.instruction] = op
         return parameter
+
+    def interned(self, value: Constant | Tensor) -> Constant | Tensor:
+        """One expression for each array or instruction, however often a body is compiled."""
+        key = id(value.value) if isinstance(value, Constant) else value.op.instruction
+        return self._interned.setdefault(key, value)
+
+    def hoisted(self, op: XlaOp) -> XlaOp:
+        """The same value as an op as far out as it can be, if a few cheap ops compute it."""
+        outside = self._hoist(op.instruction, _HOISTED_DEPTH) if op.builder is self else None
+        return self.outer.hoisted(outside) if self.outer and outside is not None else op
+
+    def _hoist(self, x: Instruction, depth: int) -> XlaOp | None:
+        if x in self.captures or not (self.outer and depth and isinstance(x, _CHEAP)):
+            return self.captures.get(x)
+        if x.needs or any(map(self.defines, x.used_symbols)):
+            return None
+        if not all(map(self.outer.is_valid_size, x.shape.dims)):
+            return None
+        operands = []
+        for operand in x.operands:
+            if (outside := self._hoist(operand, depth - 1)) is None:
+                return None
+            operands.append(outside.instruction)
+        key = type(x), x.attributes, *operands
+        if key not in self.outer._hoisted:
+            self.outer.instructions.append(x.rebuilt(operands, ()))
+            self.outer._hoisted[key] = XlaOp(self.outer, self.outer.instructions[-1])
+        return self.outer._hoisted[key]
 
     def build_over_tuple(
         self, root: XlaOp, state: Shape, places: Mapping[Instruction, int]

@@ -40,7 +40,9 @@ def from_graph_def(
     control_outputs: Sequence[str] = (),
 ) -> Graph:
     """Inputs and outputs are names of tensors, such as `x` or `split:1`."""
-    functions = {f.signature.name: (f, {}) for f in graph_def.library.function}
+    functions: dict[str, tuple[Any, Lines]] = {
+        f.signature.name: (f, {}) for f in graph_def.library.function
+    }
     library = Library(functions.get)
     nodes = library.read_nodes(graph_def.node, {})
     _connect(graph_def.node, nodes, parse_endpoint)

@@ -19,6 +19,7 @@ from tf2hlo.expression import (
     XlaExpression,
     as_expression,
 )
+from tf2hlo.expression.origins import evaluate_if_closed
 from tf2hlo.xla.analysis.value_inference import ValueInferenceMode
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
@@ -139,8 +140,13 @@ class XlaOpKernelContext:
     def constant_input(self, key: Key, mode: ValueInferenceMode = VALUE) -> np.ndarray:
         """A value that must be known while compiling, such as an axis."""
         value = self.try_constant(key, mode)
+        return self._evaluate(self.input(key), self._input_name(key)) if value is None else value
+
+    def _evaluate(self, op: XlaOp, name: str) -> np.ndarray:
+        """The last resort, since it may run loops."""
+        value = evaluate_if_closed(op)
         if value is None:
-            raise self._compilation.not_constant(self.input(key), self.name, self._input_name(key))
+            raise self._compilation.not_constant(op, self.name, name)
         return value
 
     def _constant_scalar(self, key: Key, mode: ValueInferenceMode) -> Any:
@@ -180,9 +186,8 @@ class XlaOpKernelContext:
         op = self.input(key)
         if not op.shape.is_static:
             name = "a list of sizes" if isinstance(key, XlaOp) else self._input_name(key)
-            raise self._compilation.not_constant(
-                self.builder.size_vector(op.dims, dtypes.S64), self.name, f"the length of {name}"
-            )
+            shape = self.builder.size_vector(op.dims, dtypes.S64)
+            op = self.builder.refine(op, self._evaluate(shape, f"the length of {name}").tolist())
         return self.builder.sizes(op)
 
     def size(self, key: Key | XlaOp) -> Dim:

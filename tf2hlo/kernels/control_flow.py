@@ -3,12 +3,15 @@
 import functools
 from collections.abc import Sequence
 
-from tf2hlo.expression import Cell, Region, TensorList, Undefined, XlaExpression
+from tf2hlo.expression import Cell, Constant, Region, Tensor, TensorList, Undefined, XlaExpression
 from tf2hlo.expression.control import State, build_conditional, build_loop
+from tf2hlo.expression.region import SHAPE_LIKE_SIZE, is_shape_like
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.op import XlaOp
+
+_MOST_UNROLLED = 8
 
 
 def _truth(x: XlaOp) -> XlaOp:
@@ -57,10 +60,41 @@ def _live_variables(ctx: XlaOpKernelContext) -> frozenset[int]:
     return live
 
 
+def _is_few_integers(region: Region, value: XlaExpression) -> bool:
+    if isinstance(value, TensorList):
+        is_short = isinstance(value.length, int) and value.length <= _MOST_UNROLLED
+        arrays = [Tensor(column.rows) for column in value.columns]
+        is_integer = value.dtype in (dtypes.S32, dtypes.S64)
+        return is_short and is_integer and all(_is_few_integers(region, x) for x in arrays)
+    if isinstance(value, Constant):
+        return value.value.dtype.kind == "i" and value.value.size <= SHAPE_LIKE_SIZE
+    is_small = isinstance(value, Tensor) and is_shape_like(value.op.shape)
+    return is_small and value.resolve_constant() is not None
+
+
+def _unroll_axis_arithmetic(ctx: XlaOpKernelContext, live: frozenset[int]) -> list[XlaExpression]:
+    """The loop variables after the trips that run now, as when TF maps a function over axes."""
+    values = ctx.expressions()
+    maps = ctx.op_type == "StatelessWhile" and any(isinstance(x, TensorList) for x in values)
+    if maps and all(_is_few_integers(ctx.builder, values[index]) for index in live):
+        for _ in range(_MOST_UNROLLED):
+            if not Tensor(_goes_on(ctx, values, ctx.builder)).resolve_constant():
+                break
+            values = ctx.call(ctx.attr("body"), values, wanted=live)
+    return values
+
+
+def _goes_on(ctx: XlaOpKernelContext, values: Sequence[XlaExpression], region: Region) -> XlaOp:
+    results = ctx.call(ctx.attr("cond"), values, region)
+    ctx.expect(len(results) == 1, "the condition must have one result")
+    return _truth(results[0].as_op(region))
+
+
 @register_kernel("While", "StatelessWhile")
 def while_(ctx: XlaOpKernelContext) -> None:
     outer, live = ctx.builder, _live_variables(ctx)
-    first = [x.settled(outer) if isinstance(x, TensorList) else x for x in ctx.expressions()]
+    first = _unroll_axis_arithmetic(ctx, live)
+    first = [x.settled(outer) if isinstance(x, TensorList) else x for x in first]
     memory: State
     cells, memory = ctx.remembered(([Cell() for _ in first], {}))
     unchanged = ctx.function(ctx.attr("body")).unchanged_inputs()
@@ -73,9 +107,7 @@ def while_(ctx: XlaOpKernelContext) -> None:
         ]
 
     def condition(region: Region) -> XlaOp:
-        results = ctx.call(ctx.attr("cond"), variables(region), region)
-        ctx.expect(len(results) == 1, "the condition must have one result")
-        return _truth(results[0].as_op(region))
+        return _goes_on(ctx, variables(region), region)
 
     def body(region: Region) -> None:
         results = ctx.call(ctx.attr("body"), variables(region), region, live)

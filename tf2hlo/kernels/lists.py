@@ -88,7 +88,8 @@ def _new_item(ctx: XlaOpKernelContext, items: TensorList, key: Key) -> XlaExpres
         return (value.stand_in or value) if isinstance(value, Undefined) else value
     if ctx.attr("element_dtype") not in dtypes.BY_NAME.values():
         return ctx.expression(key)
-    return Tensor(_fitted(ctx.builder, ctx.input(key), items.declared_shape))
+    fitted = _fitted(ctx.builder, ctx.input(key), items.declared_shape)
+    return ctx.expression(key) if fitted is ctx.input(key) else Tensor(fitted)
 
 
 def _rows(ctx: XlaOpKernelContext, declared: PartialShape) -> XlaOp:

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from tf2hlo.expression import Constant, OptionalValue, Region, Undefined, XlaExpression
+from tf2hlo.expression import Constant, OptionalValue, Region, Tensor, Undefined, XlaExpression
 from tf2hlo.expression.control import choose
 from tf2hlo.expression.layouts import TensorLayout, layout_of
 from tf2hlo.expression.sums import add, zeros_like
@@ -43,7 +43,14 @@ def optional_none(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("OptionalFromValue")
 def optional_from_value(ctx: XlaOpKernelContext) -> None:
-    ctx.set_output(0, OptionalValue.of(tuple(ctx.expressions()), ctx.builder.branch))
+    b = ctx.builder
+
+    def kept(value: XlaExpression) -> XlaExpression:
+        """A loop around this branch need not save what could be computed before it."""
+        far = b.hoisted(value.op) if isinstance(value, Tensor) else None
+        return value if far is None or far.builder in (b, b.outer) else Tensor(far)
+
+    ctx.set_output(0, OptionalValue.of(tuple(map(kept, ctx.expressions())), b.branch))
 
 
 def _optional(ctx: XlaOpKernelContext) -> OptionalValue:

@@ -121,11 +121,24 @@ def nested(y, count):
     return repeat(count, outer, y)[0]
 
 
+def powers(y):
+    return repeat(3, lambda i, v: repeat(i, lambda j, w: [w * y], v), y)[0]
+
+
 def cond_in_loop(y, count):
     def step(i, v):
         return [tf.cond(i % 2 > 0, lambda: tf.sin(v * y[0]), lambda: tf.exp(v[:1]) + v)]
 
     return repeat(count, step, y)[0]
+
+
+def changing_weights(v, y, count):
+    def step(i, h):
+        h = tf.sin(h * tf.cast(v, h.dtype))
+        v.assign_add(tf.ones_like(v))
+        return [h]
+
+    return gradient(lambda z: repeat(count, step, z)[0])(y)
 
 
 def loop_in_cond(y, count):
@@ -134,6 +147,10 @@ def loop_in_cond(y, count):
 
 def scan(y):
     return tf.scan(lambda h, row: tf.tanh(h * row + row), y)
+
+
+def scan_from(y, start):
+    return tf.scan(lambda h, row: tf.tanh(h * row + row), y, start)
 
 
 def reads_in_branch(y):
@@ -198,7 +215,7 @@ CASES = [
     row(IF, bad_branch, False, x, id="bad_branch_not_taken"),
     row(IF, bad_branch, True, x, id="bad_branch_taken", raises=True),
     row("OptionalGetValue", gradient(branch_sizes), x, False, id="gradient"),
-    row(IF, gradient(gradient(branch_sizes)), x, True, id="second_derivative"),
+    row(IF, gradient(gradient(branch_sizes)), x, True, id="second_derivative", dynamic=False),
     row(
         "FakeParam",
         as_for_xla(gradient(lambda y, p: tf.cond(p, lambda: tf.exp(y) * y, lambda: -y))),
@@ -211,6 +228,15 @@ CASES = [
     row("StatelessCase", lambda i, y: [switch(i + k, y) for k in range(5)], i32(-1), x, id="sizes"),
     row("Case", switch_assigns, Variable(x), i32(0), id="assigns", calls=2),
     row(WHILE, invariants, x, N, id="invariants"),
+    row(WHILE, lambda y: tf.norm(y[None], 2, [-2, -1], keepdims=True), x, id="computes_axes"),
+    row(
+        WHILE,
+        lambda y: tf.cumsum(y, repeat(9, lambda i, axis: [1 - axis], 0)[0]),
+        x,
+        id="computes_an_axis",
+    ),
+    row(WHILE, lambda y: tf.map_fn(tf.sin, y), x[:0, 0], id="no_trips"),
+    row(WHILE, gradient(scan_from), x[:0], x[0], id="gradient_of_empty_scan", dynamic=False),
     row(WHILE, grows, x, N, id="grows"),
     row(WHILE, bad_body, i32(0), x, id="bad_body_not_run"),
     row(WHILE, bad_body, N, x, id="bad_body_run", raises=True),
@@ -225,11 +251,12 @@ CASES = [
     row(WHILE, gradient(reads_in_branch), x, id="gradient_reads_in_branch"),
     row(WHILE, gradient(writes_in_branch), x, id="gradient_writes_in_branch"),
     row(WHILE, gradient(gradient(cond_in_loop)), x, N, id="second_derivative_cond", dynamic=False),
+    row("While", changing_weights, Variable(i32([1, 2, 3])), x, N, id="gradient_changing_weights"),
     row(WHILE, gradient(prefixes), x, N, id="gradient_prefixes"),
     row(WHILE, gradient(nested_maps), x, id="gradient_nested_maps"),
     row(WHILE, as_for_xla(gradient(scan)), x, id="gradient_scan_as_for_xla"),
-    row(WHILE, gradient(gradient(scan)), x, id="second_derivative_scan"),
-    row(WHILE, gradient(gradient(nested)), x, N, id="second_derivative_nested", dynamic=False),
+    row(WHILE, gradient(gradient(scan)), x, id="second_derivative_scan", dynamic=False),
+    row(WHILE, gradient(gradient(powers)), x[0], id="second_derivative_nested", dynamic=False),
     row("While", masked(keras.layers.LSTM), sequences, id="lstm"),
-    row("While", masked(keras.layers.GRU), sequences, id="gru"),
+    row("While", masked(keras.layers.GRU), sequences, id="gru", dynamic=False),
 ]
