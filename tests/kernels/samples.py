@@ -56,6 +56,11 @@ def sweep(ops, *groups, attributes=({},), **options):
     return case(tuple(ops), fn, *(x for group in groups for x in group), **options)
 
 
+def sweep_values(ops, *groups, **options):
+    """The same with known sizes only, for formulas whose handling of sizes another row covers."""
+    return sweep(ops, *groups, dynamic=False, **options)
+
+
 def fails(op, id, *inputs, **attributes):
     """A row on which TF raises."""
     return sweep(op, inputs, attributes=[attributes], id=id, raises=True)

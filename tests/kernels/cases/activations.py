@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.kernels.samples import BF16, FLOATS, SPECIAL, fails, sample, samples, sweep
+from tests.kernels.samples import BF16, FLOATS, SPECIAL, fails, sample, samples, sweep, sweep_values
 
 EDGES = np.float32([*SPECIAL, 6, 7, -20, 20, -200, 200])
 GRADIENT_EDGES = [x.ravel() for x in np.meshgrid(np.float32([2, 0, np.nan]), EDGES)]
@@ -8,9 +8,9 @@ FORMATS = [{"data_format": "NHWC"}, {"data_format": "NCHW"}]
 SLOPES = [{}, {"alpha": -1.5}]
 
 CASES = [
-    sweep("Relu Relu6 Elu Selu Softplus Softsign", [EDGES], *samples(FLOATS[1:], (2, 5))),
-    sweep("Relu Relu6", *samples((np.int8, np.uint32), 19, low=-9, high=9), id="integers"),
-    sweep(
+    sweep_values("Relu Relu6 Elu Selu Softplus Softsign", [EDGES], *samples(FLOATS[1:], (2, 5))),
+    sweep_values("Relu Relu6", *samples((np.int8, np.uint32), 19, low=-9, high=9), id="integers"),
+    sweep_values(
         "ReluGrad Relu6Grad EluGrad SeluGrad SoftplusGrad SoftsignGrad",
         GRADIENT_EDGES,
         *samples((np.float64, BF16), (2, 5), (2, 5)),

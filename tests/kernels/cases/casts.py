@@ -10,6 +10,7 @@ from tests.kernels.samples import (
     sample,
     samples,
     sweep,
+    sweep_values,
 )
 
 TYPES = (np.bool_, np.int8, np.uint16, np.int32, np.uint64, *FLOATS, *COMPLEX)
@@ -27,13 +28,19 @@ def bits(results):
 
 
 CASES = [
-    sweep("Cast", [sample(9, high=100, low=0)], attributes=to(TYPES), id="from-float"),
-    sweep("Cast", *samples(TYPES, 9, low=0), attributes=to([np.float32, np.int16]), id="to-float"),
-    sweep("Cast", [SPECIAL], [np.complex64([1j, 2])], attributes=to([np.bool_, np.complex128])),
-    sweep("Cast", [np.int64([-1, 300, 2**40 + 7])], attributes=to(INTEGERS), id="wraps"),
+    sweep_values("Cast", [sample(9, high=100, low=0)], attributes=to(TYPES), id="from-float"),
+    sweep_values(
+        "Cast", *samples(TYPES, 9, low=0), attributes=to([np.float32, np.int16]), id="to-float"
+    ),
+    sweep_values(
+        "Cast", [SPECIAL], [np.complex64([1j, 2])], attributes=to([np.bool_, np.complex128])
+    ),
+    sweep_values("Cast", [np.int64([-1, 300, 2**40 + 7])], attributes=to(INTEGERS), id="wraps"),
     sweep("Cast", [TOO_LARGE], attributes=to([np.int32, np.int64]), id="out-of-range"),
-    sweep("Cast", [np.float32([-1.5, -300, 3e9])], attributes=to(INTEGERS[-2:]), id="unsigned"),
-    sweep(
+    sweep_values(
+        "Cast", [np.float32([-1.5, -300, 3e9])], attributes=to(INTEGERS[-2:]), id="unsigned"
+    ),
+    sweep_values(
         "Cast",
         *([LONG.astype(dtype)] for dtype in (np.float64, np.float32, np.complex128)),
         attributes=to([np.float32, np.float16, BF16], Truncate=True),

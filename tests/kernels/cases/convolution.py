@@ -11,12 +11,18 @@ EXPLICIT = {"padding": "EXPLICIT", "explicit_paddings": [0, 0, 3, 0, 1, 2, 0, 0]
 PLAIN = {"strides": [1, 1, 1, 1], "padding": "VALID"}
 
 
-def convolve(ops, id, image, taps, stride=1, dtype=np.float32, oracle="tf", **attributes):
-    """The op, and as many of its gradients as `ops` names."""
+def convolve(
+    ops, id, image, taps, stride=1, dtype=np.float32, oracle="tf", any_filter=False, **attributes
+):
+    """The op, and as many of its gradients as `ops` names.
+
+    As with real weights, the filter's shape is known, unless `any_filter`.
+    """
     strides = [1, *[stride] * (len(image) - 2), 1] if isinstance(stride, int) else stride
     attributes = {"padding": "SAME", "strides": strides, **attributes}
 
     def fn(x, weights):
+        weights = weights if any_filter else tf.ensure_shape(weights, taps)
         y = raw(ops[0], x, weights, **attributes)
         gradients = [(tf.shape(x), weights, y), (x, tf.shape(weights), y)]
         return y, [raw(op, *gradients[i], **attributes) for i, op in enumerate(ops[1:])]
@@ -36,13 +42,13 @@ def with_wrong_gradient(weights, dy):
 
 CASES = [
     convolve(CONV_2D, "same", (2, 5, 6, 3), (3, 2, 3, 4)),
-    convolve(CONV_2D, "same-strided", (2, 7, 8, 2), (3, 4, 2, 3), [1, 2, 3, 1]),
+    convolve(CONV_2D, "same-strided", (2, 7, 8, 2), (3, 4, 2, 3), [1, 2, 3, 1], any_filter=True),
     convolve(CONV_2D, "valid-strided", (1, 8, 7, 2), (3, 2, 2, 3), 2, padding="VALID"),
     convolve(CONV_2D, "pointwise-strided", (2, 6, 5, 3), (1, 1, 3, 2), 2, np.float64),
     convolve(CONV_2D, "explicit", (1, 5, 4, 2), (2, 3, 2, 2), [1, 1, 2, 1], **EXPLICIT),
     convolve(CONV_2D, "dilated", (1, 7, 6, 2), (3, 2, 2, 2), oracle="xla", dilations=[1, 2, 3, 1]),
     convolve(CONV_2D[:1], "dilated-strided", (1, 8, 7, 2), (3, 2, 2, 2), 2, dilations=[1, 2, 3, 1]),
-    convolve(CONV_2D, "groups", (2, 5, 4, 6), (3, 2, 2, 6), 2, oracle="xla"),
+    convolve(CONV_2D, "groups", (2, 5, 4, 6), (3, 2, 2, 6), 2, oracle="xla", any_filter=True),
     convolve(
         CONV_2D, "nchw", (2, 3, 5, 6), (3, 2, 3, 2), [1, 1, 2, 1], oracle="xla", data_format="NCHW"
     ),
@@ -72,7 +78,7 @@ CASES = [
         data_format="NCDHW",
         dilations=[1, 1, 2, 3, 1],
     ),
-    convolve(DEPTHWISE, "same-strided", (2, 6, 5, 3), (3, 3, 3, 1), 2),
+    convolve(DEPTHWISE, "same-strided", (2, 6, 5, 3), (3, 3, 3, 1), 2, any_filter=True),
     convolve(DEPTHWISE, "multiplier", (1, 4, 5, 3), (2, 3, 3, 2), dtype=np.float16, **EXPLICIT),
     convolve(
         DEPTHWISE, "dilated", (1, 6, 5, 2), (3, 2, 2, 1), oracle="xla", dilations=[1, 2, 2, 1]
