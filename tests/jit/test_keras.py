@@ -13,12 +13,22 @@ import tf2hlo
 from tests.jit import models
 from tests.jit.agreement import assert_same
 
+
+def loss_scaled(learning_rate):
+    inner = keras.optimizers.Adam(learning_rate)
+    return keras.optimizers.LossScaleOptimizer(inner, dynamic_growth_steps=3)
+
+
+def one_for_each_variable(learning_rate):
+    others, biases = keras.optimizers.Adam(learning_rate), keras.optimizers.SGD(learning_rate)
+    return keras.optimizers.MultiOptimizer(lambda v: biases if v.name == "bias" else others)
+
+
+WRAPPERS = {"LossScaleOptimizer": loss_scaled, "MultiOptimizer": one_for_each_variable}
 OPTIMIZERS = [
-    kind
-    for _, kind in sorted(vars(keras.optimizers).items())
-    if isinstance(kind, type)
-    and issubclass(kind, keras.Optimizer)
-    and kind not in (keras.Optimizer, keras.optimizers.LossScaleOptimizer)
+    WRAPPERS.get(name, kind)
+    for name, kind in sorted(vars(keras.optimizers).items())
+    if isinstance(kind, type) and issubclass(kind, keras.Optimizer) and kind is not keras.Optimizer
 ]
 
 

@@ -127,9 +127,11 @@ def test_an_argument_that_is_also_captured():
         [f(other), f(v), f(v)],
         [[np.float32(x) for x in row] for row in [(2, 11), (12, 22), (23, 33)]],
     )
+    outer = tf.function(f)
+    outer(other)
     with pytest.raises(tf.errors.InvalidArgumentError, match="one variable"):
-        tf.function(f)(v)
-    assert v == 33
+        outer(v)
+    assert v == 43
 
 
 def test_a_failed_check_changes_no_variable():
@@ -208,7 +210,14 @@ def test_threads_compile_once_and_lose_no_update():
 def test_readers_see_whole_values_while_tf_works_on_the_variable():
     v = tf.Variable(tf.zeros([200, 200]))
     spread = tf2hlo.jit_compile(lambda: tf.reduce_max(v) - tf.reduce_min(v))
-    jobs = [spread, lambda: v.assign_add(tf.ones(v.shape)), spread, lambda: tf.gather(v, [0])]
+    ones = tf.ones(v.shape)
+
+    def gather_then_save():
+        tf.gather(v, [0])
+        tf.raw_ops.DisableCopyOnRead(resource=v.handle)  # As writing a checkpoint does.
+        return v.read_value()
+
+    jobs = [spread, lambda: v.assign_add(ones), spread, gather_then_save]
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda i: jobs[i % 4](), range(800)))
     assert not np.any(results[::2])

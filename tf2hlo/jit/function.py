@@ -24,6 +24,7 @@ from tf2hlo.jit.specialisation import Specialisation
 from tf2hlo.jit.trace import Trace
 from tf2hlo.jit.tracer import Arguments, Keywords
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.profile import Profile
 
 # With `None` sizes there is no end of signatures, and forgetting them costs no compilation.
 _MAX_ROUTES = 1024
@@ -121,6 +122,13 @@ class CompiledFunction:
             f" random streams {len(specialisation.slots) - len(kinds)}; nothing stays in TF"
         )
         return "\n".join([summary, *trace.explain(), specialisation.program.compile().explain()])
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
+        """Makes one call, side effects included, and gives the time of each kernel."""
+        trace, specialisation = self._specialise(args, kwargs)
+        with specialisation.program.compile().profiling() as profile:
+            self._call_trace(trace, args, kwargs)
+        return profile
 
     def cache_info(self) -> CacheInfo:
         """`hits` counts the eager calls that found their code ready."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tf2hlo.jit.function import CompiledFunction, jit_compile
+from tf2hlo.jit.function import jit_compile
 
 
 def jit_compile_model(model: Any, **options: Any) -> Any:
@@ -33,11 +33,11 @@ class _FunctionMaker:
         self._model, self._phase, self._options = model, phase, options
         self._make: Callable[..., Any] = getattr(model, f"make_{phase}_function")
         self._step: Callable[..., Any] = getattr(model, f"{phase}_step")
-        if isinstance(self._make, _FunctionMaker):
-            self._make, self._step = self._make._make, self._make._step
+        if isinstance(earlier := self._make, _FunctionMaker):
+            self._make, self._step = earlier._make, earlier._step
 
     def replace_step(self) -> None:
-        step: CompiledFunction | Callable[..., Any] = self._step
+        step = self._step
         if not self._model.run_eagerly:
             step = jit_compile(step, **self._options)
         setattr(self._model, f"{self._phase}_step", step)

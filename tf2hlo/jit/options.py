@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from tf2hlo.xla.backends import BACKENDS
+from tf2hlo.xla.ir.computation import PRECISIONS
 
 _GPU_BACKENDS = ("gpu", "gpu-emulator")
-_PRECISIONS = ("highest", "high")
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Options:
         if self.fallback:
             raise NotImplementedError("this version of tf2hlo has no fallback=True")
         _expect_one_of("backend", self.backend, BACKENDS)
-        _expect_one_of("precision", self.precision, _PRECISIONS)
+        _expect_one_of("precision", self.precision, PRECISIONS)
         _expect_one_of("freeze", self.freeze, (False, True))
 
 

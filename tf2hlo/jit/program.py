@@ -62,7 +62,10 @@ class Program:
                 executable = backends.compile(self.module, self.backend)
                 registration = Registration(self.key, executable, self.initial_states)
                 weakref.finalize(self, registration.retire).atexit = False
-                self._counts.compilations += 1
+                if executable.from_disk:
+                    self._counts.disk_hits += 1
+                else:
+                    self._counts.compilations += 1
                 self.executable = executable
             return self.executable
 

@@ -24,7 +24,7 @@ def signature_of_call(args: Iterable[Any], kwargs: dict[str, Any], leaves: list[
 
 
 def _signature(values: Iterable[Any], leaves: list[Any]) -> tuple[Hashable, ...]:
-    key: list[Hashable] = []
+    key: list[Any] = []
     for value in values:
         kind = type(value)
         if kind is EagerTensor:

@@ -117,4 +117,4 @@ def _rearranged(module: HloModule, parameters: list[int], results: list[int]) ->
         for new, old in enumerate(results)
         if old in module.aliases
     }
-    return HloModule(module.name, builder.build(root), aliases)
+    return HloModule(module.name, builder.build(root), aliases, module.precision)

@@ -41,6 +41,7 @@ class Registration:
             result_count=len(results),
             threads=tf.config.threading.get_intra_op_parallelism_threads() or threads,
         )
+        _registered.add(self)
         load_library().tf2hlo_op_add(ctypes.byref(self._entry))
 
     def retire(self) -> None:
@@ -51,16 +52,18 @@ class Registration:
         return bool(load_library().tf2hlo_op_remove(ctypes.byref(self._entry)))
 
 
+# Kernels may outlive the interpreter's modules, so this set is never freed.
+_registered: set[Registration] = set()
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_registered))
 # A kernel may die on any thread and under TensorFlow's locks, so it cannot call Python to say so.
 _retired: set[Registration] = set()
-# Threads may still be running these while the interpreter exits.
-ctypes.pythonapi.Py_IncRef(ctypes.py_object(_retired))
 
 
 def remove_retired() -> None:
     for registration in list(_retired):
         if registration.try_to_remove():
             _retired.discard(registration)
+            _registered.discard(registration)
 
 
 def _entry_points(executable: Any) -> tuple[Any, Any, int | None, int]:

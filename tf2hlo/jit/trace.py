@@ -64,6 +64,7 @@ class Trace:
                 except NeedsConstant as need:
                     self._note(need, arguments)
                     continue
+                result.module.precision = self.options.precision
                 if not self._freeze(result, inputs):
                     self._specialisations[key] = Specialisation(
                         arguments, result, self.replayed(result), self.options.backend, self.counts

@@ -16,8 +16,9 @@ enum {
   CHEAP_COPY_BYTES = 1 << 16,
 };
 
-// Dense access shares the buffer for a moment. Readers take turns, lest they make each other copy.
-static pthread_mutex_t dense_access = PTHREAD_MUTEX_INITIALIZER;
+// Access may replace a variable's buffer, even under a shared lock, so readers take turns at it.
+// This is taken after the variables' locks, and is not held during a run.
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local TF_Tensor *last_copied;
 
 bool fail(TF_Status *status, int code, const char *format, ...) {
@@ -41,9 +42,15 @@ static void copy_buffer(TF_OpKernelContext *context, TF_Tensor *source, TF_Tenso
   last_copied = source;
 }
 
-static void forget_copy(void) {
-  if (last_copied) tf.DeleteTensor(last_copied);
+static void copy_in_turn(TF_OpKernelContext *context, TF_Tensor *source, TF_Tensor *destination) {
+  pthread_mutex_lock(&turn);
+  copy_buffer(context, source, destination);
+}
+
+static TF_Tensor *take_copied(void) {
+  TF_Tensor *source = last_copied;
   last_copied = NULL;
+  return source;
 }
 
 static bool is_sparse(const frame *f, int i) {
@@ -103,15 +110,31 @@ static bool open_locked_variable(frame *f, int i, bool sparse) {
   argument *a = &f->arguments[i];
   if (a->held) return describe(f, i, a->held) && snapshot(f, i, a->held, false);
   TF_Tensor *tensor = variable_tensor(f, i, sparse);
-  a->replaced = last_copied;
-  last_copied = NULL;
+  a->replaced = take_copied();
   if (!tensor) return false;
   bool written = f->executable->parameters[i].aliased;
   bool ok = describe(f, i, tensor) && snapshot(f, i, tensor, !(sparse || written || a->replaced));
   if (a->replaced && a->bytes > (written ? CHEAP_COPY_BYTES : 0) && !is_sparse(f, i))
     atomic_fetch_add_explicit(&f->copies[i], 1, memory_order_relaxed);
-  tf.DeleteTensor(tensor);
+  if (a->replaced && !f->exclusive)
+    a->held = tensor;  // Another reader may be about to replace this one too.
+  else
+    tf.DeleteTensor(tensor);
   return ok;
+}
+
+// Sparse access is safe only under a lock that was taken for it, and such a lock makes all its
+// variables sparse. So each of these is fetched under a lock of its own, before the common one.
+static bool hold_sparse_variable(frame *f, int i) {
+  argument *a = &f->arguments[i];
+  TF_VariableInputLockHolder *lock = NULL;
+  tf.MaybeLockVariableInputMutexesInOrder(f->context, false, true, &i, 1, copy_in_turn, &lock,
+                                          f->status);
+  if (!(a->replaced = take_copied())) pthread_mutex_lock(&turn);
+  a->held = variable_tensor(f, i, true);
+  pthread_mutex_unlock(&turn);
+  tf.ReleaseVariableInputLockHolder(lock);
+  return a->held;
 }
 
 // The cell of an open-addressed set of variables that holds this buffer, or the free one for it.
@@ -154,22 +177,19 @@ static bool open_variables(frame *f) {
       all_sparse |= is_sparse(f, i);
     }
   }
-  // Sparse access may take the variable's lock, so it must come before ours or be part of it.
   for (int k = 0; k < f->variable_count && !all_sparse; k++) {
     int i = f->variables[k];
-    if (!is_sparse(f, i)) continue;
-    f->arguments[i].held = variable_tensor(f, i, true);
-    forget_copy();
-    if (!f->arguments[i].held) return false;
+    if (!f->executable->parameters[i].aliased && is_sparse(f, i) && !hold_sparse_variable(f, i))
+      return false;
   }
   tf.MaybeLockVariableInputMutexesInOrder(f->context, f->exclusive, all_sparse, f->variables,
                                           f->variable_count, copy_buffer, &f->locks, f->status);
-  forget_copy();
+  if (last_copied) tf.DeleteTensor(take_copied());
   bool ok = tf.GetCode(f->status) == TF_OK;
-  if (!f->exclusive) pthread_mutex_lock(&dense_access);
+  if (!f->exclusive) pthread_mutex_lock(&turn);
   for (int k = 0; ok && k < f->variable_count; k++)
     ok = open_locked_variable(f, f->variables[k], all_sparse);
-  if (!f->exclusive) pthread_mutex_unlock(&dense_access);
+  if (!f->exclusive) pthread_mutex_unlock(&turn);
   return ok && (!f->exclusive || updated_variables_differ(f));
 }
 
@@ -200,7 +220,7 @@ void close_arguments(frame *f) {
     argument *a = &f->arguments[i];
     if (a->held) tf.DeleteTensor(a->held);
     if (!a->replaced) continue;
-    if (!f->exclusive && tf.TensorByteSize(a->replaced)) wait_for_readers(f, i);
+    if (!(f->exclusive && f->locks) && tf.TensorByteSize(a->replaced)) wait_for_readers(f, i);
     tf.DeleteTensor(a->replaced);
   }
 }

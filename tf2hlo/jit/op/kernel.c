@@ -132,7 +132,8 @@ static bool prepare(kernel *k, const executable *e, TF_OpKernelContext *context,
 
 static bool open_states(frame *f, char *at) {
   const executable *e = f->executable;
-  for (int s = 0, i = e->input_count; s < e->state_count; at += state_stride(&e->states[s++]), i++) {
+  for (int s = 0; s < e->state_count; at += state_stride(&e->states[s++])) {
+    int i = e->input_count + s;
     f->buffers[i] = at;
     f->arguments[i].bytes = e->states[s].bytes;
     for (int axis = 0; axis < e->parameters[i].rank; axis++)
