@@ -1,5 +1,6 @@
 """The instruction set that code is generated for."""
 
+import ctypes
 import functools
 import os
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from tf2hlo.xla.ir.dtypes import DType
 _SSE4 = ("sse2", "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt")
 _AVX2 = (*_SSE4, "avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt")
 _AVX512 = (*_AVX2, "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl")
+_AMX = (*_AVX512, "amx-tile", "amx-bf16")
+_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA = 158, 0x1023, 18  # Linux on x86-64.
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,14 @@ class Target:
     def converts_halves(self) -> bool:
         return "f16c" in self.features or "neon" in self.features
 
+    @property
+    def has_amx(self) -> bool:
+        return "amx-bf16" in self.features
+
 
 # Widest first. They go by features, since virtual machines misreport the processor's name.
 TARGETS = (
+    Target("amx", _AMX, 64, 32, 512 * 1024),
     Target("avx512", _AVX512, 64, 32, 512 * 1024),
     Target("avx2", _AVX2, 32, 16, 256 * 1024),
     Target("sse4", _SSE4, 16, 16, 128 * 1024),
@@ -42,10 +50,19 @@ TARGETS = (
 )
 
 
+def _obtain_tiles() -> bool:
+    """Linux ends a process that uses AMX without asking. The grant covers its threads and forks."""
+    numbers = map(ctypes.c_long, (_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA))
+    status: int = ctypes.CDLL(None).syscall(*numbers)
+    return status == 0
+
+
 @functools.cache
 def supported_targets() -> dict[str, Target]:
+    """All code is compiled or looked up for one of these, so this process may then run it."""
     present = llvm.get_host_cpu_features()
-    return {t.name: t for t in TARGETS if all(present.get(feature) for feature in t.features)}
+    fitting = (t for t in TARGETS if all(present.get(feature) for feature in t.features))
+    return {t.name: t for t in fitting if not t.has_amx or _obtain_tiles()}
 
 
 def current_target() -> Target:

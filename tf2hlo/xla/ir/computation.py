@@ -11,6 +11,8 @@ from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
 
+PRECISIONS = ("highest", "high")
+
 
 @dataclass(eq=False, repr=False)
 class Computation:
@@ -105,12 +107,13 @@ class HloModule:
     """A program.
 
     `aliases` maps a result array to the argument array that it overwrites. Both count arrays depth
-    first through tuples.
+    first through tuples. A `precision` of "high" permits faster, less exact float32 products.
     """
 
     name: str
     entry: Computation
     aliases: dict[int, int] = field(default_factory=dict)
+    precision: str = "highest"
 
     def to_text(self) -> str:
         from tf2hlo.xla.ir.text.printer import print_module

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.computation import PRECISIONS, Computation, HloModule
 from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
@@ -27,6 +27,8 @@ def verify(module: HloModule) -> None:
         user = next(x for x in entry.instructions if x.used_symbols & unbound)
         _fail(entry, user, f"nothing defines the size {_first(user.used_symbols & unbound)}")
     _verify_aliases(module)
+    if module.precision not in PRECISIONS:
+        raise HloError(f"{module.name}: the precision must be one of {', '.join(PRECISIONS)}")
 
 
 def _fail(computation: Computation, x: Instruction, cause: str) -> NoReturn:

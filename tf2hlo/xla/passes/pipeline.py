@@ -1,5 +1,6 @@
 """From a module as it was built to scheduled kernels."""
 
+import dataclasses
 from collections.abc import Callable
 
 from tf2hlo.xla.ir.computation import Computation, HloModule
@@ -31,6 +32,6 @@ def optimise(module: HloModule, is_tiled: Callable[[Instruction], bool], dump: D
     }
     dump.module("input", module)
     for name, run in passes.items():
-        module = HloModule(module.name, run(module.entry), module.aliases)
+        module = dataclasses.replace(module, entry=run(module.entry))
         dump.module(name, module)
     return module

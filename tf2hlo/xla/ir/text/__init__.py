@@ -2,4 +2,5 @@
 
 FORMAT_VERSION = 1
 VERSION_KEY = "tf2hlo_format"
+PRECISION_KEY = "tf2hlo_precision"
 STRETCH_KEY = "tf2hlo_stretches"

@@ -1,15 +1,15 @@
-"""The module's first line: its name, format version, sizes and aliases."""
+"""The module's first line: its name, format version, precision, sizes and aliases."""
 
 import math
 import re
 from collections.abc import Iterator, Mapping
 
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.computation import PRECISIONS, Computation, HloModule
 from tf2hlo.xla.ir.dims import Bound, Symbol
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text import FORMAT_VERSION, VERSION_KEY
+from tf2hlo.xla.ir.text import FORMAT_VERSION, PRECISION_KEY, VERSION_KEY
 from tf2hlo.xla.ir.text.scanner import inside, key_values, parse_int, shown, split, unquote
 from tf2hlo.xla.ir.text.values import braced
 
@@ -48,7 +48,10 @@ def header_to_text(module: HloModule, symbols: Mapping[Symbol, str]) -> str:
             for number, *path in [arguments[argument]]
         )
         parts.append(f"input_output_alias={braced(aliases, ', ')}")
-    parts.append(f'frontend_attributes={{{VERSION_KEY}="{FORMAT_VERSION}"}}')
+    settings = [f'{VERSION_KEY}="{FORMAT_VERSION}"']
+    if module.precision != "highest":
+        settings.append(f'{PRECISION_KEY}="{module.precision}"')
+    parts.append(f"frontend_attributes={braced(settings)}")
     if symbols:
         ranges = (f"{name}=[{symbol.lower},{symbol.upper}]" for symbol, name in symbols.items())
         parts.append(f"sizes={braced(ranges, ', ')}")
@@ -65,6 +68,14 @@ def parse_version(attributes: Mapping[str, str]) -> int | None:
             " upgrade tf2hlo"
         )
     return version
+
+
+def parse_precision(attributes: Mapping[str, str]) -> str:
+    text = key_values(attributes.get("frontend_attributes", "{}")).get(PRECISION_KEY)
+    precision = "highest" if text is None else unquote(text)
+    if precision not in PRECISIONS:
+        raise HloError(f"the precision {shown(precision)} is not one of {', '.join(PRECISIONS)}")
+    return precision
 
 
 def parse_symbols(text: str) -> dict[str, Symbol]:

@@ -119,7 +119,8 @@ class _Parser:
             entries += [last] if is_entry else []
         self.statement, entry = start, (entries or [last])[0]
         aliases = header.parse_aliases(attributes.get("input_output_alias", "{}"), entry)
-        return HloModule(named[1] if named else entry.name, entry, aliases)
+        precision = header.parse_precision(attributes)
+        return HloModule(named[1] if named else entry.name, entry, aliases, precision)
 
     def _computation(self, name: str) -> Computation:
         if self.scanner.peek() == "(":

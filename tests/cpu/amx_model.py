@@ -1,0 +1,35 @@
+"""Runs the IR that is generated for AMX, with calls to amx_model.c in place of the intrinsics."""
+
+import ctypes
+import dataclasses
+import subprocess
+from pathlib import Path
+
+from tf2hlo.xla.cpu import compiler, executable, machine_code
+from tf2hlo.xla.cpu.target import TARGETS, current_target
+
+(AMX,) = (target for target in TARGETS if target.has_amx)
+
+
+class AmxModel:
+    def __init__(self, folder):
+        source, path = Path(__file__).with_suffix(".c"), folder / "amx_model.so"
+        flags = ["-O3", "-march=native", "-ffp-contract=off", "-shared", "-fPIC"]
+        subprocess.run(["cc", *flags, source, "-o", path, "-lm"], check=True)
+        self.library = ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
+
+    def counter(self, name):
+        return ctypes.c_long.in_dll(self.library, f"amx_{name}")
+
+    def install(self, monkeypatch):
+        """LLVM cuts the 64-byte vectors down to this machine's."""
+        host = current_target()
+
+        def compile_object(text, _, dump):
+            for name in ("ldtilecfg", "tile", "tdp"):
+                text = text.replace(f"@llvm.x86.{name}", f"@amx_{name}")
+            return machine_code.compile_object(text, host, dump)
+
+        modelled = dataclasses.replace(AMX, name="amx-model")
+        monkeypatch.setattr(executable, "current_target", lambda: modelled)
+        monkeypatch.setattr(compiler, "compile_object", compile_object)
