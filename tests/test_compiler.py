@@ -228,6 +228,7 @@ def writes_some_rows(y):
         programs.gradient(programs.scan),
         programs.gradient(programs.reads_in_branch),
         programs.gradient(writes_some_rows),
+        programs.gradient(programs.indexes_rows),
         programs.gradient(programs.gradient(programs.scan)),
         programs.as_for_xla(programs.gradient(programs.scan)),
     ],

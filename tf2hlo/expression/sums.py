@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+from typing import cast
 
 from tf2hlo.expression.base import OptionalValue, Tensor, Undefined, XlaExpression
 from tf2hlo.expression.control import choose
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.region import Region
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.op import XlaOp
 
 
 @functools.singledispatch
@@ -20,7 +23,27 @@ def add(a: XlaExpression, b: XlaExpression, region: Region) -> XlaExpression:
         raise CompileError(f"cannot add {x.shape} and {y.shape}")
     for first, second in zip(x.dims, y.dims, strict=True):
         region.require_equal(first, second, "the terms of a sum must have the same shape")
-    return Tensor(x + y)
+    if region.outer and _is_moving_window(x):
+        x, y = y, x
+    return Tensor(_add_window(x, y) if region.outer and _is_moving_window(y) else x + y)
+
+
+def _is_moving_window(x: XlaOp) -> bool:
+    """Whether it is zero outside a window that the run places, as the gradient of `x[i]` is."""
+    pad = x.instruction
+    return (
+        isinstance(pad, hlo.Pad)
+        and any(not isinstance(amounts.low, int) for amounts in pad.padding)
+        and all(amounts.interior == 0 for amounts in pad.padding)
+        and pad.source.op_type == "StridedSliceGrad"  # It pads with zeros, and never crops.
+    )
+
+
+def _add_window(total: XlaOp, window: XlaOp) -> XlaOp:
+    """Touches the window alone, so a loop over a tensor's rows has a gradient of linear time."""
+    b, pad = total.builder, cast(hlo.Pad, window.instruction)
+    part, starts = XlaOp(b, pad.operand), [amounts.low for amounts in pad.padding]
+    return b.dynamic_update_slice(total, b.dynamic_slice(total, starts, part.dims) + part, starts)
 
 
 @add.register

@@ -153,6 +153,10 @@ def scan_from(y, start):
     return tf.scan(lambda h, row: tf.tanh(h * row + row), y, start)
 
 
+def indexes_rows(y):
+    return repeat(tf.shape(y)[0], lambda i, h: [tf.sin(h * y[i] + y[-1 - i, 1])], tf.ones(3))[0]
+
+
 def reads_in_branch(y):
     rows = tf.TensorArray(y.dtype, tf.shape(y)[0]).unstack(y)
 
@@ -252,6 +256,7 @@ CASES = [
     row(WHILE, gradient(writes_in_branch), x, id="gradient_writes_in_branch"),
     row(WHILE, gradient(gradient(cond_in_loop)), x, N, id="second_derivative_cond", dynamic=False),
     row("While", changing_weights, Variable(i32([1, 2, 3])), x, N, id="gradient_changing_weights"),
+    row(WHILE, gradient(indexes_rows), x, id="gradient_indexes_rows"),
     row(WHILE, gradient(prefixes), x, N, id="gradient_prefixes"),
     row(WHILE, gradient(nested_maps), x, id="gradient_nested_maps"),
     row(WHILE, as_for_xla(gradient(scan)), x, id="gradient_scan_as_for_xla"),
