@@ -16,6 +16,9 @@ DOTS = [
     ((1100, 45), (1100, 600), ([0], [0]), ([], []), "f4"),
     ((3, 40), (40, 21), ([1], [0]), ([], []), "f4"),
     ((1, 300), (300, 100), ([1], [0]), ([], []), "f4"),
+    ((1, 300), (300, 1001), ([1], [0]), ([], []), "f4"),
+    ((3, 600), (600, 500), ([1], [0]), ([], []), "f4"),
+    ((500, 203), (500, 70), ([0], [0]), ([], []), "f4"),
     ((90, 300), (300,), ([1], [0]), ([], []), "f4"),
     ((40, 30), (30, 5), ([1], [0]), ([], []), "i4"),
     ((40, 30), (30, 9), ([1], [0]), ([], []), "i8"),
@@ -89,3 +92,29 @@ def test_every_target_of_this_machine(target, monkeypatch):
         return y / b.reduce_with("add", b.exp(y), [3], keep_dims=True)
 
     assert target in check(build(body, arrays), arrays).explain()
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize(("lhs", "rhs", "contracting", "batch", "dtype"), DOTS[:17:2])
+def test_dot_with_weights_packed_ahead(lhs, rhs, contracting, batch, dtype, symbolic):
+    rng = np.random.default_rng(0)
+    x, w = (random_array(rng, shape, dtype) for shape in (lhs, rhs))
+    check(
+        build(lambda b, x: b.dot_general(x, b.constant(w), contracting, batch), [x], symbolic), [x]
+    )
+
+
+@pytest.mark.parametrize(("lhs", "rhs", "numbers", "window", "features", "batches"), CONVOLUTIONS)
+def test_convolution_with_weights_packed_ahead(lhs, rhs, numbers, window, features, batches):
+    rng = np.random.default_rng(0)
+    x, w = (random_array(rng, shape) for shape in (lhs, rhs))
+    body = convolve(numbers, window, features, batches)
+    check(build(lambda b, x: body(b, x, b.constant(w)), [x]), [x])
+
+
+def test_one_program_serves_few_and_many_rows():
+    rng = np.random.default_rng(0)
+    w = random_array(rng, (300, 130))
+    program = build(lambda b, x, w: b.dot(x, b.refine(w, (300, 130))) + 1, [w, w], symbolic=True)
+    for rows in (0, 1, 5, 24, 25, 100):
+        check(program, [random_array(rng, (rows, 300)), w])

@@ -6,17 +6,19 @@ import hashlib
 import os
 import tempfile
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import IO, TypeVar
 
 import llvmlite
 import platformdirs
 
 from tf2hlo.xla.cpu import native
-from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.target import Target
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.text.printer import print_module
 
+Entry = TypeVar("Entry")
 MOST_BYTES = 1 << 30
 MOST_ENTRIES = 1000
 
@@ -30,9 +32,9 @@ def _compiler_version() -> bytes:
     return digest.digest()
 
 
-def key_of(module: HloModule, target: Target) -> str:
+def key_of(module: HloModule, target: Target, purpose: str) -> str:
     digest = hashlib.sha256(_compiler_version())
-    digest.update(f"{target} {native.default_threads()}".encode())
+    digest.update(f"{purpose} {target} {native.default_threads()}".encode())
     digest.update(print_module(module, compact=True).encode(errors="backslashreplace"))
     return digest.hexdigest()
 
@@ -49,21 +51,21 @@ def _folder() -> Path:
     return folder
 
 
-def load(key: str) -> CompiledProgram | None:
+def load(key: str, read: Callable[[IO[bytes]], Entry]) -> Entry | None:
     damage = OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile
     with contextlib.suppress(*damage), (_folder() / key).open("rb") as file:
-        program = CompiledProgram.read(file)
+        entry = read(file)
         with contextlib.suppress(OSError):
             os.utime(file.fileno())
-        return program
+        return entry
     return None
 
 
-def store(key: str, program: CompiledProgram) -> None:
+def store(key: str, write: Callable[[IO[bytes]], object]) -> None:
     with contextlib.suppress(OSError):
         folder = _folder()
         with tempfile.NamedTemporaryFile(dir=folder) as file:
-            program.write(file)
+            write(file)
             file.flush()
             (folder / key).unlink(missing_ok=True)
             os.link(file.name, folder / key)  # Others see the whole entry or none.

@@ -12,8 +12,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from tf2hlo.xla.cpu import disk_cache, native
+from tf2hlo.xla.cpu.autotune import Autotuner, is_autotuning
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine_code import load_object
+from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.target import current_target
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.computation import HloModule
@@ -24,15 +26,9 @@ from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
 
 
 class CpuExecutable(Executable):
-    def __init__(self, module: HloModule) -> None:
+    def __init__(self, module: HloModule, compiled: CompiledProgram | None = None) -> None:
         super().__init__(module)
-        target = current_target()
-        key = disk_cache.key_of(module, target)
-        stored = None if is_dumping() else disk_cache.load(key)
-        self.from_disk = stored is not None
-        self.compiled = compiled = stored or compile_program(module, target)
-        if not self.from_disk:
-            disk_cache.store(key, compiled)
+        self.compiled = compiled = compiled or self._find_or_compile(module)
         self._code = code = load_object(compiled.code, compiled.generated) if compiled.code else {}
         addresses = {symbol: code[symbol] for symbol in compiled.generated}
         self._texts = [
@@ -58,6 +54,17 @@ class CpuExecutable(Executable):
             *(len(compiled.registers), compiled.slot_count, len(compiled.constants), len(inputs)),
             *(sum(leaf.rank for leaf in inputs), len(self._results), compiled.widest_launch),
         )
+
+    def _find_or_compile(self, module: HloModule) -> CompiledProgram:
+        target = current_target()
+        tuner = Autotuner(target, module.precision, CpuExecutable) if is_autotuning() else None
+        key = disk_cache.key_of(module, target, "tuned program" if tuner else "program")
+        if stored := None if is_dumping() else disk_cache.load(key, CompiledProgram.read):
+            self.from_disk = True
+            return stored
+        compiled = compile_program(module, target, tuner)
+        disk_cache.store(key, compiled.write)
+        return compiled
 
     @property
     def program_address(self) -> int:
@@ -113,7 +120,7 @@ class CpuExecutable(Executable):
         return "\n".join(
             [
                 f"CPU code for {c.target}: {len(c.kernels)} kernels, {len(c.generated)} generated",
-                f"memory: {c.arena_bytes:,} bytes of planned temporaries, {constant_bytes:,} of constants",
+                f"memory: {c.arena_bytes:,} bytes of temporaries, {constant_bytes:,} of constants",
                 *(
                     f"{number:5} {kernel_line(*kernel)}"
                     for number, kernel in enumerate(c.descriptions)

@@ -9,6 +9,9 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from typing import cast
+
+import numpy as np
 
 from tf2hlo.xla.cpu.explain import bytes_of, flops_of
 from tf2hlo.xla.cpu.kernel import Kernel
@@ -31,18 +34,14 @@ class HostProgram:
 
     def __init__(self, module: HloModule, kernel_of: Callable[[Instruction], Kernel]) -> None:
         entry = module.entry
-        everything = [x for computation in _control_flow(entry) for x in computation.instructions]
+        computations = _control_flow(entry)
+        everything = [x for computation in computations for x in computation.instructions]
         self.kernels = {
             x: kernel_of(x) for x in everything if isinstance(x, hlo.Fusion | hlo.Routine)
         }
-        comparators = [k.comparator for k in self.kernels.values() if k.comparator]
-        held: list[hlo.Constant | str] = [x for x in everything if isinstance(x, hlo.Constant)]
-        self._constant_slots = {
-            key: slot for slot, key in enumerate(dict.fromkeys(held + comparators))
-        }
-        self.constants = [
-            key if isinstance(key, str) else aligned(key.value) for key in self._constant_slots
-        ]
+        self.constants: list[np.ndarray | str] = []
+        self._constant_slots: dict[Instruction | str, int] = {}
+        self._hold_constants(computations)
         self.inputs = [leaf for x in entry.parameters for leaf in x.shape.leaves()]
         self.input_size_count = sum(leaf.rank for leaf in self.inputs)
         self.writer = StepWriter(self.input_size_count)
@@ -52,6 +51,26 @@ class HostProgram:
         self.widest_launch = 0
         self._donors: dict[Storage, Storage] = {}
         self._emit_entry(module)
+
+    def _hold_constants(self, computations: list[Computation]) -> None:
+        """A kernel's slot holds the constant that it has repacked."""
+
+        def hold(key: Instruction | str, value: np.ndarray | str) -> None:
+            self._constant_slots[key] = len(self.constants)
+            self.constants.append(value if isinstance(value, str) else aligned(value))
+
+        needed = {computation.root for computation in computations}
+        for x in (x for computation in computations for x in computation.instructions):
+            operands, kernel = list(x.operands), self.kernels.get(x)
+            if kernel and kernel.comparator:
+                hold(kernel.comparator, kernel.comparator)
+            if kernel and kernel.repacked:
+                number, repack = kernel.repacked
+                hold(x, repack(cast(hlo.Constant, operands.pop(number)).value))
+            needed.update(operands)
+        for x in (x for computation in computations for x in computation.instructions):
+            if isinstance(x, hlo.Constant) and x in needed:
+                hold(x, x.value)
 
     def _new_slot(self) -> int:
         self.slot_count += 1
@@ -173,7 +192,7 @@ class HostProgram:
         w = self.writer
         match x:
             case hlo.Constant():
-                results[0].place = Place(self._constant_slots[x])
+                results[0].place = Place(self._constant_slots.get(x, -1))
             case hlo.DefineSize():
                 self._define(x.symbol, self._read(operands[0][0]), x.source)
             case hlo.CheckSize():
@@ -217,6 +236,8 @@ class HostProgram:
                 result.place = Place(self._new_slot())
                 w.add(Step.ALLOCATE, result.place.slot, w.size(size), source)
         places = [storage.place for storage in operands + results]
+        if kernel.repacked:
+            places[kernel.repacked[0]] = Place(self._constant_slots[x])
         places += [Place(self._constant_slots[kernel.comparator])] if kernel.comparator else []
         amounts = map(
             w.size, (kernel.tasks, kernel.work, kernel.scratch_bytes, flops_of(x), bytes_of(x))

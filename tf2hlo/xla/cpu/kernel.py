@@ -1,7 +1,9 @@
 """What the host needs to know to launch a kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+
+import numpy as np
 
 from tf2hlo.xla.codegen.access import Store
 from tf2hlo.xla.codegen.expr import Expr, post_order
@@ -23,6 +25,8 @@ class Kernel:
     may_share: frozenset[tuple[int, int]] = frozenset()
     comparator: str | None = None
     generated: bool = True  # Else it is one of the runtime's routines.
+    # A constant argument, and how to lay it out as the kernel reads it.
+    repacked: tuple[int, Callable[[np.ndarray], np.ndarray]] | None = None
 
 
 def sharable_buffers(

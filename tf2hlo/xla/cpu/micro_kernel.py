@@ -6,30 +6,41 @@ from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value, literal, v
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 
-_UNROLL = 4
+UNROLL = 4
+TABLE_ROWS = 8
+_CACHE_LINE = 64
 
 
 class MicroKernel(NamedTuple):
     """Computes `c[row, column] (+)= sum over s, k of a[s][row][k * a_step] * b[s, k, column]`.
 
-    Its arguments are, in order: `a`, a table with `table_rows` pointers for each segment; the
+    Its arguments are, in order: `a`, a table with TABLE_ROWS pointers for each segment; the
     counts of segments and of steps in each; `a_step`; `b` and its step from one k to the next;
-    `c` and its step from row to row; whether to add to `c`; and how many columns of `b` exist.
+    `c` and its step from row to row; whether to add to `c`; how many columns of `b` exist; and
+    a tile-wide row to prefetch on each unrolled trip, with the step to the next.
     """
 
     dtype: DType
     lanes: int
     rows: int
     vectors: int
-    table_rows: int
     a_step: int | None  # None takes the argument.
     b_step: int | None
     masked: bool
+    unrolled: bool
 
     def define(self, module: Module) -> str:
         s64 = dtypes.S64
-        f = Function(module, (POINTER, s64, s64, s64, POINTER, s64, POINTER, s64, dtypes.PRED, s64))
-        table, segments, length, a_step, b_start, b_step, c, c_step, adds, columns = f.parameters
+        of_a, of_b, of_c = (
+            (POINTER, s64, s64, s64),
+            (POINTER, s64),
+            (POINTER, s64, dtypes.PRED, s64),
+        )
+        f = Function(module, (*of_a, *of_b, *of_c, POINTER, s64))
+        table, segments, length, a_step, b_start, b_step, c, c_step, adds, columns = f.parameters[
+            :-2
+        ]
+        ahead, ahead_step = f.slot(f.parameters[-2]), f.parameters[-1]
         a_step = a_step if self.a_step is None else literal(self.a_step)
         b_step = b_step if self.b_step is None else literal(self.b_step)
         dtype, lanes = self.dtype, self.lanes
@@ -59,13 +70,16 @@ class MicroKernel(NamedTuple):
                     total.set(_multiply_add(f, left, factor, total.get()))
 
         with f.loop(0, segments) as segment:
-            entries = f.offset(table, POINTER, f.binary("mul", segment, self.table_rows))
+            entries = f.offset(table, POINTER, f.binary("mul", segment, TABLE_ROWS))
             rows = [f.load(f.offset(entries, POINTER, row), POINTER) for row in range(self.rows)]
             counter = f.slot(literal(0))
-            if self.rows == self.table_rows and not self.masked:
-                with f.advance(counter, f.add(length, 1 - _UNROLL), _UNROLL) as k:
-                    for ahead in range(_UNROLL):
-                        step(rows, f.add(k, ahead))
+            if self.unrolled:
+                with f.advance(counter, f.add(length, 1 - UNROLL), UNROLL) as k:
+                    for start in range(0, self.vectors * lanes, _CACHE_LINE // dtype.itemsize):
+                        f.prefetch(f.offset(ahead.get(), dtype, start), 2)
+                    ahead.set(f.offset(ahead.get(), dtype, ahead_step))
+                    for later in range(UNROLL):
+                        step(rows, f.add(k, later))
             with f.advance(counter, length) as k:
                 step(rows, k)
         for place in tile:

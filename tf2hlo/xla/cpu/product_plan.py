@@ -7,6 +7,7 @@ convolution they are the filter's taps, so the input is read where it lies, with
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from tf2hlo.xla.codegen.contraction import Contraction, Product, contraction_of
 from tf2hlo.xla.codegen.expr import Expr
@@ -20,30 +21,53 @@ from tf2hlo.xla.ir.instruction import Instruction
 
 _TILED_DTYPES = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
 _TILE_ROWS = 6
-_DEPTH_BLOCK = 320  # For when the whole depth does not fit the cache.
 _MOST_ROWS = 768  # Bounds the sums that wait between blocks of the depth.
-_UNPACKED_ROWS = 24  # Up to this many rows, packing `b` costs more than it saves.
 _TASK_CYCLES = 8192
+_STREAMED_ELEMENTS = 32768  # A larger `b` that is read once is read a few whole rows at a time.
+_STREAMED_ROWS = 16
+_WIDE_STRIDE = 512  # Bytes. Elements this far apart crowd into few sets of the cache.
+FEW_ROWS = 24  # Up to this many, packing `b` costs more than it saves.
+
+
+class Setting(NamedTuple):
+    """What a plan depends on, apart from the product and the target."""
+
+    threads: int
+    constants: frozenset[int] = frozenset()  # The buffers whose contents are known.
+    few_rows: bool = False  # A promise about a count that is known only at run time.
+    # The autotuner varies these.
+    depth_scale: float = 1
+    cache_scale: float = 1
+    always_packs: bool = False
 
 
 def is_tiled(x: Instruction) -> bool:
-    """Tiles pay where both operands are used more than once or twice."""
+    """Tiles pay where both operands are used more than once or twice, or a large one streams."""
     if not isinstance(x, Product):
         return False
     c = contraction_of(x)
     rows, columns, depth = (estimate(dims.product(g)) for g in (c.rows, c.columns, c.depth))
     grouped = isinstance(x, hlo.Convolution) and c.batch != [1]
-    wide_enough = rows > 1 and columns >= (4 if grouped else 2) and depth > 2
-    return c.dtype in _TILED_DTYPES and wide_enough and rows * columns * depth >= 256
+    if c.dtype not in _TILED_DTYPES or columns < (4 if grouped else 2) or depth <= 2:
+        return False
+    if rows > 1:
+        return rows * columns * depth >= 256
+    by_rows = isinstance(x, hlo.Convolution) or x.rhs.shape.rank - 1 in x.rhs_free
+    plain = x.rhs.shape.dtype == c.dtype
+    return rows == 1 and by_rows and plain and columns * depth >= _STREAMED_ELEMENTS
 
 
-def _even_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: int = 1) -> int:
+def _even_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: int = 1) -> Dim:
     """A block size, about `largest` at most, that cuts `total` evenly."""
-    if not isinstance(total, int):
-        return max(largest // multiple, 1) * multiple
-    units = math.ceil(total / multiple)
-    count = math.ceil(units / max(largest // multiple, 1) / count_multiple) * count_multiple
-    return max(math.ceil(units / max(count, 1)), 1) * multiple
+    units = dims.ceildiv(total, multiple)
+    count = dims.ceildiv(units, max(largest // multiple, 1) * count_multiple) * count_multiple
+    return dims.maximum(dims.ceildiv(units, dims.maximum(count, 1)), 1) * multiple
+
+
+def _fixed_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: int = 1) -> int:
+    """The same, for a block size that the code has to know."""
+    block = _even_blocks(total, largest, multiple, count_multiple)
+    return block if isinstance(block, int) else max(largest // multiple, 1) * multiple
 
 
 def direct_stride(factor: Expr, along: Variable) -> Dim | None:
@@ -55,7 +79,10 @@ def direct_stride(factor: Expr, along: Variable) -> Dim | None:
 
 
 class ProductPlan:
-    def __init__(self, x: Product, at: At, target: Target, threads: int) -> None:
+    least_columns = 64  # The depth stays whole if it fits the cache with this many columns.
+    most_depth, step_multiple = 320, 8  # For its blocks, where it does not.
+
+    def __init__(self, x: Product, at: At, target: Target, setting: Setting) -> None:
         c = self.contraction = contraction_of(x)
         self.dtype, self.lanes = c.dtype, target.lanes(c.dtype)
         self.batch = Variable(None, dims.product(c.batch))
@@ -67,8 +94,9 @@ class ProductPlan:
             unravel(self.column.dim, c.columns),
         )
         self._split_depth(c, at)
+        self._inspect_operands(setting)
         self._choose_tile(target)
-        self._choose_blocks(target, threads)
+        self._choose_blocks(target, setting)
 
     def _split_depth(self, c: Contraction, at: At) -> None:
         """Takes the longest segments that `a` allows."""
@@ -86,28 +114,83 @@ class ProductPlan:
             if self.a_step is not None and (cut == last or direct_stride(self.b, self.step)):
                 break
 
+    def _inspect_operands(self, setting: Setting) -> None:
+        # How far apart the rows of `b` are, if it is a plain matrix.
+        self.b_row_step = step = direct_stride(self.b, self.step)
+        across = direct_stride(self.b, self.segment)
+        if direct_stride(self.b, self.column) != 1 or (
+            step is not None and self.segment.extent != 1 and across != step * self.step.extent
+        ):
+            self.b_row_step = None
+        few_rows = setting.few_rows or dims.at_least(FEW_ROWS, self.row.extent)
+        self.b_step = self.b_row_step if few_rows and not setting.always_packs else None
+        self.prepacked = (
+            self.b.op == "load"
+            and self.b.data.buffer in setting.constants
+            and not (self.b.args or self.b.data.guard)
+            and all(isinstance(s, Variable) for s in dims.symbols_of(self.b.data.offset))
+            and all(isinstance(v.extent, int) for v in self.b_variables)
+        )
+        wide_step = (
+            self.a_step is not None and estimate(self.a_step) * self.dtype.itemsize >= _WIDE_STRIDE
+        )
+        by_rows = direct_stride(self.a, self.row) == 1
+        self.turns_a = wide_step and by_rows and estimate(self.column.extent) > 2 * self.lanes
+
+    @property
+    def b_variables(self) -> tuple[Variable, ...]:
+        return self.batch, self.segment, self.step, self.column
+
     def _choose_tile(self, target: Target) -> None:
         rows, columns = self.row.extent, self.column.extent
         self.tile_rows = min(rows, _TILE_ROWS) if isinstance(rows, int) else _TILE_ROWS
         # Beside the sums, the registers hold a row of `b` and an element of `a`.
         self.vectors = min((target.registers - 2) // (self.tile_rows + 1), 4)
+        if self.tile_rows == 1:
+            self.vectors = 8
         if isinstance(columns, int):
-            self.vectors = _even_blocks(math.ceil(columns / self.lanes), self.vectors)
+            self.vectors = _fixed_blocks(math.ceil(columns / self.lanes), self.vectors)
             if self.vectors == 1 and dims.at_least(rows, 8):
                 self.tile_rows = 8
-        self.tile_columns = self.vectors * self.lanes
-        self.b_step = None
-        if dims.at_least(_UNPACKED_ROWS, rows) and direct_stride(self.b, self.column) == 1:
-            step, across = direct_stride(self.b, self.step), direct_stride(self.b, self.segment)
-            if step is not None and (self.segment.extent == 1 or across == step * self.step.extent):
-                self.b_step = step
+        self.strip_rows, self.tile_columns = self.tile_rows, self.vectors * self.lanes
+        if self.prepacked:
+            self.b_step = None
 
-    def _choose_blocks(self, target: Target, threads: int) -> None:
-        segments, length = self.segment.extent, self.step.extent
-        rows, columns, width = self.row.extent, self.column.extent, self.tile_columns
-        room = target.cache_bytes // self.dtype.itemsize
+    def _choose_blocks(self, target: Target, setting: Setting) -> None:
+        threads, columns, width = setting.threads, self.column.extent, self.tile_columns
+        rows = estimate(self.row.extent)
+        rows = min(rows, _TILE_ROWS) if setting.few_rows else rows
+        room = int(target.cache_bytes * setting.cache_scale) // self.dtype.itemsize
+        b_size = estimate(self.segment.extent * self.step.extent * columns)
+        streams = self.b_step is not None and b_size >= _STREAMED_ELEMENTS * (1 if rows == 1 else 8)
+        most_depth = _STREAMED_ROWS * min(rows, 4) if streams else self.most_depth
+        self._choose_depth(0 if streams else room, int(most_depth * setting.depth_scale))
+        widest = min(room // self.depth_block, 4096 if streams else 512)
+        # Threads that share the columns each pack only their own part of `b`.
+        alone = estimate(self.batch.extent) < 2 * threads
+        by_columns = alone and estimate(columns) >= max(rows, 2 * width * threads)
+        shares = threads if by_columns or (alone and estimate(columns) > widest) else 1
+        self.column_block = _fixed_blocks(columns, widest, width, shares)
+        self.column_blocks = dims.ceildiv(columns, self.column_block)
+        self.row_block: Dim
+        if self.whole_depth:
+            row_cycles = self.depth_block * self.column_block // (2 * self.lanes) + 1
+            self.row_block = _fixed_blocks(
+                self.row.extent, _TASK_CYCLES // row_cycles, self.strip_rows
+            )
+        else:
+            others = estimate(self.batch.extent * self.column_blocks)
+            shares = 1 if others >= 4 * threads else threads // math.gcd(threads, max(others, 1))
+            self.row_block = _even_blocks(self.row.extent, _MOST_ROWS, self.strip_rows, shares)
+        self.row_blocks = dims.ceildiv(self.row.extent, self.row_block)
+        self.task_counts = [self.batch.extent, self.column_blocks, self.row_blocks]
+
+    def _choose_depth(self, room: int, most: int) -> None:
+        segments, length, width = self.segment.extent, self.step.extent, self.tile_columns
+        # A strip of `a` that has to be copied should then serve many columns.
+        wanted = max(self.least_columns, width, 192 if self.turns_a or self.a_step is None else 0)
+        narrowest = min(math.ceil(estimate(self.column.extent) / width) * width, wanted)
         depth = segments * length
-        narrowest = min(math.ceil(estimate(columns) / width) * width, max(64, width))
         self.whole_depth = isinstance(depth, int) and depth * narrowest <= room
         if self.whole_depth:
             self.segment_block, self.step_block = (
@@ -115,31 +198,16 @@ class ProductPlan:
                 max(estimate(length), 1),
             )
         else:
-            self.step_block = _even_blocks(length, _DEPTH_BLOCK, 8)
+            self.step_block = _fixed_blocks(length, most, self.step_multiple)
             fitting = (
-                _DEPTH_BLOCK // max(estimate(length), 1)
-                if dims.at_least(self.step_block, length)
+                most // max(length, 1)
+                if isinstance(length, int) and length <= self.step_block
                 else 1
             )
-            self.segment_block = _even_blocks(segments, max(fitting, 1))
+            self.segment_block = _fixed_blocks(segments, max(fitting, 1))
             if self.segment_block > 1:
-                self.step_block = estimate(length) if isinstance(length, int) else self.step_block
+                self.step_block = estimate(length)
         self.depth_block = self.segment_block * self.step_block
-        widest = min(room // self.depth_block, 512)
-        # Threads that share the columns each pack only their own part of `b`.
-        alone = estimate(self.batch.extent) < 2 * threads
-        by_columns = alone and estimate(columns) >= max(estimate(rows), 2 * width * threads)
-        shares = threads if by_columns or (alone and estimate(columns) > widest) else 1
-        self.column_block = _even_blocks(columns, widest, width, shares)
-        self.column_blocks = dims.ceildiv(columns, self.column_block)
-        if self.whole_depth:
-            row_cycles = self.depth_block * self.column_block // (2 * self.lanes) + 1
-            self.row_block = _even_blocks(rows, _TASK_CYCLES // row_cycles, self.tile_rows)
-        else:
-            others = estimate(self.batch.extent * self.column_blocks)
-            shares = 1 if others >= 4 * threads else threads // math.gcd(threads, max(others, 1))
-            self.row_block = _even_blocks(rows, _MOST_ROWS, self.tile_rows, shares)
-        self.row_blocks = dims.ceildiv(rows, self.row_block)
 
     @property
     def work(self) -> Dim:

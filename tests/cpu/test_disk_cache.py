@@ -1,0 +1,65 @@
+import os
+
+import numpy as np
+import pytest
+
+from tests.cpu.oracle import build, check, random_array
+from tf2hlo import xla
+from tf2hlo.xla.cpu import autotune, disk_cache
+from tf2hlo.xla.cpu.target import supported_targets
+
+RNG = np.random.default_rng(0)
+X, W = random_array(RNG, (30, 40)), random_array(RNG, (40, 50))
+
+
+def dense(scale=1.0):
+    return build(lambda b, x: b.tanh(b.dot(x, b.constant(W)) * scale), [X])
+
+
+def test_an_equal_module_is_loaded(disk_cache_folder):
+    assert [check(dense(), [X]).from_disk for _ in range(2)] == [False, True]
+    assert not check(dense(2), [X]).from_disk
+    assert disk_cache_folder.stat().st_mode & 0o777 == 0o700
+
+
+def test_each_target_has_its_own_entry(disk_cache_folder, monkeypatch):
+    for name in supported_targets():
+        monkeypatch.setenv("TF2HLO_CPU_TARGET", name)
+        assert not check(dense(), [X]).from_disk
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda d: d[: len(d) // 2], lambda d: d[:999] + d[:999:-1], lambda d: b""]
+)
+def test_a_damaged_entry_is_compiled_again(disk_cache_folder, damage):
+    check(dense(), [X])
+    (entry,) = disk_cache_folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [check(dense(), [X]).from_disk for _ in range(2)] == [False, True]
+
+
+def test_a_folder_that_others_can_write_is_not_used(disk_cache_folder):
+    check(dense(), [X])
+    disk_cache_folder.chmod(0o777)
+    assert not check(dense(), [X]).from_disk
+
+
+def test_the_least_recently_used_entry_goes(disk_cache_folder, monkeypatch):
+    check(dense(1.5), [X])
+    (oldest,) = disk_cache_folder.iterdir()
+    os.utime(oldest, (0, 0))
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", oldest.stat().st_size * 2.5)
+    check(dense(2.5), [X])
+    check(dense(3.5), [X])
+    assert len(list(disk_cache_folder.iterdir())) == 2
+    assert not oldest.exists()
+
+
+def test_the_autotuner_keeps_results_and_stores_its_winners(disk_cache_folder, monkeypatch):
+    arrays = [random_array(RNG, (20, 1500)), random_array(RNG, (1500, 100))]
+    (untuned,) = xla.compile(build(lambda b, x, w: b.dot(x, w), arrays))(*arrays)
+    monkeypatch.setenv("TF2HLO_AUTOTUNE", "1")
+    (tuned,) = xla.compile(build(lambda b, x, w: b.dot(x, w), arrays))(*arrays)
+    np.testing.assert_array_equal(tuned, untuned)
+    monkeypatch.delattr(autotune.Autotuner, "_fastest")
+    assert not check(build(lambda b, x, w: [b.dot(x, w), -x], arrays), arrays).from_disk

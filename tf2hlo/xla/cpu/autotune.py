@@ -1,0 +1,85 @@
+"""With `TF2HLO_AUTOTUNE=1`, times other blockings of each tiled product and keeps the fastest.
+
+Every blocking adds in the same order, so tuning changes no result.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from tf2hlo.xla.cpu import disk_cache
+from tf2hlo.xla.cpu.compiler import compile_program
+from tf2hlo.xla.cpu.product_plan import Setting
+from tf2hlo.xla.cpu.program import CompiledProgram, aligned
+from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.executable import Executable
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.computation import HloModule
+
+_CANDIDATES: list[dict[str, float]] = [
+    {},
+    {"depth_scale": 0.5},
+    {"depth_scale": 2},
+    {"cache_scale": 0.5},
+    {"cache_scale": 0.5, "depth_scale": 0.5},
+    {"cache_scale": 2},
+    {"always_packs": True},
+]
+_ROUNDS = 7
+_CLEAR_GAIN = 0.97  # Less is noise, and the cost model's choice stands.
+
+
+def is_autotuning() -> bool:
+    return os.environ.get("TF2HLO_AUTOTUNE") == "1"
+
+
+class Autotuner:
+    def __init__(
+        self,
+        target: Target,
+        precision: str,
+        load: Callable[[HloModule, CompiledProgram], Executable],
+    ) -> None:
+        self.target, self.precision, self.load = target, precision, load
+
+    def __call__(self, x: hlo.Fusion, setting: Setting) -> Setting:
+        if x.used_symbols:
+            return setting
+        module, arguments = self._alone(x, setting)
+        key = disk_cache.key_of(module, self.target, "tuning")
+        winner = disk_cache.load(key, json.load)
+        if winner not in _CANDIDATES:
+            winner = self._fastest(module, arguments)
+            disk_cache.store(key, lambda file: file.write(json.dumps(winner).encode()))
+        return setting._replace(**winner)
+
+    def _alone(self, x: hlo.Fusion, setting: Setting) -> tuple[HloModule, list[np.ndarray]]:
+        b, rng, operands, arguments = XlaBuilder("tuning"), np.random.default_rng(0), [], []
+        for number, shape in enumerate(operand.shape for operand in x.operands):
+            value = rng.uniform(1, 2, shape.static_dims).astype(shape.dtype)
+            if number in setting.constants:
+                operands.append(b.constant(value))
+            else:
+                operands.append(b.parameter(len(arguments), shape))
+                arguments.append(aligned(value).view(value.dtype).reshape(value.shape))
+        module = HloModule(b.name, b.build(b.call(x.calls, operands)), precision=self.precision)
+        return module, arguments
+
+    def _fastest(self, module: HloModule, arguments: list[np.ndarray]) -> dict[str, float]:
+        def runner(candidate: dict) -> Executable:
+            tuned = compile_program(module, self.target, lambda _, s: s._replace(**candidate))
+            return self.load(module, tuned)
+
+        def seconds(executable: Executable) -> float:
+            start = time.perf_counter()
+            executable.run(arguments)
+            return time.perf_counter() - start
+
+        runners = list(map(runner, _CANDIDATES))
+        times = np.min([list(map(seconds, runners)) for _ in range(_ROUNDS)], axis=0)
+        times[0] *= _CLEAR_GAIN
+        return _CANDIDATES[int(np.argmin(times))]

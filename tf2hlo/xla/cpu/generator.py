@@ -1,0 +1,92 @@
+"""Chooses and emits the kernel for each fusion and routine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+from tf2hlo.xla.codegen.contraction import Product, contraction_of
+from tf2hlo.xla.codegen.llvm import Function, Module
+from tf2hlo.xla.cpu import native
+from tf2hlo.xla.cpu.amx_kernel import AmxKernel, suits_amx
+from tf2hlo.xla.cpu.kernel import KERNEL_PARAMETERS, Kernel
+from tf2hlo.xla.cpu.loop_kernel import emit_comparator, emit_loop_kernel
+from tf2hlo.xla.cpu.product_kernel import ProductKernel
+from tf2hlo.xla.cpu.product_plan import FEW_ROWS, Setting, is_tiled
+from tf2hlo.xla.cpu.routines import routine_call
+from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.passes.rewrite import structure
+
+Tuner = Callable[[hlo.Fusion, Setting], Setting]
+
+
+class KernelGenerator:
+    """Equal fusions get one kernel."""
+
+    def __init__(self, target: Target, precision: str, tune: Tuner | None = None) -> None:
+        self.target, self.precision, self.module = target, precision, Module()
+        self._tune = tune
+        self._generated: dict[Hashable, Kernel] = {}
+
+    def __call__(self, x: Instruction) -> Kernel:
+        if isinstance(x, hlo.Routine):
+            call = routine_call(x)
+            order = call.comparator and emit_comparator(call.comparator, self.module, self.target)
+            amounts = call.tasks, call.work, call.scratch_bytes
+            return Kernel(call.symbol, call.sizes, *amounts, comparator=order, generated=False)
+        assert isinstance(x, hlo.Fusion)
+        product = next(filter(is_tiled, x.calls.instructions), None)
+        constants = _constant_weights(x, product) if isinstance(product, Product) else frozenset()
+        if (key := (structure(x.calls), constants)) not in self._generated:
+            if isinstance(product, Product):
+                kernel = self._product(x, product, Setting(native.default_threads(), constants))
+            else:
+                kernel = emit_loop_kernel(x.calls, self.module, self.target)
+            self._generated[key] = kernel
+        return self._generated[key]
+
+    def _product(self, x: hlo.Fusion, product: Product, setting: Setting) -> Kernel:
+        kind = AmxKernel if suits_amx(product, self.target, self.precision) else ProductKernel
+        setting = self._tune(x, setting) if self._tune else setting
+        usual = kind(x.calls, product, self.module, self.target, setting).emit()
+        rows = dims.product(contraction_of(product).rows)
+        if isinstance(rows, int) or isinstance(product, hlo.Convolution) or usual.repacked:
+            return usual
+        if dims.substitute(rows, dict.fromkeys(rows.symbols, 1)) not in range(FEW_ROWS + 1):
+            return usual
+        setting = setting._replace(few_rows=True, constants=frozenset())
+        few = ProductKernel(x.calls, product, self.module, self.target, setting).emit()
+        return self._either(dims.clamp(0, FEW_ROWS + 1 - rows, 1), few, usual)
+
+    def _either(self, first_runs: Dim, first: Kernel, second: Kernel) -> Kernel:
+        """`first_runs` is 1 or 0."""
+        f = Function(self.module, KERNEL_PARAMETERS)
+        buffers, sizes, *others = f.parameters
+        choice = f.load(sizes, dtypes.S64)
+        for flag, kernel, start in ((1, first, 1), (0, second, 1 + len(first.sizes))):
+            with f.when(f.compare("eq", choice, flag)):
+                f.call(kernel.symbol, None, 1, buffers, f.offset(sizes, dtypes.S64, start), *others)
+        return Kernel(
+            self.module.define(f, "either"),
+            (first_runs, *first.sizes, *second.sizes),
+            first_runs * first.tasks + (1 - first_runs) * second.tasks,
+            second.work,
+            dims.maximum(first.scratch_bytes, second.scratch_bytes),
+            first.may_share & second.may_share,
+        )
+
+
+def _constant_weights(x: hlo.Fusion, product: Product) -> frozenset[int]:
+    """The argument behind the right operand, if it is a constant that nothing else here reads."""
+    users, source = x.calls.users(), product.rhs
+    while len(users[source]) == 1 and source is not product.lhs:
+        if isinstance(source, hlo.Parameter):
+            is_constant = isinstance(x.arguments[source.number], hlo.Constant)
+            return frozenset([source.number] * is_constant)
+        if len(source.operands) != 1:
+            break
+        source = source.operands[0]
+    return frozenset()
