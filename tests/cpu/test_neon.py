@@ -1,0 +1,84 @@
+"""Code for AArch64, emulated. It needs Debian's qemu-user and gcc-aarch64-linux-gnu."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.cpu.aarch64 import COMPILER, EMULATOR, build_runtime, run_on_neon
+from tests.cpu.oracle import assert_same, build, random_array
+from tests.cpu.random_programs import random_program
+from tests.cpu.test_products import CONVOLUTIONS, DOTS, convolve
+from tests.xla import elementwise_support, test_elementwise
+from tf2hlo import xla
+from tf2hlo.xla.ir import dtypes
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+    pytest.mark.skipif(
+        not (shutil.which(COMPILER) and shutil.which(EMULATOR)),
+        reason=f"needs {COMPILER} and {EMULATOR}",
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def runtime(tmp_path_factory):
+    return build_runtime(tmp_path_factory.mktemp("aarch64"))
+
+
+def check(module, arrays, runtime):
+    assert_same(run_on_neon(module, arrays, runtime), xla.compile(module, "interpreter")(*arrays))
+
+
+def check_body(body, shapes, dtype, runtime, symbolic=False):
+    rng = np.random.default_rng(0)
+    arrays = [random_array(rng, shape, dtype) for shape in shapes]
+    check(xla.HloModule("test", build(body, arrays, symbolic)), arrays, runtime)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_program(seed, runtime):
+    check(*random_program(seed), runtime)
+
+
+@pytest.mark.parametrize("number", range(0, len(DOTS), 3))
+def test_dot(number, runtime):
+    lhs, rhs, contracting, batch, dtype = DOTS[number]
+
+    def body(b, x, y):
+        return b.dot_general(x, y, contracting, batch)
+
+    check_body(body, [lhs, rhs], dtype, runtime, symbolic=number % 2)
+
+
+@pytest.mark.parametrize("number", range(1, len(CONVOLUTIONS), 3))
+def test_convolution(number, runtime):
+    lhs, rhs, *rest = CONVOLUTIONS[number]
+    check_body(convolve(*rest), [lhs, rhs], "f4", runtime, symbolic=number % 2)
+
+
+@pytest.mark.parametrize("name", ["f32", "f64", "f16", "bf16", "s32"])
+@pytest.mark.parametrize("test", ["test_unary", "test_binary", "test_convert"])
+def test_elementwise_instructions(test, name, runtime, monkeypatch):
+    """The host's own tests, with their special values and tolerances."""
+
+    def run(functions, *arrays, backend="cpu"):
+        if backend != "cpu":
+            return elementwise_support.run(functions, *arrays, backend=backend)
+        module = xla.HloModule("test", elementwise_support.build(functions, *arrays))
+        return run_on_neon(module, arrays, runtime)
+
+    monkeypatch.setattr(test_elementwise, "run", run)
+    getattr(test_elementwise, test)(dtypes.BY_NAME[name])
+
+
+def test_sorts_in_the_runtime(runtime):
+    def body(b, x):
+        scalars = [xla.Shape(x.dtype)] * 2
+        ascending = b.computation("ascending", scalars, lambda p, q: p < q)
+        by_square = b.computation("by_square", scalars, lambda p, q: p * p < q * q)
+        ops = b.sort([x], ascending, 1), b.sort([x], by_square, 0), b.top_k(x, 5)
+        return [leaf for op in ops for leaf in b.untuple(op)]
+
+    check_body(body, [(40, 300)], "f4", runtime)
