@@ -189,6 +189,12 @@ def reads_what_it_wrote(y, count):
     return repeat(count, step, tf.TensorArray(y.dtype, count))[0].stack()
 
 
+def scatters_and_splits(y):
+    spread = tf.TensorArray(y.dtype, 5).scatter([4, 0, 2, 1], y)
+    pieces = tf.TensorArray(y.dtype, 2, infer_shape=False).split(y, [1, 3])
+    return tf.concat([spread.gather([0, 4, 4]), pieces.read(1) * 2, pieces.concat()], 0)
+
+
 def nested_maps(y):
     return tf.map_fn(lambda row: tf.map_fn(lambda z: tf.sin(z) * row, row), y)
 
@@ -257,6 +263,7 @@ CASES = [
     row(WHILE, gradient(gradient(cond_in_loop)), x, N, id="second_derivative_cond", dynamic=False),
     row("While", changing_weights, Variable(i32([1, 2, 3])), x, N, id="gradient_changing_weights"),
     row(WHILE, gradient(indexes_rows), x, id="gradient_indexes_rows"),
+    row("TensorListSplit", gradient(scatters_and_splits), x, id="gradient", dynamic=False),
     row(WHILE, gradient(prefixes), x, N, id="gradient_prefixes"),
     row(WHILE, gradient(nested_maps), x, id="gradient_nested_maps"),
     row(WHILE, as_for_xla(gradient(scan)), x, id="gradient_scan_as_for_xla"),
