@@ -75,6 +75,7 @@ CASES = [
         (2, 2, 1, 2, 3),
         oracle="xla",
         padding="VALID",
+        any_filter=True,
         data_format="NCDHW",
         dilations=[1, 1, 2, 3, 1],
     ),

@@ -6,13 +6,15 @@ down, and dividing by zero gives some integer and never an error.
 
 from __future__ import annotations
 
+import collections
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 Bound: TypeAlias = int | float  # A float is always an infinity.
+_MOST_EFFORT = 100  # Terms that a proof may look at.
 _serials = itertools.count()
 
 
@@ -203,26 +205,34 @@ def bounds(dim: Dim) -> tuple[Bound, Bound]:
 
 def at_least(a: Dim, b: Dim) -> bool:
     """Whether `a >= b` can be proved."""
-    return _never_negative(a if b == 0 else a - b, 3)
+    gap = a if b == 0 else a - b
+    lower, upper = bounds(gap)
+    return lower >= 0 or (upper >= 0 and _never_negative(gap))
 
 
-def _never_negative(dim: Dim, depth: int) -> bool:
-    if bounds(dim)[0] >= 0:
-        return True
-    if isinstance(dim, int) or not depth or dim.bounds[1] < 0:
-        return False
-    # Bounds forget that a symbol occurs twice, so replace one atom by what limits it.
+@functools.lru_cache(4096)
+def _never_negative(dim: SymbolicDim) -> bool:
+    """Bounds forget that a symbol occurs twice, so this replaces atoms by what limits them."""
+    pending, effort = collections.deque([dim]), 0
+    while pending:
+        for smaller in _lower_estimates(pending.popleft()):
+            lower, upper = bounds(smaller)
+            effort += len(terms_of(smaller))
+            if lower >= 0 or effort > _MOST_EFFORT:
+                return lower >= 0
+            if upper >= 0 and isinstance(smaller, SymbolicDim):
+                pending.append(smaller)
+    return False
+
+
+def _lower_estimates(dim: SymbolicDim) -> Iterator[Dim]:
     for monomial, coefficient in dim.ordered_terms:
         for place, atom in enumerate(monomial):
             others = monomial[:place] + monomial[place + 1 :]
-            if any(other.lower < 0 for other in others):
-                continue
-            factor = from_terms({others: coefficient})
-            rest = dim - SymbolicDim({monomial: coefficient})
-            for limit in _limits(atom, from_below=coefficient > 0):
-                if _never_negative(rest + factor * limit, depth - 1):
-                    return True
-    return False
+            if all(other.lower >= 0 for other in others):
+                for limit in _limits(atom, from_below=coefficient > 0):
+                    rest = dim - SymbolicDim({monomial: coefficient})
+                    yield rest + from_terms({others: coefficient}) * limit
 
 
 def _limits(atom: Atom, from_below: bool) -> tuple[Dim, ...]:
