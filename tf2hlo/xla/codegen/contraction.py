@@ -3,12 +3,13 @@
 import abc
 from collections.abc import Sequence
 
-from tf2hlo.xla.codegen import elementwise
+from tf2hlo.xla.codegen import elementwise, expr
 from tf2hlo.xla.codegen.element_rules import guarded
 from tf2hlo.xla.codegen.expr import Element, const
 from tf2hlo.xla.codegen.fold_rules import (
     UNROLLED_REDUCTION,
     UNROLLED_WINDOW,
+    fold_in_order,
     fold_products,
     window_element,
 )
@@ -17,8 +18,10 @@ from tf2hlo.xla.codegen.reader import At, element
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.instructions.internal import CheckedConvolution
 
 Product = hlo.Dot | hlo.Convolution
+_FAR_FROM_OVERFLOW = 2.0**100
 
 
 class Contraction(abc.ABC):
@@ -155,3 +158,18 @@ def _product(x: hlo.Dot | hlo.Convolution, at: At) -> Element:
 
     limit = UNROLLED_REDUCTION if isinstance(x, hlo.Dot) else UNROLLED_WINDOW
     return c.rounded(fold_products(at, c.depth, c.dtype, factors, limit))
+
+
+@element.register
+def _checked_convolution(x: CheckedConvolution, at: At) -> Element:
+    c = contraction_of(hlo.Convolution(x.lhs, x.rhs, x.window, x.numbers, 1, 1, x.shape.dtype))
+    batch, row, column = c.split(at.index)
+
+    def step(total: Element, depth: Index) -> Element:
+        (a,), (b,) = c.a(at, batch, row, depth), c.b(at, batch, column, depth)
+        return (expr.multiply_add(a, b, total[0]),)
+
+    # A fold in order never draws the lanes away from the loop around it.
+    (direct,) = fold_in_order(at, c.depth, (const(0, c.dtype),), step, 1)
+    (candidate,) = at.read(x.candidate, at.index)
+    return (expr.rarely(~(abs(candidate) < _FAR_FROM_OVERFLOW), direct, candidate),)

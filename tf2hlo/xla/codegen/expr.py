@@ -141,6 +141,11 @@ def fma(a: Any, b: Any, c: Any) -> Expr:
     return _same_type("fma", a, b, c)
 
 
+def multiply_add(a: Any, b: Any, c: Any) -> Expr:
+    """`a * b + c`, rounded once where the target can and twice elsewhere."""
+    return _same_type("fmuladd", a, b, c)
+
+
 def copysign(magnitude: Any, sign: Any) -> Expr:
     return _same_type("copysign", magnitude, sign)
 

@@ -1,11 +1,14 @@
 """The loop nests of a kernel. Its buffers are its parameters, then its results."""
 
+import itertools
+import operator
 from collections.abc import Sequence
 
-from tf2hlo.xla.codegen import access
-from tf2hlo.xla.codegen.access import Nest, Store
+from tf2hlo.xla.codegen import access, expr
+from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.element_rules import guarded, sliced_index, window_index
 from tf2hlo.xla.codegen.expr import Element, Expr
+from tf2hlo.xla.codegen.fold_rules import window_element
 from tf2hlo.xla.codegen.indices import (
     Computed,
     Index,
@@ -22,6 +25,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import TileTransform
 from tf2hlo.xla.ir.shape import Shape
 
 _SHORTEST_INNER_LOOP = 4
@@ -43,7 +47,7 @@ def updated_in_place(x: Instruction) -> Sequence[Instruction]:
 
 def has_own_nests(x: Instruction) -> bool:
     """Whether it does something other than fill one array by an element rule."""
-    return isinstance(x, hlo.Concatenate | hlo.Scan) or bool(updated_in_place(x))
+    return isinstance(x, hlo.Concatenate | hlo.Scan | TileTransform) or bool(updated_in_place(x))
 
 
 def own_nests(x: Instruction, at: At, result: int) -> list[Nest]:
@@ -52,6 +56,8 @@ def own_nests(x: Instruction, at: At, result: int) -> list[Nest]:
             return _concatenate(x, at, result)
         case hlo.Scan():
             return [_scan(x, at, result)]
+        case TileTransform():
+            return [_tile_transform(x, at, result)]
         case hlo.Scatter():
             return [_scatter(x, at, result)]
         case hlo.DynamicUpdateSlice():
@@ -119,6 +125,45 @@ def _scatter(x: hlo.Scatter, at: At, result: int) -> Nest:
     ]
     new = at.call(x.to_apply, old + [at.read(update, index) for update in x.updates])
     return Nest(variables, _store_all(result, x.shape, target, new, tuple(guard)), serial)
+
+
+def _tile_transform(x: TileTransform, at: At, result: int) -> Nest:
+    """One trip loads a tile once, and stores all that comes of it."""
+    sizes, zero = x.shape.dims, (expr.const(0, x.shape.dtype),)
+    variables, index = at.loops.nest(1 if a in x.places else n for a, n in enumerate(sizes))
+    tile_index = [i for axis, i in enumerate(index) if axis not in x.places]
+    extents = [range(len(matrix[0])) for matrix in x.matrices]
+    sources = [
+        [window_element([w], [x.operand.shape.dims[axis]], (tile_index[axis],), (t,)) for t in taps]
+        for axis, w, taps in zip(x.dimensions, x.window, extents, strict=True)
+    ]
+
+    def read(point: tuple[int, ...]) -> Expr:
+        where, guard = list(tile_index), tuple[Dim, ...]()
+        for axis, along, tap in zip(x.dimensions, sources, point, strict=True):
+            (where[axis],), margins = along[tap]
+            guard += margins
+        return guarded(guard, at.read(x.operand, where, guard), zero)[0]
+
+    tile = {point: read(point) for point in itertools.product(*extents)}
+    for axis, matrix in enumerate(x.matrices):
+        columns, extents[axis] = extents[axis], range(len(matrix))
+        tile = {
+            p: _weighted_sum(matrix[p[axis]], [tile[*p[:axis], j, *p[axis + 1 :]] for j in columns])
+            for p in itertools.product(*extents)
+        }
+    first, strides = ravel(index, sizes), [dims.product(sizes[a + 1 :]) for a in x.places]
+    offsets = (first + dims.total(map(operator.mul, point, strides)) for point in tile)
+    return Nest(variables, list(map(Store, (Address(result, o) for o in offsets), tile.values())))
+
+
+def _weighted_sum(weights: Sequence[float], values: Sequence[Expr]) -> Expr:
+    terms = [(weight, value) for weight, value in zip(weights, values, strict=True) if weight]
+    (weight, total), *others = sorted(terms, key=lambda term: term[0] != 1)
+    total = total if weight == 1 else total * weight
+    for weight, value in others:
+        total = expr.multiply_add(value, weight, total)
+    return total
 
 
 def _store_all(

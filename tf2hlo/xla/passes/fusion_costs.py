@@ -9,7 +9,12 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowChoice, WindowSpread
+from tf2hlo.xla.ir.instructions.internal import (
+    CheckedConvolution,
+    PartialReduce,
+    WindowChoice,
+    WindowSpread,
+)
 
 _VIEWS = (
     hlo.Broadcast,
@@ -25,6 +30,7 @@ _FOLDS = (
     hlo.ReduceWindow,
     hlo.Dot,
     hlo.Convolution,
+    CheckedConvolution,
     PartialReduce,
     WindowChoice,
     WindowSpread,
@@ -48,6 +54,10 @@ def is_computed(x: Instruction) -> bool:
 def is_free(x: Instruction) -> bool:
     """Whether it is only index arithmetic."""
     return not x.operands or isinstance(x, (*_VIEWS, hlo.Pad))
+
+
+def is_cheap(x: Instruction) -> bool:
+    return x.opcode in _CHEAP_OPCODES
 
 
 def is_generated(x: Instruction) -> bool:
@@ -108,7 +118,7 @@ def repeatable(computation: Computation) -> dict[Instruction, float]:
             chains[x] = 0, frozenset()
         elif is_free(x) and x.operands:
             chains[x] = chain_of(x.operands[0])
-        elif x.opcode in _CHEAP_OPCODES:
+        elif is_cheap(x):
             counts, arrays = zip(*map(chain_of, dict.fromkeys(x.operands)), strict=True)
             count, read = 1 + sum(counts), frozenset().union(*arrays)
             if count <= _MOST_REPEATED_OPS and len(read) <= 1:

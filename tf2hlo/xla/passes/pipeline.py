@@ -6,6 +6,7 @@ from collections.abc import Callable
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.passes import expansions  # noqa: F401  Registers them.
+from tf2hlo.xla.passes.blocking import compute_in_blocks
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.expand import EXPANSIONS
 from tf2hlo.xla.passes.fusion import fuse
@@ -13,7 +14,9 @@ from tf2hlo.xla.passes.loops import LOOP_RULES, tidy_loops
 from tf2hlo.xla.passes.remove_checks import remove_proved_checks
 from tf2hlo.xla.passes.rewrite import Rules, map_computations
 from tf2hlo.xla.passes.schedule import schedule
+from tf2hlo.xla.passes.siblings import merge_siblings
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
+from tf2hlo.xla.passes.winograd import WINOGRAD
 
 
 def optimise(module: HloModule, is_tiled: Callable[[Instruction], bool], dump: Dump) -> HloModule:
@@ -22,12 +25,15 @@ def optimise(module: HloModule, is_tiled: Callable[[Instruction], bool], dump: D
     def everywhere(change: Callable[[Computation], Computation]) -> Callable[..., Computation]:
         return lambda entry: map_computations(entry, change)
 
+    # It would magnify the error of less exact products.
+    winograd = [WINOGRAD] if module.precision == "highest" else []
     passes: dict[str, Callable[[Computation], Computation]] = {
         "simplify": Rules(SIMPLIFICATIONS, LOOP_RULES).apply,
         "remove-checks": everywhere(remove_proved_checks),
         "tidy-loops": everywhere(tidy_loops),
-        "expand": Rules(SIMPLIFICATIONS, EXPANSIONS).apply,
-        "fuse": everywhere(lambda c: schedule(fuse(c, is_tiled))),
+        "blocks": everywhere(compute_in_blocks),
+        "expand": Rules(SIMPLIFICATIONS, *winograd, EXPANSIONS).apply,
+        "fuse": everywhere(lambda c: schedule(merge_siblings(fuse(c, is_tiled)))),
         "schedule": lambda entry: schedule(entry, module.aliases) if module.aliases else entry,
     }
     dump.module("input", module)

@@ -6,6 +6,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction, instruction
+from tf2hlo.xla.ir.instructions.products import ConvolutionNumbers
 from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
 from tf2hlo.xla.ir.shape import Shape
 
@@ -63,3 +64,40 @@ class WindowSpread(Instruction):
 
     def infer_shape(self) -> Shape:
         return self.values.shape.with_dims(self.sizes)
+
+
+@instruction("tile-transform")
+class TileTransform(Instruction):
+    """Multiplies each zero-padded window of the operand by a matrix along each of `dimensions`.
+
+    In the result, those dimensions count the windows, and the matrices' rows are new axes at
+    `places`.
+    """
+
+    operand: Instruction
+    dimensions: tuple[int, ...]
+    window: tuple[WindowDim, ...]
+    matrices: tuple[tuple[tuple[float, ...], ...], ...]
+    places: tuple[int, ...]
+
+    def infer_shape(self) -> Shape:
+        sizes = list(self.operand.shape.dims)
+        for axis, w in zip(self.dimensions, self.window, strict=True):
+            sizes[axis] = w.positions(sizes[axis])
+        for place, matrix in zip(self.places, self.matrices, strict=True):
+            sizes.insert(place, len(matrix))
+        return self.operand.shape.with_dims(sizes)
+
+
+@instruction("checked-convolution")
+class CheckedConvolution(Instruction):
+    """`candidate` where that is far from overflow. Elsewhere, the convolution summed directly."""
+
+    candidate: Instruction
+    lhs: Instruction
+    rhs: Instruction
+    window: tuple[WindowDim, ...]
+    numbers: ConvolutionNumbers
+
+    def infer_shape(self) -> Shape:
+        return self.candidate.shape

@@ -51,7 +51,7 @@ def features_last(x: hlo.Convolution) -> Instruction | None:
 def _wants_padded_input(x: hlo.Convolution) -> bool:
     """Whether the runs of input between two tests for the border would be short."""
     n, shape = x.numbers, x.lhs.shape
-    last = max(n.input_feature, *n.input_spatial)
+    last = max((n.input_feature, *n.input_spatial))
     return last != n.input_feature or not dims.at_least(shape.dims[last], _FEW_FEATURES)
 
 
@@ -69,6 +69,12 @@ def place_padding(x: hlo.Convolution) -> Instruction | None:
             return None
         padded = hlo.Pad(lhs, zero_like(lhs), tuple(padding))
         return _with(x, padded, [w._replace(padding_low=0, padding_high=0) for w in x.window])
+    return absorb_padding(x)
+
+
+def absorb_padding(x: hlo.Convolution) -> hlo.Convolution | None:
+    """Moves a pad of the input into a window that has no base dilation."""
+    spatial, lhs = x.numbers.input_spatial, x.lhs
     if not (isinstance(lhs, hlo.Pad) and is_zero(lhs.value)):
         return None
     for axis, p in enumerate(lhs.padding):
