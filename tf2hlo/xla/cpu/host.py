@@ -230,8 +230,7 @@ class HostProgram:
                 result.kind, result.place = Kind.DONATED, self._donors[result].place
                 self._donors[result].last_use = float("inf")  # It is taken.
             elif result.kind is Kind.ARENA:
-                assert isinstance(size, int)
-                result.place = Place(self._arena_slot, self.arena.take(size))
+                result.place = self._temporary(result, kernel, number, operands, position)
             else:
                 result.place = Place(self._new_slot())
                 w.add(Step.ALLOCATE, result.place.slot, w.size(size), source)
@@ -246,6 +245,19 @@ class HostProgram:
         w.add(Step.LAUNCH, *header, *itertools.chain(*places), *map(w.size, kernel.sizes))
         self.launches.append(x)
         self.widest_launch = max(self.widest_launch, len(places), len(kernel.sizes))
+
+    def _temporary(
+        self, result: Storage, kernel: Kernel, number: int, operands: Arrays, position: int
+    ) -> Place:
+        """The place of an operand that dies here, which is still in the cache, or else a gap."""
+        size = result.shape.byte_size
+        for old in operands:
+            fits = old.kind is Kind.ARENA and old.shape.byte_size == size
+            if fits and self._may_overwrite(old, kernel, number, operands, position):
+                old.kind = Kind.BORROWED  # The result gives the place back.
+                return old.place
+        assert isinstance(size, int)
+        return Place(self._arena_slot, self.arena.take(size))
 
     def _may_overwrite(
         self, donor: Storage | None, kernel: Kernel, result: int, operands: Arrays, position: int

@@ -32,20 +32,23 @@ class Kernel:
 def sharable_buffers(
     stores: list[Store], parameters: int, also_read: Iterable[Expr] = ()
 ) -> frozenset[tuple[int, int]]:
-    """A result may overwrite an argument that is read only where, and just before, it is stored."""
-    everything = post_order(store.value for store in stores)
-    looped = post_order([*also_read, *(x for x in everything if x.op == "fold")])
-    unsafe = {x.data.buffer for x in looped if x.op == "load"}
+    """A result may overwrite an argument that is read only where, and before, it is stored.
+
+    A fold that reads at a store's own offset runs ahead of the loops that it shares with it.
+    """
+    unsafe = {x.data.buffer for x in post_order(also_read) if x.op == "load"}
     read: dict[int, set[tuple[Dim, int]]] = {number: set() for number in range(parameters)}
-    for x in everything:
+    for x in post_order(store.value for store in stores):
         if x.op == "load" and x.data.buffer in read:
             read[x.data.buffer].add((x.data.offset, x.dtype.itemsize))
+    written: dict[int, set[tuple[Dim, int]]] = {}
+    for address, value in stores:
+        written.setdefault(address.buffer, set()).add((address.offset, value.dtype.itemsize))
     innermost = stores[0].address.offset
     return frozenset(
-        (address.buffer - parameters, number)
-        for address, value in stores
+        (buffer - parameters, number)
+        for buffer, own in written.items()
+        if any(offset == innermost for offset, _ in own)
         for number, places in read.items()
-        if address.offset == innermost
-        and number not in unsafe
-        and places <= {(address.offset, value.dtype.itemsize)}
+        if number not in unsafe and places <= own
     )

@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Nest, Store
 from tf2hlo.xla.codegen.expr import post_order
 from tf2hlo.xla.codegen.indices import Loops, estimate, unravel, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
-from tf2hlo.xla.codegen.nests import has_own_nests, nests_of, results_of
+from tf2hlo.xla.codegen.nests import dims_of, has_own_nests, nests_of, results_of
 from tf2hlo.xla.codegen.reader import Reader
+from tf2hlo.xla.codegen.short_axes import WORTH_UNROLLING, short_last_axis, unrolled_nest
 from tf2hlo.xla.cpu import loop_plan
 from tf2hlo.xla.cpu.kernel import KERNEL_PARAMETERS, Kernel, sharable_buffers
 from tf2hlo.xla.cpu.loop_plan import Loop
 from tf2hlo.xla.cpu.target import Target
-from tf2hlo.xla.cpu.vector_loops import VectorEmitter
+from tf2hlo.xla.cpu.transposes import TiledNest, crosswise_loads
+from tf2hlo.xla.cpu.vector_loops import VectorEmitter, emit_stores
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.shape import Shape
 
+_MOST_UNROLLED_OPS = 200
 _TASK_CYCLES = 2048  # Enough to hide the cost of finding a task's place.
 
 
 def emit_loop_kernel(kernel: Computation, module: Module, target: Target) -> Kernel:
     emitter = VectorEmitter(Function(module, KERNEL_PARAMETERS), target)
-    nests = nests_of(kernel)
+    nests = _nests(kernel)
     tasks: Dim = 0
     work: Dim = 0
     for nest in nests:
-        plan = _NestPlan(nest, target)
-        with emitter.f.block() as block:
-            block.known["keeps"] = 0  # Nothing of an empty nest may run.
-            plan.emit(emitter, tasks)
+        plan = _plan(nest, target)
+        _emit_share(emitter, plan, tasks)
         tasks, work = tasks + plan.tasks, work + plan.work
     in_place = has_own_nests(results_of(kernel)[0])
     shares = frozenset() if in_place else sharable_buffers(nests[0].stores, len(kernel.parameters))
@@ -42,20 +41,53 @@ def emit_loop_kernel(kernel: Computation, module: Module, target: Target) -> Ker
     return Kernel(symbol, sizes, tasks, work, emitter.scratch_bytes, shares)
 
 
-def emit_stores(emitter: VectorEmitter, stores: Sequence[Store]) -> None:
-    values = [emitter.value(store.value) for store in stores]
-    for store, value in zip(stores, values, strict=True):
-        emitter.store(store.address, value)
+def _nests(kernel: Computation) -> list[Nest]:
+    """A short last loop that cannot merge is written out, so that another one has the lanes."""
+    nests = nests_of(kernel)
+    first = results_of(kernel)[0]
+    if has_own_nests(first) or not (axis := short_last_axis(dims_of(first))):
+        return nests
+    (nest,) = nests
+    last, roots = _loops_of(nest)[-1], nest.roots()
+    work = estimate(dims.product(dims_of(first))) * loop_plan.cycles(roots, last.variable)
+    if last.merged or work < WORTH_UNROLLING or len(post_order(roots)) > _MOST_UNROLLED_OPS:
+        return nests
+    return [unrolled_nest(kernel, *axis)]
+
+
+def _loops_of(nest: Nest) -> list[Loop]:
+    folds = loop_plan.folds_in(post_order(nest.roots()))
+    rebound = {variable for fold in folds for variable in fold.data.variables}
+    return loop_plan.merge_loops(nest.variables, nest.indices(), rebound | nest.serial)
+
+
+def _plan(nest: Nest, target: Target) -> _NestPlan | TiledNest:
+    loops = _loops_of(nest)
+    crosswise = crosswise_loads(nest, loops)
+    return (
+        TiledNest(nest, loops, *crosswise, target) if crosswise else _NestPlan(nest, loops, target)
+    )
+
+
+def _emit_share(e: VectorEmitter, plan: _NestPlan | TiledNest, first_task: Dim) -> None:
+    """Emits those of the caller's tasks that belong to one nest."""
+    f = e.f
+    with f.block() as block:
+        block.known["keeps"] = 0  # Nothing of an empty nest may run.
+        begin, end = (f.binary("sub", x, e.first_index(first_task)) for x in f.parameters[2:4])
+        begin = f.intrinsic("smax", begin, 0)
+        end = f.intrinsic("smin", end, e.first_index(plan.tasks))
+        with f.when(f.compare("slt", begin, end)):
+            f.blocks[-1].known["keeps"] = 0
+            plan.emit_tasks(e, begin, end)
 
 
 class _NestPlan:
     """A task is one trip of the outer loops, and a block of trips of the next."""
 
-    def __init__(self, nest: Nest, target: Target) -> None:
-        self.nest, self.roots = nest, nest.roots()
+    def __init__(self, nest: Nest, loops: list[Loop], target: Target) -> None:
+        self.nest, self.loops, self.roots = nest, loops, nest.roots()
         folds = loop_plan.folds_in(post_order(self.roots))
-        rebound = {variable for fold in folds for variable in fold.data.variables}
-        self.loops = loop_plan.merge_loops(nest.variables, nest.indices(), rebound | nest.serial)
         self.lanes = 1
         if self.loops and self.loops[-1].variable not in nest.serial:
             inner = self.loops[-1]
@@ -95,29 +127,22 @@ class _NestPlan:
         rest = [dims.clamp(0, loop.extent, 1) for loop in self.loops[self.outer + 1 :]]
         self.tasks = dims.product(self.counts + rest)
 
-    def emit(self, e: VectorEmitter, first_task: Dim) -> None:
-        f = e.f
-        inner = self.loops[-1].variable if self.loops else None
+    def emit_tasks(self, e: VectorEmitter, begin: Value, end: Value) -> None:
+        f, inner = e.f, self.loops[-1].variable if self.loops else None
         e.kept = loop_plan.kept_between_loops(self.roots, inner)
-        begin, end = (f.binary("sub", x, e.first_index(first_task)) for x in f.parameters[2:4])
-        begin, end = (
-            f.intrinsic("smax", begin, 0),
-            f.intrinsic("smin", end, e.first_index(self.tasks)),
-        )
-        with f.when(f.compare("slt", begin, end)):
-            f.blocks[-1].known["keeps"] = 0
-            if self.outer < 0:
-                self._emit_from(e, 0, None)
-            elif self.outer == 0:
-                self._emit_from(e, 0, self._part(e, begin, end))
-            else:
-                (task,), _ = Loops().nest([dims.maximum(dims.product(self.counts), 2)])
-                with f.loop(begin, end) as position:
-                    e.bind({task: position})
-                    *places, block = map(e.first_index, unravel(task.dim, self.counts))
-                    for loop, place in zip(self.loops, places, strict=False):
-                        e.enter(loop, place)
-                    self._emit_from(e, self.outer, self._part(e, block, f.add(block, 1)))
+        e.siblings = loop_plan.sibling_folds(self.roots)
+        if self.outer < 0:
+            self._emit_from(e, 0, None)
+        elif self.outer == 0:
+            self._emit_from(e, 0, self._part(e, begin, end))
+        else:
+            (task,), _ = Loops().nest([dims.maximum(dims.product(self.counts), 2)])
+            with f.loop(begin, end) as position:
+                e.bind({task: position})
+                *places, block = map(e.first_index, unravel(task.dim, self.counts))
+                for loop, place in zip(self.loops, places, strict=False):
+                    e.enter(loop, place)
+                self._emit_from(e, self.outer, self._part(e, block, f.add(block, 1)))
 
     def _part(self, e: VectorEmitter, first: Value, last: Value) -> tuple[Value, Value]:
         start, stop = (e.f.binary("mul", block, self.block) for block in (first, last))

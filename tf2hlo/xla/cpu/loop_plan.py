@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from tf2hlo.xla.codegen import access
@@ -15,6 +15,7 @@ from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim, Symbol
 
 _CYCLES = {"const": 0, "bitcast": 0, "result": 0, "state": 0, "div": 8, "rem": 8, "sqrt": 8}
+_MOST_SIBLINGS = 4  # Their totals stay in registers.
 _WORTH_KEEPING = 8  # Operations that cost more than a store and a load.
 
 
@@ -52,10 +53,26 @@ def steps_of(fold: Expr) -> tuple[Expr, ...]:
     return fold.args[len(fold.args) // 2 :]
 
 
-def fold_loops(fold: Expr) -> list[Loop]:
-    inside = post_order(steps_of(fold))
+def fold_loops(*folds: Expr) -> list[Loop]:
+    """For folds over the same variables."""
+    inside = post_order(step for fold in folds for step in steps_of(fold))
     rebound = {variable for inner in folds_in(inside) for variable in inner.data.variables}
-    return merge_loops(fold.data.variables, list(set(access.indices_in(inside))), rebound)
+    return merge_loops(folds[0].data.variables, list(set(access.indices_in(inside))), rebound)
+
+
+def sibling_folds(roots: Sequence[Expr]) -> dict[Expr, list[Expr]]:
+    """For each associative fold, those that share its loops. None of them needs another."""
+    depths: dict[Expr, int] = {}  # The longest chain of folds that ends in each.
+    groups: dict[Hashable, list[Expr]] = collections.defaultdict(list)
+    for x in post_order(roots):
+        depths[x] = max(map(depths.__getitem__, x.args), default=0) + (x.op == "fold")
+        if x.op == "fold" and x.data.op:
+            groups[x.data.variables, x.variables, depths[x]].append(x)
+    return {
+        x: group[place - place % _MOST_SIBLINGS :][:_MOST_SIBLINGS]
+        for group in groups.values()
+        for place, x in enumerate(group)
+    }
 
 
 def varying(roots: Iterable[Expr], variable: Symbol) -> list[Expr]:
@@ -112,6 +129,8 @@ def lane_count(roots: Sequence[Expr], loop: Loop, target: Target, accumulates: b
     registers = 1 if size > 150 else 2
     if (accumulates or folds) and size < 16:
         registers = 8 if any(fold.data.op == "dot" for fold in folds) else 4
+    elif folds and all(len(varying(steps_of(fold), loop.variable)) < 8 for fold in folds):
+        registers = 4 if size <= 150 else registers
     if any(x.op == "load" and stride_of(x.data.offset, loop.variable) is None for x in body):
         registers = 1
     if not isinstance(loop.extent, int):

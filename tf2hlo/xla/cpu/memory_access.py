@@ -111,6 +111,23 @@ class MemoryEmitter(Emitter):
         else:
             self._store(address, value, lanes, inside)
 
+    def store_interleaved(self, values: dict[Address, Value]) -> bool:
+        """Makes one store of several that fill each other's gaps, if these do."""
+        f, first, ways = self.f, next(iter(values)), len(values)
+        lanes = self._lanes_of(first)
+        together = [Address(first.buffer, first.offset + way) for way in range(ways)]
+        if not lanes or not 1 < ways <= SHUFFLED_STRIDE or list(values) != together:
+            return False
+        if self._stride(first, lanes) != ways or (lanes.mask and not lanes.active):
+            return False
+        count, dtype = lanes.count, _stored_dtype(values[first].dtype)
+        parts = [f.splat(f.resize(value, dtype), count) for value in values.values()]
+        parts += parts[:1] * (4 - ways)
+        low, high = (f.shuffle(parts[i], parts[i + 1], range(2 * count)) for i in (0, 2))
+        picks = (way * count + lane for lane in range(lanes.active or count) for way in range(ways))
+        f.store(f.shuffle(low, high, picks), self.pointer(first, dtype))
+        return True
+
     def _store(
         self, address: Address, value: Value, lanes: Lanes | None, inside: Value | None
     ) -> None:

@@ -18,10 +18,11 @@ from tf2hlo.xla.codegen.indices import (
     stride_of,
     variables_of,
 )
-from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, vector_literal
+from tf2hlo.xla.codegen.llvm import POINTER, Value, literal, vector_literal
 from tf2hlo.xla.cpu.loop_plan import Loop
 from tf2hlo.xla.cpu.micro_kernel import TABLE_ROWS
 from tf2hlo.xla.cpu.product_plan import ProductPlan
+from tf2hlo.xla.cpu.transposes import transposed
 from tf2hlo.xla.cpu.vector_loops import VectorEmitter
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Atom, Compound, Dim
@@ -211,17 +212,3 @@ def _source_load(factor: Expr) -> Expr | None:
     """The one unguarded load that a factor converts, if it is that simple."""
     loads = [x for x in post_order([factor]) if x.op == "load"]
     return loads[0] if len(loads) == 1 and not loads[0].data.guard else None
-
-
-def transposed(f: Function, vectors: list[Value]) -> list[Value]:
-    """Swaps the off-diagonal blocks of a square, at each block size in turn."""
-    size, rows, distance = len(vectors), list(vectors), 1
-    while distance < size:
-        lower = [size + j - distance if j & distance else j for j in range(size)]
-        upper = [size + j if j & distance else j + distance for j in range(size)]
-        for i in range(size):
-            if not i & distance:
-                pair = rows[i], rows[i + distance]
-                rows[i], rows[i + distance] = f.shuffle(*pair, lower), f.shuffle(*pair, upper)
-        distance *= 2
-    return rows

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tf2hlo.xla.codegen import access, elementwise
-from tf2hlo.xla.codegen.access import Address
+from tf2hlo.xla.codegen.access import Address, Store
 from tf2hlo.xla.codegen.emitter import Lanes
 from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import Computed, Variable, stride_of, variables_of
@@ -30,6 +30,7 @@ class VectorEmitter(MemoryEmitter):
         super().__init__(function, target)
         self.scratch_bytes: Dim = 64  # The first word is the kernel's own, and starts at 0.
         self.kept: frozenset[Expr] = frozenset()
+        self.siblings: dict[Expr, list[Expr]] = {}
 
     def scratch(self, size: Dim) -> Value:
         start = self.scratch_bytes
@@ -48,6 +49,10 @@ class VectorEmitter(MemoryEmitter):
             yield
 
     # Values that one loop over a row leaves for the next
+
+    def keep_row(self, x: Expr, start: Value, variable: Variable) -> None:
+        """From here to the end of the block, `x` is loaded from `start[variable]`."""
+        self.f.blocks[-1].known["row", x] = start, variable
 
     def is_ready(self, x: Expr) -> bool:
         return super().is_ready(x) or (x in self.kept and self.find(("row", x)) is not None)
@@ -173,19 +178,36 @@ class VectorEmitter(MemoryEmitter):
     # Folds
 
     def fold(self, x: Expr) -> list[Value]:
-        loops, steps, lanes = loop_plan.fold_loops(x), loop_plan.steps_of(x), self.lanes
-        inits = [self.value(init) for init in x.args[: len(steps)]]
-        if x.data.op and not lanes:
-            return [self._fold_across_lanes(x, loops, inits[0])]
+        if x.data.op is None:
+            return self._fold_in_order(x)
+        folds = [y for y in self.siblings.get(x, [x]) if self.find(y) is None]
+        loops, inits = loop_plan.fold_loops(*folds), [self.value(y.args[0]) for y in folds]
+        method = self._fold_in_each_lane if self.lanes else self._fold_across_lanes
+        totals = dict(zip(folds, method(folds, loops, inits), strict=True))
+        self.f.blocks[-1].known.update({y: [total] for y, total in totals.items()})
+        return [totals[x]]
+
+    def _totals(self, x: Expr, inits: Sequence[Value]) -> list[Slot]:
+        lanes = self.lanes
         count = lanes.count if lanes and lanes.variable in x.variables else 1
-        totals = [self.f.slot(self.f.splat(init, count)) for init in inits]
+        return [self.f.slot(self.f.splat(init, count)) for init in inits]
+
+    def _fold_in_order(self, x: Expr) -> list[Value]:
+        steps = loop_plan.steps_of(x)
+        totals = self._totals(x, [self.value(init) for init in x.args[: len(steps)]])
+        with self.scalar_loops(loop_plan.fold_loops(x)):
+            self.bind({s: total.get() for s, total in zip(x.data.state, totals, strict=True)})
+            for total, value in zip(totals, [self.value(step) for step in steps], strict=True):
+                total.set(value)
+        return [total.get() for total in totals]
+
+    def _fold_in_each_lane(
+        self, folds: list[Expr], loops: list[Loop], inits: list[Value]
+    ) -> list[Value]:
+        totals = self._totals(folds[0], inits)
         with self.scalar_loops(loops):
-            if x.data.op:
-                totals[0].set(self._accumulate(x.data.op, totals[0].get(), steps[0]))
-            else:
-                self.bind({s: total.get() for s, total in zip(x.data.state, totals, strict=True)})
-                for total, value in zip(totals, [self.value(step) for step in steps], strict=True):
-                    total.set(value)
+            for x, total in zip(folds, totals, strict=True):
+                total.set(self._accumulate(x.data.op, total.get(), x.args[1]))
         return [total.get() for total in totals]
 
     def _combine(self, op: str, a: Value, b: Value) -> Value:
@@ -198,30 +220,51 @@ class VectorEmitter(MemoryEmitter):
             )
         return self._combine(op, total, self.spread(step, total.lanes))
 
-    def _fold_across_lanes(self, x: Expr, loops: list[Loop], init: Value) -> Value:
-        f, op, step, inner = self.f, x.data.op, x.args[1], loops[-1]
-        count = loop_plan.lane_count([step], inner, self.target, accumulates=True)
-        total: Slot = f.slot(literal(identity(op, init.dtype)[()], init.dtype, count))
-        rows = self._rows_to_keep([step], inner) if len(loops) == 1 else {}
+    def _fold_across_lanes(
+        self, folds: list[Expr], loops: list[Loop], inits: list[Value]
+    ) -> list[Value]:
+        f, steps, inner = self.f, [x.args[1] for x in folds], loops[-1]
+        count = loop_plan.lane_count(steps, inner, self.target, accumulates=True)
+        totals = [
+            f.slot(literal(identity(x.data.op, init.dtype)[()], init.dtype, count))
+            for x, init in zip(folds, inits, strict=True)
+        ]
+        rows = self._rows_to_keep(steps, inner) if len(loops) == 1 else {}
 
         def body() -> None:
-            before, lanes = total.get(), self.lanes
-            after = self._accumulate(op, before, step)
-            total.set(f.select(lanes.mask, after, before) if lanes and lanes.mask else after)
+            for x, total in zip(folds, totals, strict=True):
+                before, lanes = total.get(), self.lanes
+                after = self._accumulate(x.data.op, before, x.args[1])
+                total.set(f.select(lanes.mask, after, before) if lanes and lanes.mask else after)
             for kept, row in rows.items():
                 f.store(
                     self.spread(kept, count), f.offset(row, kept.dtype, self.find(inner.variable))
                 )
 
         with self.scalar_loops(loops[:-1]):
-            self.vector_loop(inner, count, [step], body)
+            self.vector_loop(inner, count, steps, body)
         for kept, row in rows.items():
-            self.bind({("row", kept): (row, inner.variable)})  # type: ignore[dict-item]
-        result = total.get()
-        while (half := result.lanes // 2) >= 1:
-            halves = (f.shuffle(result, None, range(start, start + half)) for start in (0, half))
-            result = self._combine(op, *halves)
-        return self._combine(op, init, result)
+            self.keep_row(kept, row, inner.variable)
+        return [
+            self._combine(x.data.op, init, self._combine_lanes(x.data.op, total.get()))
+            for x, init, total in zip(folds, inits, totals, strict=True)
+        ]
+
+    def _combine_lanes(self, op: str, total: Value) -> Value:
+        while (half := total.lanes // 2) >= 1:
+            halves = (self.f.shuffle(total, None, range(at, at + half)) for at in (0, half))
+            total = self._combine(op, *halves)
+        return total
+
+
+def emit_stores(emitter: VectorEmitter, stores: Sequence[Store]) -> None:
+    by_buffer: dict[int, dict[Address, Value]] = {}
+    for address, value in stores:
+        by_buffer.setdefault(address.buffer, {})[address] = emitter.value(value)
+    for values in by_buffer.values():
+        if not emitter.store_interleaved(values):
+            for address, vector in values.items():
+                emitter.store(address, vector)
 
 
 @functools.cache

@@ -24,6 +24,8 @@ from tf2hlo.xla.codegen.nests import (
     updated_in_place,
 )
 from tf2hlo.xla.codegen.reader import At, element
+from tf2hlo.xla.codegen.short_axes import WORTH_UNROLLING, short_last_axis
+from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
@@ -73,6 +75,11 @@ class _Fuser:
         self.stored_by: dict[Instruction, float] = {computation.root: math.inf}
         self.kernels: dict[Instruction, _Kernel] = {}
         self.kept: set[Instruction] = set()
+        self.overwritten_at = {  # The first update in place of each array.
+            storage_of(target): position
+            for position, x in reversed(list(enumerate(computation.instructions)))
+            for target in updated_in_place(x)
+        }
 
     def run(self) -> Computation:
         for position, x in reversed(list(enumerate(self.computation.instructions))):
@@ -120,6 +127,10 @@ class _Fuser:
             return False
         if any(storage_of(operand) in kernel.targets for operand in x.operands):
             return False  # The kernel would read what it is overwriting.
+        if isinstance(x, hlo.DynamicSlice | hlo.Gather | hlo.Slice) and (
+            self.overwritten_at.get(storage_of(x.operand), math.inf) < kernel.position
+        ):
+            return False  # The update would have to copy the whole array.
         full = want.depth > _DEEPEST or len(kernel.members) > _MOST_MEMBERS
         if (full and not costs.is_generated(x)) or len(want.indices) > _MOST_INDICES:
             return False
@@ -188,7 +199,7 @@ class _Fuser:
             for operand in x.operands:
                 self._want(operand, kernel, want).indices.update(want.indices)
         elif x.operands:
-            for index in want.indices:
+            for index in _as_generated(x, kernel, want):
                 element(x, self._recorder(kernel, want, index))
         for operand in x.operands:  # Even one that no rule reads is a parameter.
             self._want(operand, kernel, want)
@@ -236,6 +247,19 @@ class _Fuser:
                 stored(x)
         root = stored(self.computation.root)
         return Computation.of(self.computation.name, self.computation.parameters, ordered, root)
+
+
+def _as_generated(x: Instruction, kernel: _Kernel, want: _Want) -> list[Index]:
+    """The indices of `x`. A kernel with a long reduction writes out a short last axis."""
+    is_long = isinstance(x, hlo.Reduce) and estimate(x.inputs[0].shape.size) >= WORTH_UNROLLING
+    short = is_long and kernel.index and short_last_axis(dims_of(kernel.root))
+    if not (short and costs.is_wide_fold(x) and (variable := deepest(kernel.index))):
+        return list(want.indices)
+    return [
+        tuple(dims.substitute(i, {variable: place}) for i in index)
+        for index in want.indices
+        for place in range(short[1])
+    ]
 
 
 def _extract(kernel: _Kernel, results: list[Instruction]) -> tuple[list[Instruction], Computation]:

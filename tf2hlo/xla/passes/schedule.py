@@ -1,25 +1,84 @@
 """Orders a computation's kernels.
 
-The program's own order is kept, with two exceptions. A size check runs as early as it can. A
+The program's own order is kept, with three exceptions. A size check runs as early as it can. A
 kernel that could overwrite an array waits for the array's other readers, and, where the array is
-the caller's, for every check.
+the caller's, for every check. Kernels that free memory go first, if that lowers the peak.
 """
 
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping
 
+from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.passes.aliasing import is_alias, overwritten_arguments, storage_of
 
 Edges = dict[Instruction, set[Instruction]]
+_WORTH_SAVING = 1 << 20  # Bytes.
+
+
+class _Memory:
+    """Follows how many bytes are in use as instructions run."""
+
+    def __init__(self, readers: Edges, donated: set[Instruction]) -> None:
+        self.waiting = {array: set(own) for array, own in readers.items()}
+        self.donated = donated
+        self.freed: dict[Instruction, int] = defaultdict(int)  # By the last reader of arrays.
+        self.used = self.peak = 0
+        for array in readers:
+            self._credit(array)
+
+    def _size(self, x: Instruction) -> int:
+        is_given = isinstance(x, hlo.Parameter | hlo.Constant) or x in self.donated
+        return 0 if is_given or x.shape.is_tuple else estimate(x.shape.byte_size)
+
+    def _credit(self, array: Instruction) -> list[Instruction]:
+        last = list(self.waiting[array]) if len(self.waiting[array]) == 1 else []
+        for reader in last:
+            self.freed[reader] += self._size(array)
+        return last
+
+    def growth(self, x: Instruction) -> int:
+        if is_alias(x) or isinstance(x, hlo.Tuple | hlo.GetTupleElement):
+            return 0
+        if not x.shape.is_tuple:
+            return self._size(x) - self.freed[x]
+        donated = sum(
+            estimate(y.shape.byte_size) for y in self.waiting.get(x, ()) if y in self.donated
+        )
+        return estimate(x.shape.byte_size) - donated - self.freed[x]
+
+    def run(self, x: Instruction) -> list[Instruction]:
+        """Gives the instructions that have become the last to read an array."""
+        self.used += self.growth(x)
+        self.peak = max(self.peak, self.used)
+        last = []
+        for array in dict.fromkeys(map(storage_of, x.operands)):
+            if x in self.waiting.get(array, ()):
+                self.waiting[array].remove(x)
+                last += self._credit(array)
+        return last
 
 
 def schedule(computation: Computation, aliases: Mapping[int, int] | None = None) -> Computation:
+    order, peak = _order(computation, aliases or {}, frees_early=False)
+    if peak > _WORTH_SAVING:
+        other, other_peak = _order(computation, aliases or {}, frees_early=True)
+        order = other if other_peak < peak else order
+    return Computation(computation.name, computation.parameters, order, computation.root)
+
+
+def _order(
+    computation: Computation, aliases: Mapping[int, int], frees_early: bool
+) -> tuple[tuple[Instruction, ...], int]:
+    """An order, and about the most memory that it needs."""
     required, last_effect = _dependencies(computation)
-    preferred = _preferences(computation, aliases or {}, last_effect)
+    readers = _readers(computation)
+    preferred = _preferences(computation, aliases, readers, last_effect)
+    results = _results(computation)
+    memory = _Memory(readers, {storage_of(results[n]) for n in aliases if n < len(results)})
     position = {x: number for number, x in enumerate(computation.instructions)}
     followers: dict[Instruction, list[Instruction]] = defaultdict(list)
     for x in computation.instructions:
@@ -27,10 +86,18 @@ def schedule(computation: Computation, aliases: Mapping[int, int] | None = None)
             followers[earlier].append(x)
     queue: list[tuple[int, int]] = []
 
+    def rank(x: Instruction) -> int:
+        if isinstance(x, hlo.CheckSize | hlo.Parameter):
+            return 0
+        if preferred[x]:
+            return 3
+        # A loop or a branch waits for the checks before it, which may be what makes it end.
+        is_control = isinstance(x, hlo.While | hlo.Conditional)
+        return 1 if frees_early and not is_control and memory.growth(x) <= 0 else 2
+
     def offer(x: Instruction) -> None:
         if not required[x]:
-            urgent = isinstance(x, hlo.CheckSize | hlo.Parameter)
-            heapq.heappush(queue, (0 if urgent else 2 if preferred[x] else 1, position[x]))
+            heapq.heappush(queue, (rank(x), position[x]))
 
     for x in computation.instructions:
         offer(x)
@@ -42,8 +109,26 @@ def schedule(computation: Computation, aliases: Mapping[int, int] | None = None)
             for follower in followers[x]:
                 required[follower].discard(x)
                 preferred[follower].discard(x)
-                offer(follower)
-    return Computation(computation.name, computation.parameters, tuple(order), computation.root)
+            for candidate in followers[x] + memory.run(x):
+                offer(candidate)
+    return tuple(order), memory.peak
+
+
+def _results(computation: Computation) -> tuple[Instruction, ...]:
+    return (
+        computation.root.elements
+        if isinstance(computation.root, hlo.Tuple)
+        else (computation.root,)
+    )
+
+
+def _readers(computation: Computation) -> Edges:
+    readers: Edges = defaultdict(set)
+    for x in computation.instructions:
+        if not is_alias(x):
+            for operand in x.operands:
+                readers[storage_of(operand)].add(x)
+    return readers
 
 
 def _dependencies(computation: Computation) -> tuple[Edges, Instruction | None]:
@@ -63,19 +148,16 @@ def may_fail(x: Instruction) -> bool:
 
 
 def _preferences(
-    computation: Computation, aliases: Mapping[int, int], last_effect: Instruction | None
+    computation: Computation,
+    aliases: Mapping[int, int],
+    readers: Edges,
+    last_effect: Instruction | None,
 ) -> Edges:
-    readers: Edges = defaultdict(set)
-    for x in computation.instructions:
-        if not is_alias(x) and x is not computation.root:
-            for operand in x.operands:
-                readers[storage_of(operand)].add(x)
+    root, parameters, results = computation.root, computation.parameters, _results(computation)
     preferred: Edges = defaultdict(set)
     for x in computation.instructions:
         for argument in overwritten_arguments(x):
-            preferred[x] |= readers[storage_of(argument)] - {x}
-    root, parameters = computation.root, computation.parameters
-    results = root.elements if isinstance(root, hlo.Tuple) else (root,)
+            preferred[x] |= readers[storage_of(argument)] - {x, root}
     if not any(x.shape.is_tuple for x in (*results, *parameters)):
         for result, parameter in aliases.items():
             writer = storage_of(results[result])
@@ -84,7 +166,7 @@ def _preferences(
                 preferred[writer] |= {last_effect} if last_effect else set()
                 earlier = [storage_of(x) for x in overwritten_arguments(writer)]
                 if not earlier:
-                    preferred[writer] |= readers[parameters[parameter]] - {writer}
+                    preferred[writer] |= readers[parameters[parameter]] - {writer, root}
                     break
                 writer = earlier[0]
     return preferred

@@ -7,6 +7,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.reductions import associative_op
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes.rewrite import Rules
 
@@ -129,6 +130,47 @@ def drop_identity(x: hlo.Binary) -> Instruction | None:
     return None
 
 
+@rewrite(hlo.Binary)
+def multiply_by_reciprocal(x: hlo.Binary) -> Instruction | None:
+    """It is exact for a power of two, unless either is a denormal, which may be flushed."""
+    divisor = repeated_constant(x.rhs) if x.op == "divide" else None
+    if divisor is None or divisor.dtype not in (dtypes.F32, dtypes.F64):
+        return None
+    tiny = float(np.finfo(divisor.dtype).tiny)
+    if abs(np.frexp(divisor)[0]) != 0.5 or not tiny <= abs(divisor) <= 1 / tiny:
+        return None
+    reciprocal = hlo.Constant(np.asarray(np.reciprocal(divisor)))
+    return hlo.Binary("multiply", x.lhs, _filled(reciprocal, x.shape))
+
+
+@rewrite(hlo.Unary)
+def cancel_negations(x: hlo.Unary) -> Instruction | None:
+    inner = x.operand
+    undoes = x.op in ("negate", "not") and isinstance(inner, hlo.Unary) and inner.op == x.op
+    return inner.operands[0] if undoes else None
+
+
+@rewrite(hlo.Scan)
+def count_instead_of_adding(x: hlo.Scan) -> Instruction | None:
+    """Keras builds its causal mask from running sums of ones."""
+    step, dtype = repeated_scalar(x.operand), x.shape.dtype
+    if step is None or dtype.kind not in "iu" or x.reverse or associative_op(x.to_apply) != "add":
+        return None
+    steps = _filled(step, x.shape)
+    return hlo.Binary("add", hlo.Binary("multiply", hlo.Iota(x.shape, x.dimension), steps), steps)
+
+
+@rewrite(hlo.Reduce)
+def skip_empty_reduction(x: hlo.Reduce) -> Instruction | None:
+    is_empty = not x.shape.is_tuple and 0 in x.inputs[0].shape.dims
+    return _filled(x.inits[0], x.shape) if is_empty else None
+
+
+@rewrite(hlo.Dot)
+def skip_empty_product(x: hlo.Dot) -> Instruction | None:
+    return _filled(zero_like(x), x.shape) if 0 in x.lhs.shape.dims else None
+
+
 @rewrite(hlo.Select)
 def decide_select(x: hlo.Select) -> Instruction | None:
     choice = repeated_constant(x.predicate)
@@ -221,7 +263,21 @@ def simplify_pad(x: hlo.Pad) -> Instruction | None:
 def simplify_update(x: hlo.DynamicUpdateSlice) -> Instruction | None:
     if 0 in x.update.shape.dims:
         return x.operand
+    if isinstance(x.update, hlo.DynamicSlice) and x.update.operands == (x.operand, *x.starts):
+        return x.operand
     return x.update if x.update.shape == x.shape else None
+
+
+@rewrite(hlo.Scatter)
+def skip_empty_scatter(x: hlo.Scatter) -> Instruction | None:
+    if 0 not in x.updates[0].shape.dims:
+        return None
+    return hlo.Tuple(x.inputs) if x.shape.is_tuple else x.inputs[0]
+
+
+@rewrite(hlo.DynamicSlice)
+def drop_whole_slice(x: hlo.DynamicSlice) -> Instruction | None:
+    return x.operand if x.shape == x.operand.shape else None
 
 
 @rewrite(hlo.Conditional)

@@ -1,0 +1,150 @@
+"""Merges kernels that walk over the same large array in the same way, so that it is read once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from tf2hlo.xla.codegen.indices import estimate
+from tf2hlo.xla.codegen.nests import has_own_nests, results_of
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import PartialReduce
+from tf2hlo.xla.passes import fusion_costs as costs
+from tf2hlo.xla.passes.aliasing import is_alias, storage_of
+
+_LARGE_BYTES = 32768  # Less stays in the first-level cache.
+_MOST_SIBLINGS = 4
+_MOST_INSTRUCTIONS = 256
+_NEAR = 16  # A kernel that makes a large array moves no further, since the array would live longer.
+_REORDERING = (hlo.Transpose, hlo.Gather)
+
+
+@dataclass
+class _Group:
+    """It runs at `position`, and its results are first `needed` at a later one."""
+
+    members: list[hlo.Fusion]
+    position: int
+    needed: int
+
+
+def merge_siblings(computation: Computation) -> Computation:
+    groups = _find_groups(computation)
+    return _rebuild(computation, groups) if groups else computation
+
+
+def _is_large(x: Instruction) -> bool:
+    return estimate(x.shape.byte_size) >= _LARGE_BYTES
+
+
+def _is_name(x: Instruction) -> bool:
+    """Whether it only stands for memory, and so can move to its first use."""
+    return is_alias(x) or isinstance(x, hlo.GetTupleElement | hlo.Constant | hlo.Parameter)
+
+
+def _walk_of(x: hlo.Fusion) -> Hashable | None:
+    """Equal for kernels with the same loops. None for one that should stay alone."""
+    first, folds = results_of(x.calls)[0], set[Hashable]()
+    if first.shape.is_tuple or has_own_nests(first):
+        return None
+    for y in x.calls.instructions:
+        if isinstance(y, hlo.Reduce | PartialReduce) and not y.shape.is_tuple:
+            folds.add((y.operands[0].shape.dims, y.dimensions))
+        elif costs.is_fold(y) or isinstance(y, _REORDERING):
+            return None
+    return first.shape.dims, frozenset(folds)
+
+
+def _find_groups(computation: Computation) -> list[_Group]:
+    instructions, end = computation.instructions, len(computation.instructions)
+    needed = dict.fromkeys(instructions, end)
+    for position, x in reversed(list(enumerate(instructions))):
+        for operand in x.operands:
+            needed[operand] = min(needed[operand], needed[x] if _is_name(x) else position)
+    definers = {s: position for position, x in enumerate(instructions) for s in x.defined_symbols}
+    places: dict[Instruction, _Group] = {}  # Where each value is computed.
+    latest: dict[Hashable, _Group] = {}
+    for position, x in enumerate(instructions):
+        if _is_name(x):
+            places[x] = places[x.operands[0]] if x.operands else _Group([], -1, end)
+            continue
+        earlier = [places[operand].position for operand in x.operands]
+        ready = max([-1, *earlier, *(definers.get(s, -1) for s in x.used_symbols)])
+        places[x] = own = _Group([], position, needed[x])
+        large = [storage_of(operand) for operand in x.operands if _is_large(operand)]
+        if not (large and isinstance(x, hlo.Fusion) and (walk := _walk_of(x))):
+            continue
+        own.members.append(x)
+        for array in large:
+            if (group := latest.get((walk, array))) and _absorb(group, own, ready):
+                places[x] = group
+                for operand in x.operands:
+                    places[operand].needed = min(places[operand].needed, group.position)
+                break
+        latest.update({(walk, array): places[x] for array in large})
+    groups = {id(group): group for group in places.values() if len(group.members) > 1}
+    return list(groups.values())
+
+
+def _absorb(group: _Group, later: _Group, ready: int) -> bool:
+    """Moves a kernel that can run after `ready` up to a group, or else the group down to it."""
+    members = group.members + later.members
+    size = sum(len(x.calls.instructions) for x in members)
+    is_far = later.position - group.position > _NEAR and any(map(_is_large, members))
+    if is_far or len(members) > _MOST_SIBLINGS or size > _MOST_INSTRUCTIONS:
+        return False
+    if ready >= group.position:
+        if group.needed <= later.position:
+            return False
+        group.position = later.position
+    group.members, group.needed = members, min(group.needed, later.needed)
+    return True
+
+
+def _merged(members: list[hlo.Fusion]) -> tuple[list[Instruction], Computation]:
+    """The arguments and the body of one kernel with the results of all."""
+    arguments = list(dict.fromkeys(x for member in members for x in member.arguments))
+    parameters = {x: hlo.Parameter(number, x.shape) for number, x in enumerate(arguments)}
+    new: dict[Instruction, Instruction] = {}
+    for member in members:
+        given = (parameters[x] for x in member.arguments)
+        new.update(zip(member.calls.parameters, given, strict=True))
+        for x in member.calls.instructions:
+            if x not in new:
+                new[x] = x.with_operands([new[operand] for operand in x.operands])
+    root = hlo.Tuple(tuple(new[x] for member in members for x in results_of(member.calls)))
+    return arguments, Computation.of("fused", [*parameters.values()], [*new.values(), root], root)
+
+
+def _rebuild(computation: Computation, groups: list[_Group]) -> Computation:
+    by_position = {group.position: group for group in groups}
+    merged = {member for group in groups for member in group.members}
+    new: dict[Instruction, Instruction] = {x: x for x in computation.parameters}
+    results: dict[Instruction, list[Instruction]] = {}
+    ordered: list[Instruction] = []
+
+    def placed(x: Instruction) -> Instruction:
+        if x in results:
+            return results[x][0]
+        if isinstance(x, hlo.GetTupleElement) and x.operand in results:
+            return results[x.operand][x.index]
+        if x not in new:
+            new[x] = x.with_operands([placed(operand) for operand in x.operands])
+            ordered.append(new[x])
+        return new[x]
+
+    for position, x in enumerate(computation.instructions):
+        if group := by_position.get(position):
+            arguments, body = _merged(group.members)
+            fusion = hlo.Fusion(tuple(map(placed, arguments)), body, source=x.source)
+            elements = [hlo.GetTupleElement(fusion, n) for n in range(len(results_of(body)))]
+            ordered += [fusion, *elements]
+            remaining = iter(elements)
+            for member in group.members:
+                results[member] = [next(remaining) for _ in results_of(member.calls)]
+        elif x not in merged and not _is_name(x):
+            placed(x)
+    root = placed(computation.root)
+    return Computation.of(computation.name, computation.parameters, ordered, root)
