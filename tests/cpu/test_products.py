@@ -56,6 +56,8 @@ CONVOLUTIONS = [
     ((2, 9, 9, 32), (3, 3, 8, 48), LAST, PADDED, 4, 1),
     ((2, 9, 9, 37), (3, 3, 1, 37), LAST, {**PADDED, "stride": 2}, 37, 1),
     ((1, 9, 9, 6), (7, 7, 1, 12), LAST, PADDED, 6, 1),
+    ((2, 6, 9, 40), (5, 5, 1, 40), LAST, {"padding_low": 6, "padding_high": 2, "stride": 2}, 40, 1),
+    ((1, 8, 7, 16), (4, 3, 1, 16), LAST, {**PADDED, "window_dilation": 2, "reversal": True}, 16, 1),
     ((2, 16, 9, 11), (3, 3, 16, 10), FIRST, PADDED, 1, 1),
     ((2, 6, 5, 24), (3, 3, 18, 24), INPUT_GRADIENT, {**PADDED, "reversal": True}, 1, 1),
     ((2, 6, 5, 24), (3, 3, 18, 24), INPUT_GRADIENT, {**PADDED, "base_dilation": 2}, 1, 1),

@@ -11,15 +11,17 @@ from tf2hlo.xla.codegen.fold_rules import (
     UNROLLED_WINDOW,
     fold_in_order,
     fold_products,
+    is_short,
     window_element,
 )
-from tf2hlo.xla.codegen.indices import Index
+from tf2hlo.xla.codegen.indices import Index, deepest, variables_of
 from tf2hlo.xla.codegen.reader import At, element
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instructions.internal import CheckedConvolution
 
+_UNCLIPPED_TAPS = 9  # A window this small is written out, with guards.
 Product = hlo.Dot | hlo.Convolution
 _FAR_FROM_OVERFLOW = 2.0**100
 
@@ -49,6 +51,10 @@ class Contraction(abc.ABC):
     @abc.abstractmethod
     def split(self, index: Index) -> tuple[Index, Index, Index]:
         """The inverse of `join`."""
+
+    def clip_depth(self, at: At, row: Index) -> tuple[Sequence[Dim], Sequence[Dim]]:
+        """The starts and extents of the depth to sum over. It may leave out products with zero."""
+        return [0] * len(self.depth), self.depth
 
     def rounded(self, total: Element) -> Element:
         return elementwise.convert(total, self.dtype, self._result)
@@ -99,10 +105,32 @@ class _ConvolutionContraction(Contraction):
         groups = x.feature_group_count * x.batch_group_count
         self.batch, self.columns = [groups], [x.shape.dims[n.output_feature] // groups]
         self.rows = self.split(x.shape.dims)[1]
+        self._clipped = False
         self._depth_axes = sorted([n.input_feature, *n.input_spatial])
         kernel_axes = dict(zip(n.input_spatial, n.kernel_spatial, strict=True))
         kernel_axes[n.input_feature] = n.kernel_input_feature
         self.depth = [kernel[kernel_axes[axis]] for axis in self._depth_axes]
+
+    def clip_depth(self, at: At, row: Index) -> tuple[Sequence[Dim], Sequence[Dim]]:
+        """Loops that stop at the border need no guards, but cannot differ from lane to lane."""
+        x, n, output = self.x, self.x.numbers, self.join((0,), row, (0,))
+        innermost = deepest(at.index)
+        if is_short(self.depth, _UNCLIPPED_TAPS) or innermost in variables_of(*row):
+            return super().clip_depth(at, row)
+        if innermost is None or any(w.base_dilation > 1 for w in x.window):
+            return super().clip_depth(at, row)
+        starts, extents = list[Dim]([0] * len(self.depth)), list(self.depth)
+        for w, axis, result_axis in zip(x.window, n.input_spatial, n.output_spatial, strict=True):
+            if (w.padding_low, w.padding_high) != (0, 0):
+                before, place = (
+                    w.padding_low - output[result_axis] * w.stride,
+                    self._depth_axes.index(axis),
+                )
+                starts[place] = dims.maximum(dims.ceildiv(before, w.window_dilation), 0)
+                end = dims.ceildiv(x.lhs.shape.dims[axis] + before, w.window_dilation)
+                extents[place] = dims.maximum(dims.minimum(end, w.size) - starts[place], 0)
+        self._clipped = True
+        return starts, extents
 
     def _taps(self, depth: Index) -> tuple[Dim, Index]:
         n, by_axis = self.x.numbers, dict(zip(self._depth_axes, depth, strict=True))
@@ -119,6 +147,7 @@ class _ConvolutionContraction(Contraction):
         sizes = [x.lhs.shape.dims[axis] for axis in n.input_spatial]
         position = tuple(output[axis] for axis in n.output_spatial)
         spatial, guard = window_element(x.window, sizes, position, taps)
+        guard = () if self._clipped else guard
         axes = [n.input_batch, n.input_feature, *n.input_spatial]
         value = at.read(x.lhs, _placed(axes, (image, feature, *spatial)), guard)
         zero = tuple(const(0, part.dtype) for part in value)
@@ -152,12 +181,14 @@ def _product(x: hlo.Dot | hlo.Convolution, at: At) -> Element:
     """For the products that gain nothing from tiles: depthwise, matrix-vector and tiny ones."""
     c = contraction_of(x)
     batch, row, column = c.split(at.index)
+    starts, extents = c.clip_depth(at, row)
 
-    def factors(depth: Index) -> tuple[Element, Element]:
+    def factors(point: Index) -> tuple[Element, Element]:
+        depth = tuple(start + step for start, step in zip(starts, point, strict=True))
         return c.a(at, batch, row, depth), c.b(at, batch, column, depth)
 
     limit = UNROLLED_REDUCTION if isinstance(x, hlo.Dot) else UNROLLED_WINDOW
-    return c.rounded(fold_products(at, c.depth, c.dtype, factors, limit))
+    return c.rounded(fold_products(at, extents, c.dtype, factors, limit))
 
 
 @element.register

@@ -17,7 +17,23 @@ from tf2hlo.xla.ir.shape import Shape
 
 @element.register
 def _elementwise(x: hlo.Elementwise, at: At) -> Element:
-    return elementwise.apply(x, [at.read(operand, at.index) for operand in x.operands])
+    result = elementwise.apply(x, [at.read(operand, at.index) for operand in x.operands])
+    return tuple(map(_fused_horner_step, result)) if x.opcode == "add" else result
+
+
+def _fused_horner_step(total: Expr) -> Expr:
+    """`(... * t + a) * t + b` with one rounding less. Other sums keep TensorFlow's roundings."""
+
+    def parts(x: Expr) -> tuple[Expr, ...]:
+        if x.op == "add" and x.args[0].op == "mul":
+            found = (*x.args[0].args, x.args[1])
+        else:
+            found = x.args if x.op == "fmuladd" else ()
+        return found if found and found[2].op == "const" else ()
+
+    outer = parts(total) if dtypes.is_float(total.dtype) else ()
+    inner = parts(outer[0]) if outer else ()
+    return expr.multiply_add(*outer) if inner and outer[1] in inner[:2] else total
 
 
 @element.register
