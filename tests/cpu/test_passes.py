@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 
 from tests.cpu.oracle import assert_same, build, check, random_array
+from tests.cpu.random_programs import random_program
+from tests.cpu.test_random_programs import SEEDS
 from tf2hlo import xla
+from tf2hlo.xla.codegen import short_axes
+from tf2hlo.xla.cpu import transposes
 from tf2hlo.xla.cpu.product_plan import is_tiled
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
-from tf2hlo.xla.passes import blocking
+from tf2hlo.xla.passes import blocking, schedule, siblings
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.pipeline import optimise
 
@@ -353,3 +357,12 @@ def test_updates_of_a_variable_are_one_pass_in_place():
     executable = xla.compile(HloModule("test", program, {0: 0, 1: 1}), "cpu")
     assert_same(executable(*arrays), want)
     assert (len(descriptions(executable)), executable.compiled.arena_bytes) == (1, 0)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::5])
+def test_random_programs_as_if_they_were_large(seed, monkeypatch):
+    monkeypatch.setattr(siblings, "_LARGE_BYTES", 1)
+    monkeypatch.setattr(schedule, "_WORTH_SAVING", 0)
+    monkeypatch.setattr(short_axes, "_WORTH_UNROLLING", 0)
+    monkeypatch.setattr(transposes, "_FEWEST_ELEMENTS", 0)
+    check(*random_program(1_000_000 + seed))

@@ -19,7 +19,7 @@ from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowChoice, Win
 from tf2hlo.xla.ir.instructions.reductions import associative_op
 
 # Up to these counts, the elements are written out, which leaves the lanes to the loop around.
-UNROLLED_REDUCTION = 4
+UNROLLED_REDUCTION = 7
 UNROLLED_WINDOW = 27
 
 

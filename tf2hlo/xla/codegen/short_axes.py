@@ -3,14 +3,20 @@
 from collections.abc import Sequence
 
 from tf2hlo.xla.codegen.access import Nest
+from tf2hlo.xla.codegen.fold_rules import UNROLLED_REDUCTION
 from tf2hlo.xla.codegen.indices import Loops
 from tf2hlo.xla.codegen.nests import dims_of, result_stores, results_of
 from tf2hlo.xla.codegen.reader import Reader
+from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 
-WORTH_UNROLLING = 32768  # Operations.
-_SHORT = 4
+_WORTH_UNROLLING = 32768
+
+
+def may_be_long(operations: Dim) -> bool:
+    """Whether this much work repays the longer code."""
+    return dims.bounds(operations)[1] >= _WORTH_UNROLLING
 
 
 def short_last_axis(sizes: Sequence[Dim]) -> tuple[int, int] | None:
@@ -18,7 +24,7 @@ def short_last_axis(sizes: Sequence[Dim]) -> tuple[int, int] | None:
     axis = max((axis for axis, size in enumerate(sizes) if size != 1), default=None)
     if axis is None or not isinstance(size := sizes[axis], int):
         return None
-    return (axis, size) if 1 < size <= _SHORT else None
+    return (axis, size) if 1 < size <= UNROLLED_REDUCTION else None
 
 
 def unrolled_nest(kernel: Computation, axis: int, size: int) -> Nest:

@@ -9,7 +9,7 @@ from tf2hlo.xla.codegen.indices import Loops, estimate, unravel, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
 from tf2hlo.xla.codegen.nests import dims_of, has_own_nests, nests_of, results_of
 from tf2hlo.xla.codegen.reader import Reader
-from tf2hlo.xla.codegen.short_axes import WORTH_UNROLLING, short_last_axis, unrolled_nest
+from tf2hlo.xla.codegen.short_axes import may_be_long, short_last_axis, unrolled_nest
 from tf2hlo.xla.cpu import loop_plan
 from tf2hlo.xla.cpu.kernel import KERNEL_PARAMETERS, Kernel, sharable_buffers
 from tf2hlo.xla.cpu.loop_plan import Loop
@@ -21,7 +21,8 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.shape import Shape
 
-_MOST_UNROLLED_OPS = 200
+_COSTLY_CYCLES = 16
+_MOST_UNROLLED_OPS = 800
 _TASK_CYCLES = 2048  # Enough to hide the cost of finding a task's place.
 
 
@@ -49,8 +50,12 @@ def _nests(kernel: Computation) -> list[Nest]:
         return nests
     (nest,) = nests
     last, roots = _loops_of(nest)[-1], nest.roots()
-    work = estimate(dims.product(dims_of(first))) * loop_plan.cycles(roots, last.variable)
-    if last.merged or work < WORTH_UNROLLING or len(post_order(roots)) > _MOST_UNROLLED_OPS:
+    cycles, size = loop_plan.cycles(roots), axis[1]
+    # Half a vector or more at a time beats the shuffles, unless each element takes much work.
+    pays = (size < 4 or cycles >= _COSTLY_CYCLES) and may_be_long(
+        dims.product(dims_of(first)) * cycles
+    )
+    if last.merged or not pays or size * len(post_order(roots)) > _MOST_UNROLLED_OPS:
         return nests
     return [unrolled_nest(kernel, *axis)]
 

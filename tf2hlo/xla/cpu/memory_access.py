@@ -116,16 +116,17 @@ class MemoryEmitter(Emitter):
         f, first, ways = self.f, next(iter(values)), len(values)
         lanes = self._lanes_of(first)
         together = [Address(first.buffer, first.offset + way) for way in range(ways)]
-        if not lanes or not 1 < ways <= SHUFFLED_STRIDE or list(values) != together:
+        if not lanes or ways == 1 or list(values) != together:
             return False
         if self._stride(first, lanes) != ways or (lanes.mask and not lanes.active):
             return False
         count, dtype = lanes.count, _stored_dtype(values[first].dtype)
         parts = [f.splat(f.resize(value, dtype), count) for value in values.values()]
-        parts += parts[:1] * (4 - ways)
-        low, high = (f.shuffle(parts[i], parts[i + 1], range(2 * count)) for i in (0, 2))
+        while len(parts) > 2:
+            pairs = zip(parts[::2], parts[1::2] + parts[:1], strict=False)
+            parts = [f.shuffle(low, high, range(2 * low.lanes)) for low, high in pairs]
         picks = (way * count + lane for lane in range(lanes.active or count) for way in range(ways))
-        f.store(f.shuffle(low, high, picks), self.pointer(first, dtype))
+        f.store(f.shuffle(parts[0], parts[1], picks), self.pointer(first, dtype))
         return True
 
     def _store(

@@ -16,8 +16,8 @@ from tf2hlo.xla.cpu.vector_loops import VectorEmitter, emit_stores
 from tf2hlo.xla.ir import dims, dtypes
 
 _SQUARE = 8
-_TILE_ROWS, _TILE_COLUMNS = 32, 128
-_PITCH = _TILE_COLUMNS + 16  # Rows a power of two apart would crowd a few sets of the cache.
+_TILE_ELEMENTS, _MOST_COLUMNS = 16384, 256
+_GAP = 16  # Rows a power of two apart would crowd a few sets of the cache.
 _FEWEST_ELEMENTS = 4096
 _MOST_TILES = 3
 
@@ -73,10 +73,16 @@ class TiledNest:
         self.nest, self.rows, self.columns, self.loads = nest, rows, loops[-1], loads
         self.outer = [loop for loop in loops[:-1] if loop is not rows]
         self.lanes = loop_plan.lane_count(nest.roots(), self.columns, target)
+        width = self.columns.extent
+        self.width = _MOST_COLUMNS
+        if isinstance(width, int):
+            self.width = min(self.width, -(-width // _SQUARE) * _SQUARE)
+        self.height = _TILE_ELEMENTS // self.width // _SQUARE * _SQUARE
+        self.pitch = self.width + _GAP
         self.counts = [
             *(loop.extent for loop in self.outer),
-            dims.ceildiv(rows.extent, _TILE_ROWS),
-            dims.ceildiv(self.columns.extent, _TILE_COLUMNS),
+            dims.ceildiv(rows.extent, self.height),
+            dims.ceildiv(self.columns.extent, self.width),
         ]
         self.tasks = dims.product(self.counts)
         cycles = loop_plan.cycles(nest.roots(), self.columns.variable) + 16 * len(loads)
@@ -85,18 +91,19 @@ class TiledNest:
     def emit_tasks(self, e: VectorEmitter, begin: Value, end: Value) -> None:
         f, columns = e.f, self.columns
         e.kept = frozenset(self.loads)
-        tiles = {x: e.scratch(_TILE_ROWS * _PITCH * x.dtype.itemsize) for x in self.loads}
+        area = self.height * self.pitch + self.lanes  # The last vector may reach further.
+        tiles = {x: e.scratch(area * x.dtype.itemsize) for x in self.loads}
         (task,), _ = Loops().nest([dims.maximum(self.tasks, 2)])
         with f.loop(begin, end) as position:
             e.bind({task: position})
             *places, row_tile, column_tile = map(e.first_index, unravel(task.dim, self.counts))
             for loop, place in zip(self.outer, places, strict=True):
                 e.enter(loop, place)
-            down = _part(e, self.rows, row_tile, _TILE_ROWS)
-            across = _part(e, columns, column_tile, _TILE_COLUMNS)
+            down = _part(e, self.rows, row_tile, self.height)
+            across = _part(e, columns, column_tile, self.width)
 
             def place_in(x: Expr, row: Value, column: Value) -> Value:
-                rows_before = f.binary("mul", f.binary("sub", row, down[0]), _PITCH)
+                rows_before = f.binary("mul", f.binary("sub", row, down[0]), self.pitch)
                 offset = f.add(rows_before, f.binary("sub", column, across[0]))
                 return f.offset(tiles[x], x.dtype, offset)
 
@@ -128,7 +135,7 @@ class TiledNest:
                 for x in self.loads:
                     corner = place_in(x, e.find(self.rows.variable), first)
                     for i, row in enumerate(transposed(f, [read(x, c) for c in columns])):
-                        f.store(row, f.offset(corner, x.dtype, i * _PITCH))
+                        f.store(row, f.offset(corner, x.dtype, i * self.pitch))
 
             e.vector_loop(self.rows, _SQUARE, [], turn_squares, down)
 

@@ -24,7 +24,7 @@ from tf2hlo.xla.codegen.nests import (
     updated_in_place,
 )
 from tf2hlo.xla.codegen.reader import At, element
-from tf2hlo.xla.codegen.short_axes import WORTH_UNROLLING, short_last_axis
+from tf2hlo.xla.codegen.short_axes import may_be_long, short_last_axis
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
@@ -251,7 +251,7 @@ class _Fuser:
 
 def _as_generated(x: Instruction, kernel: _Kernel, want: _Want) -> list[Index]:
     """The indices of `x`. A kernel with a long reduction writes out a short last axis."""
-    is_long = isinstance(x, hlo.Reduce) and estimate(x.inputs[0].shape.size) >= WORTH_UNROLLING
+    is_long = isinstance(x, hlo.Reduce) and may_be_long(x.inputs[0].shape.size)
     short = is_long and kernel.index and short_last_axis(dims_of(kernel.root))
     if not (short and costs.is_wide_fold(x) and (variable := deepest(kernel.index))):
         return list(want.indices)

@@ -11,6 +11,7 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import (
     CheckedConvolution,
+    PartialConvolution,
     PartialReduce,
     WindowChoice,
     WindowSpread,
@@ -31,6 +32,7 @@ _FOLDS = (
     hlo.Dot,
     hlo.Convolution,
     CheckedConvolution,
+    PartialConvolution,
     PartialReduce,
     WindowChoice,
     WindowSpread,
