@@ -49,13 +49,13 @@ LINE, VOLUME = map(hlo.ConvolutionNumbers.channels_last, (1, 3))
 # lhs, rhs, numbers, windows, groups, dtype
 TRANSPOSED = [
     ((2, 5, 6, 24), (3, 3, 18, 24), INPUT_GRADIENT, [spread(2, 1, 2)] * 2, (1, 1), "f4"),
-    ((2, 5, 6, 24), (4, 4, 18, 24), INPUT_GRADIENT, [spread(2, 2, 2, 1, True)] * 2, (1, 1), "f4"),
+    ((2, 5, 6, 24), (4, 4, 12, 24), INPUT_GRADIENT, [spread(2, 2, 2, 1, True)] * 2, (1, 1), "f4"),
     ((1, 5, 4, 16), (2, 2, 16, 3), LAST, [spread(1, 1, 2)] * 2, (1, 1), "f2"),
     ((1, 3, 4, 5), (16, 16, 5, 4), LAST, [spread(11, 11, 8)] * 2, (1, 1), "f4"),
     ((2, 4, 7, 16), (1, 1, 16, 9), LAST, [spread(0, 1, 2), spread(0, 0, 2)], (1, 1), "f8"),
     ((2, 7, 5, 3), (3, 2, 3, 4), LAST, [(2, 1, 0, 1, 2, True), spread(-1, 4, 3)], (1, 1), "i4"),
     ((2, 4, 5, 6), (3, 2, 4, 5), FIRST, [spread(1, 2, 2), spread(1, 0, 2)], (1, 1), "f4"),
-    ((2, 5, 5, 19), (3, 3, 1, 19), LAST, [spread(1, 2, 2)] * 2, (19, 1), "f4"),
+    ((2, 5, 5, 19), (3, 5, 1, 19), LAST, [spread(1, 2, 2)] * 2, (19, 1), "f4"),
     ((2, 9, 12), (4, 4, 15), LINE, [spread(3, -2, 2)], (3, 1), "f4"),
     ((4, 9, 3), (5, 3, 6), LINE, [spread(7, 6, 4, 2, True)], (1, 2), "f4"),
     ((2, 9, 3), (3, 3, 2), LINE, [spread(4, 4, 2, 3)], (1, 1), "c8"),
@@ -173,3 +173,29 @@ def test_a_large_filter_on_a_small_image_stays_direct():
     arrays = [np.empty(shape, "f4") for shape in ((1, 7, 7, 512), (3, 3, 512, 512))]
     program = with_run_time_sizes(convolve(LAST, SAME), arrays, [[0], []])
     assert isinstance(winograd.WINOGRAD.apply(program).root.operands[0], hlo.Convolution)
+
+
+# lhs, rhs, numbers, windows, groups, dtype, the symbolic axes of each operand
+DEPTHWISE = [
+    ((3, 23, 21, 19), (3, 23, 21, 19), FILTER_GRADIENT, SAME, (1, 19), "f4", [[], []]),
+    ((3, 23, 21, 19), (3, 23, 21, 19), FILTER_GRADIENT, SAME, (1, 19), "f2", [[0, 1, 2]] * 2),
+    (
+        (2, 31, 20, 8),
+        (2, 15, 9, 24),
+        FILTER_GRADIENT,
+        [(1, 1, 0, 1, 2)] * 2,
+        (1, 8),
+        "f8",
+        [[0]] * 2,
+    ),
+    ((2, 9, 8, 11), (3, 3, 1, 22), LAST, SAME, (11, 1), "f4", [[0, 1, 2], []]),
+    ((2, 9, 8, 5), (2, 3, 1, 15), LAST, [(2, 1, 0)] * 2, (5, 1), "i4", [[], []]),
+]
+
+
+@pytest.mark.parametrize(("lhs", "rhs", "numbers", "windows", "groups", "dtype", "axes"), DEPTHWISE)
+def test_depthwise(lhs, rhs, numbers, windows, groups, dtype, axes):
+    arrays = random_arrays(lhs, rhs, dtype=dtype)
+    program = with_run_time_sizes(convolve(numbers, windows, groups), arrays, axes)
+    cpu = check(program, arrays)
+    assert ("partial-convolution" if numbers is FILTER_GRADIENT else "snapshot") in cpu.explain()

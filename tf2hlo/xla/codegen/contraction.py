@@ -19,7 +19,7 @@ from tf2hlo.xla.codegen.reader import At, element
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.instructions.internal import CheckedConvolution
+from tf2hlo.xla.ir.instructions.internal import CheckedConvolution, PartialConvolution
 
 _UNCLIPPED_TAPS = 9  # A window this small is written out, with guards.
 Product = hlo.Dot | hlo.Convolution
@@ -189,6 +189,21 @@ def _product(x: hlo.Dot | hlo.Convolution, at: At) -> Element:
 
     limit = UNROLLED_REDUCTION if isinstance(x, hlo.Dot) else UNROLLED_WINDOW
     return c.rounded(fold_products(at, extents, c.dtype, factors, limit))
+
+
+@element.register
+def _partial_convolution(x: PartialConvolution, at: At) -> Element:
+    c, (image, block) = contraction_of(x.whole), at.index[:2]
+    batch, row, column = c.split(at.index[2:])
+    start = block * x.block
+
+    def factors(point: Index) -> tuple[Element, Element]:
+        depth = (image, start + point[0], *point[1:])
+        return c.a(at, batch, row, depth), c.b(at, batch, column, depth)
+
+    even = c.depth[1] % x.block == 0
+    rows = x.block if even else dims.minimum(x.block, c.depth[1] - start)
+    return fold_products(at, [rows, *c.depth[2:]], c.dtype, factors, 1)
 
 
 @element.register

@@ -34,10 +34,10 @@ _LONGEST_SUM = {(4, 4): 160, (2, 4): 512, (2, 2): 1024}
 
 # Costs, in multiply-adds of a tiled product.
 _TRANSFORMED_ELEMENT = 35  # It is written once and read once.
-_READ_WEIGHT = 25
-_TRANSFORMED_WEIGHT = 30
+_READ_WEIGHT = 14
+_TRANSFORMED_WEIGHT = 21
 _NOTICEABLE = 2**23  # A smaller saving does not pay for compiling the transforms.
-_LARGEST_SHARE = 0.8  # Of the direct cost.
+_LARGEST_SHARE = 0.85  # Of the direct cost.
 _MOST_TRANSFORMED_ELEMENTS = 2**26  # Bounds the extra memory.
 _ASSUMED_BATCH, _ASSUMED_SIDE = 16, 24
 

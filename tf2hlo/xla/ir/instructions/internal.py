@@ -5,8 +5,9 @@ from __future__ import annotations
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction, instruction
-from tf2hlo.xla.ir.instructions.products import ConvolutionNumbers
+from tf2hlo.xla.ir.instructions.products import Convolution, ConvolutionNumbers
 from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
 from tf2hlo.xla.ir.shape import Shape
 
@@ -101,3 +102,26 @@ class CheckedConvolution(Instruction):
 
     def infer_shape(self) -> Shape:
         return self.candidate.shape
+
+
+@instruction("partial-convolution")
+class PartialConvolution(Instruction):
+    """A filter's gradient for each image, and each `block` of its rows. Those are two new axes."""
+
+    lhs: Instruction
+    rhs: Instruction
+    window: tuple[WindowDim, ...]
+    numbers: ConvolutionNumbers
+    groups: int
+    block: int
+    dtype: DType
+
+    @property
+    def whole(self) -> Convolution:
+        return Convolution(
+            self.lhs, self.rhs, self.window, self.numbers, 1, self.groups, self.dtype
+        )
+
+    def infer_shape(self) -> Shape:
+        images, rows, *_ = self.rhs.shape.dims
+        return Shape(self.dtype, (images, dims.ceildiv(rows, self.block), *self.whole.shape.dims))

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder
@@ -17,6 +18,9 @@ from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.passes.expand import expansion
 
 _MOST_SEPARATE_PHASES = 32  # Each is a kernel to compile.
+_FEW_TAPS = 9  # Depthwise, these cost less than interleaving the phases.
+_FEW_FEATURES = 16
+_MOST_WASTE = 1.2
 
 
 class _Phase(NamedTuple):
@@ -58,20 +62,24 @@ def convolve_by_phases(b: XlaBuilder, x: hlo.Convolution, lhs: XlaOp, rhs: XlaOp
     n, spread = x.numbers, [w for w in x.window if w.base_dilation > 1]
     if not spread or not all(w.stride == 1 and isinstance(w.size, int) and w.size for w in spread):
         return None
-    alike = x.feature_group_count == x.batch_group_count == 1 and all(
-        w.window_dilation == 1 and w.size % w.base_dilation == 0 for w in spread
-    )
-    if not alike and math.prod(w.base_dilation for w in spread) > _MOST_SEPARATE_PHASES:
+    is_depthwise = rhs.dims[n.kernel_input_feature] == 1 < x.feature_group_count
+    if is_depthwise and dims.at_least(_FEW_TAPS, dims.product(w.size for w in x.window)):
         return None
     order = [n.output_batch, *n.output_spatial, n.output_feature]
     batch, *sides, features = (x.shape.dims[axis] for axis in order)
-    axes = [
-        _Axis(w, lhs.dims[axis], side, alike)
-        for w, axis, side in zip(x.window, n.input_spatial, sides, strict=True)
-    ]
+    geometry = list(zip(x.window, (lhs.dims[a] for a in n.input_spatial), sides, strict=True))
+    aligned, apart = ([_Axis(*axis, aligns) for axis in geometry] for aligns in (True, False))
+    too_many = math.prod(w.base_dilation for w in spread) > _MOST_SEPARATE_PHASES
+    alike = x.feature_group_count == x.batch_group_count == 1 and all(
+        w.window_dilation == 1 and w.size % w.base_dilation == 0 for w in spread
+    )
+    if too_many and not alike:
+        return None
+    merges = alike and (too_many or _pays_to_merge(aligned, apart, features))
+    axes = aligned if merges else apart
     if flipped := [a for a, w in zip(n.kernel_spatial, x.window, strict=True) if w.reversal]:
         rhs = b.reverse(rhs, flipped)
-    phases = (_together if alike else _one_by_one)(x, lhs, rhs, axes, [batch, features])
+    phases = (_together if merges else _one_by_one)(x, lhs, rhs, axes, [batch, features])
 
     rank, counts, steps = len(axes), [a.count for a in axes], [a.step for a in axes]
     phases = b.reshape(phases, [batch, *counts, *steps, features])
@@ -81,6 +89,12 @@ def convolve_by_phases(b: XlaBuilder, x: hlo.Convolution, lhs: XlaOp, rhs: XlaOp
     limits = [a.skipped + side for a, side in zip(axes, sides, strict=True)]
     result = b.slice(whole, [0, *(a.skipped for a in axes), 0], [batch, *limits, features])
     return b.transpose(result, [order.index(axis) for axis in range(len(order))])
+
+
+def _pays_to_merge(aligned: Sequence[_Axis], apart: Sequence[_Axis], features: Dim) -> bool:
+    """One convolution fills its vectors better, but may compute a border that is not wanted."""
+    merged, separate = (estimate(dims.product(a.count for a in axes)) for axes in (aligned, apart))
+    return estimate(features) < _FEW_FEATURES or merged <= separate * _MOST_WASTE
 
 
 def _features_last(n: hlo.ConvolutionNumbers) -> hlo.ConvolutionNumbers:
