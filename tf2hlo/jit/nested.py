@@ -19,7 +19,7 @@ def inline_program(ctx: XlaOpKernelContext) -> None:
     for i, initial in enumerate(program.initial_states, input_count):
         shape = module.entry.parameters[i].shape
         value = np.zeros(shape.static_dims, shape.dtype) if initial is None else initial
-        states[i] = ctx._compilation.state_cell((*ctx._path, "", str(i)), value, initial is None)
+        states[i] = ctx.state_cell(str(i), value, initial is None)
     arguments = [
         ctx.read_variable(i) if isinstance(ctx.expression(i), Resource) else ctx.input(i)
         for i in range(input_count)

@@ -257,6 +257,10 @@ class XlaOpKernelContext:
             )
         self.builder.write(variable, as_expression(value))
 
+    def state_cell(self, name: str, initial: np.ndarray, entropy: bool = False) -> Cell:
+        """One of several states of this node."""
+        return self._compilation.state_cell((*self._path, "", name), initial, entropy)
+
     def node_state(self, initial: np.ndarray, entropy: bool = False) -> XlaOp:
         """A value that this node keeps between runs. With `entropy` it starts as random bits."""
         self._state = self._compilation.state_cell(self._path, np.asarray(initial), entropy)
