@@ -210,5 +210,5 @@ def packed_ahead(plan: ProductPlan, constant: np.ndarray) -> np.ndarray:
 
 def _source_load(factor: Expr) -> Expr | None:
     """The one unguarded load that a factor converts, if it is that simple."""
-    loads = [x for x in post_order([factor]) if x.op == "load"]
+    loads = [x for x in post_order([factor], lambda x: not x.variables) if x.op == "load"]
     return loads[0] if len(loads) == 1 and not loads[0].data.guard else None

@@ -72,7 +72,8 @@ def _fixed_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: i
 
 def direct_stride(factor: Expr, along: Variable) -> Dim | None:
     """The stride, if a factor is plain memory along a variable."""
-    if factor.op != "load" or factor.args or along in variables_of(*factor.data.guard):
+    is_gathered = any(index.variables for index in factor.args)
+    if factor.op != "load" or is_gathered or along in variables_of(*factor.data.guard):
         return None
     stride = stride_of(factor.data.offset, along)
     return None if stride is None or variables_of(stride) else stride

@@ -18,7 +18,6 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import Snapshot
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.simplify import zero_like
@@ -81,7 +80,8 @@ def _used_only_by(
     loops: dict[Instruction, _Region],
 ) -> list[Instruction]:
     """What goes into `large` and nowhere else, back to the products before it."""
-    found, stack = [], [large] if product.lhs is not product.rhs else []
+    found: list[Instruction] = []
+    stack = [large] if product.lhs is not product.rhs else []
     seen = collections.Counter[Instruction]()
     while stack:
         seen[x := stack.pop()] += 1
@@ -149,6 +149,7 @@ class _Region:
 
     @staticmethod
     def of(product: hlo.Dot, large: Instruction, private: list[Instruction]) -> _Region | None:
+        """The part of `private` that derives from a product with a large result."""
         members: dict[Instruction, None] = {}
         for x in private:
             grows = isinstance(x, hlo.Dot) and all(
@@ -192,7 +193,7 @@ def _follow(members: list[Instruction], axis: int) -> dict[Instruction, int]:
 
 def _block_sizes(sizes: Sequence[Dim], axes: list[int], rows: Dim) -> dict[int, Dim]:
     """Blocks of about `rows` rows, in which the inner axes stay whole if they can."""
-    blocks = {}
+    blocks: dict[int, Dim] = {}
     for axis in reversed(axes):
         size = sizes[axis]
         if isinstance(size, int) and isinstance(rows, int) and size > rows:
@@ -283,7 +284,7 @@ class _LoopBuilder:
     def _block_of(self, x: Instruction, cuts: Cuts) -> Instruction:
         """Computes a block from the blocks of its operands."""
         operands = [
-            self._operand(y, own, isinstance(x, hlo.Dot))
+            self._operand(y, own)
             for y, own in zip(x.operands, _operand_cuts(x, cuts) or (), strict=True)
         ]
         if isinstance(x, hlo.Broadcast):
@@ -292,21 +293,20 @@ class _LoopBuilder:
             return self._add(type(x)(operands[0], self._sizes(x, cuts)), x)
         return self._add(x.rebuilt(operands, x.computations), x)
 
-    def _operand(self, x: Instruction, cuts: Cuts, is_factor: bool) -> Instruction:
+    def _operand(self, x: Instruction, cuts: Cuts) -> Instruction:
         if x in self.members:
             return self.members[x]
         is_wanted = cuts or isinstance(x, hlo.Broadcast)
         if x in self.patterns and x.operands and is_wanted and _operand_cuts(x, cuts):
             return self._block_of(x, cuts)
+        whole = x
         if isinstance(x, hlo.Iota | hlo.Constant | hlo.SizeValue):
-            self.made.append(whole := x)
+            self.made.append(x)
         else:
             whole = self.inputs.setdefault(x, hlo.Parameter(2 + len(self.inputs), x.shape))
         if not cuts:
             return whole
-        block = self._add(hlo.DynamicSlice(whole, self._starts(x, cuts), self._sizes(x, cuts)), x)
-        # A product reads plain memory fastest.
-        return self._add(Snapshot(block, 0), x) if is_factor else block
+        return self._add(hlo.DynamicSlice(whole, self._starts(x, cuts), self._sizes(x, cuts)), x)
 
 
 def _over_state(
