@@ -141,7 +141,7 @@ class Emitter(abc.ABC):
         """An expression of values that exist already."""
         given = [expr.node("state", v.dtype, (), (build, i)) for i, v in enumerate(values)]
         with self.f.block() as block:
-            block.known.update({"keeps all": True, **dict(zip(given, values, strict=True))})
+            block.known.update([("keeps all", True), *zip(given, values, strict=True)])
             result: Value = self.value(build(*given))
         return result
 

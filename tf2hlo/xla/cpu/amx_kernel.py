@@ -114,7 +114,7 @@ class AmxKernel(ProductKernel):
         f, is_large = self.f, self.e.holds(self.is_large) if self.parts > 1 else None
         f.store(literal(False, dtypes.PRED), self.b_is_narrow)
         with f.when(is_large) if is_large else f.block():
-            packed = self._pack_pairs(columns, f.binary("mul", segments.count, steps.count))
+            packed = self._pack_pairs(columns, f.binary("mul", segments.length, steps.length))
             f.store(packed, self.b_is_narrow)
 
     def _pack_pairs(self, columns: Span, depth: Value) -> Value:
@@ -122,8 +122,8 @@ class AmxKernel(ProductKernel):
         f, p = self.f, self.plan
         padded = f.binary("and", f.add(depth, BLOCK - 1), -BLOCK)
         found = f.slot(literal(False, dtypes.PRED, BLOCK))
-        with f.loop(0, columns.count, BLOCK) as across:
-            left = f.resize(f.binary("sub", columns.count, across), dtypes.S32)
+        with f.loop(0, columns.length, BLOCK) as across:
+            left = f.resize(f.binary("sub", columns.length, across), dtypes.S32)
             exists = f.compare("slt", vector_literal(range(BLOCK), dtypes.S32), left)
             panel = f.offset(self.panels, p.dtype, f.binary("mul", across, self.panel_depth))
             narrow = self._narrow_panel(across)
@@ -165,7 +165,7 @@ class AmxKernel(ProductKernel):
                     f.store(narrow, f.offset(start, dtypes.U16, number * self.a_step))
 
             with self._each(p.segment, segments) as segment:
-                origin = f.binary("sub", f.binary("mul", segment, steps.count), steps.start)
+                origin = f.binary("sub", f.binary("mul", segment, steps.length), steps.start)
 
                 def body() -> None:
                     values = e.spread(p.a, width)
@@ -180,7 +180,7 @@ class AmxKernel(ProductKernel):
         self, strip: Span, columns: Span, segments: Span, steps: Span, sums: Value, adds: Value
     ) -> None:
         f, p = self.f, self.plan
-        depth = f.binary("mul", segments.count, steps.count)
+        depth = f.binary("mul", segments.length, steps.length)
         done = f.slot(literal(False, dtypes.PRED))
         with f.when(f.load(self.b_is_narrow, dtypes.PRED)):
             done.set(self._pack_strip(strip, segments, steps, depth))
@@ -189,7 +189,7 @@ class AmxKernel(ProductKernel):
         if self.parts > 1:
             with (
                 f.when(f.binary("xor", done.get(), True)),
-                f.loop(0, strip.count, p.tile_rows) as row,
+                f.loop(0, strip.length, p.tile_rows) as row,
             ):
                 rows = self._span(f.add(strip.start, row), p.tile_rows, p.row)
                 own = f.offset(sums, p.dtype, f.binary("mul", row, self.sums_step))
@@ -199,6 +199,6 @@ class AmxKernel(ProductKernel):
         """A block is always whole. Its rows and columns beyond the result's are never read."""
         f, block = self.f, AmxMicroKernel(self.parts, self.a_step, self.sums_step)
         name = f.module.shared(block, block.define)
-        with f.loop(0, columns.count, BLOCK) as across:
+        with f.loop(0, columns.length, BLOCK) as across:
             b, c = self._narrow_panel(across), f.offset(sums, dtypes.F32, across)
             f.call(name, None, 1, self.narrow_a, b, depth, c, adds)

@@ -58,7 +58,8 @@ class Autotuner:
         return setting._replace(**winner)
 
     def _alone(self, x: hlo.Fusion, setting: Setting) -> tuple[HloModule, list[np.ndarray]]:
-        b, rng, operands, arguments = XlaBuilder("tuning"), np.random.default_rng(0), [], []
+        b, rng, operands = XlaBuilder("tuning"), np.random.default_rng(0), []
+        arguments: list[np.ndarray] = []
         for number, shape in enumerate(operand.shape for operand in x.operands):
             value = rng.uniform(1, 2, shape.static_dims).astype(shape.dtype)
             if number in setting.constants:

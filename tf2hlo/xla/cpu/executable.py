@@ -110,7 +110,7 @@ class CpuExecutable(Executable):
                 address
             )
             weakref.finalize(memory, native.library.tf2hlo_release, address)
-            array = np.ndarray(shape, leaf.dtype, memory)
+            array = np.ndarray(shape, leaf.dtype, memoryview(memory))
             results.append(array.copy() if address in outputs[:number] else array)
         return results
 

@@ -34,7 +34,9 @@ class KernelGenerator:
     def __call__(self, x: Instruction) -> Kernel:
         if isinstance(x, hlo.Routine):
             call = routine_call(x)
-            order = call.comparator and emit_comparator(call.comparator, self.module, self.target)
+            order = None
+            if call.comparator:
+                order = emit_comparator(call.comparator, self.module, self.target)
             amounts = call.tasks, call.work, call.scratch_bytes
             return Kernel(call.symbol, call.sizes, *amounts, comparator=order, generated=False)
         assert isinstance(x, hlo.Fusion)

@@ -36,7 +36,7 @@ class HostProgram:
         entry = module.entry
         computations = _control_flow(entry)
         everything = [x for computation in computations for x in computation.instructions]
-        self.kernels = {
+        self.kernels: dict[Instruction, Kernel] = {
             x: kernel_of(x) for x in everything if isinstance(x, hlo.Fusion | hlo.Routine)
         }
         self.constants: list[np.ndarray | str] = []

@@ -63,7 +63,7 @@ class ProductKernel(ProductPacking):
 
     def _tasks(self, task: Variable) -> None:
         f, e, p = self.f, self.e, self.plan
-        with f.loop(*f.parameters[2:4]) as position:
+        with f.loop(f.parameters[2], f.parameters[3]) as position:
             e.bind({task: position})
             batch, column_block, row_block = map(e.first_index, unravel(task.dim, p.task_counts))
             e.bind({p.batch: batch})
@@ -146,12 +146,12 @@ class ProductKernel(ProductPacking):
         a_step = self._point_at_rows(strip, segments, steps)
         known_a = a_step if isinstance(a_step, int) and a_step in (1, TABLE_ROWS) else None
         known_b = p.tile_columns if p.b_step is None else None
-        with f.loop(0, columns.count, p.tile_columns) as across:
+        with f.loop(0, columns.length, p.tile_columns) as across:
             column = f.add(columns.start, across)
             e.bind({p.segment: segments.start, p.step: steps.start, p.column: column})
-            b, left = self._panel(across), f.binary("sub", columns.count, across)
+            b, left = self._panel(across), f.binary("sub", columns.length, across)
             arguments = (
-                *(self.table, segments.count, steps.count, e.first_index(a_step)),
+                *(self.table, segments.length, steps.length, e.first_index(a_step)),
                 *(b, e.first_index(p.tile_columns if p.b_step is None else p.b_step)),
                 *(f.offset(sums, p.dtype, across), literal(self.sums_step), adds, left),
                 *self._read_ahead(strip, b),
@@ -184,6 +184,7 @@ class ProductKernel(ProductPacking):
         the sums are. Weights are mostly too large for any cache.
         """
         f, e, p = self.f, self.e, self.plan
+        row_step: Dim
         if p.prepacked:
             start, row_step, column_step = panel, p.tile_columns, p.segment.extent * p.step.extent
         elif self.packs_b and p.b_row_step is not None:
@@ -211,7 +212,8 @@ class ProductKernel(ProductPacking):
         full, rows = self.plan.tile_rows, self.plan.row.extent
         heights = {full, rows % full or full} if isinstance(rows, int) else range(1, full + 1)
         return [
-            (h, self.f.compare("eq", strip.count, h) if len(heights) > 1 else None) for h in heights
+            (h, self.f.compare("eq", strip.length, h) if len(heights) > 1 else None)
+            for h in heights
         ]
 
     def _widths(self, left: Value) -> list[tuple[int, bool, Value | None]]:

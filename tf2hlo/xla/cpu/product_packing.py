@@ -33,7 +33,7 @@ _PREFETCHED_ROWS = 8
 class Span(NamedTuple):
     start: Value
     stop: Value
-    count: Value
+    length: Value
 
 
 class ProductPacking:
@@ -57,7 +57,7 @@ class ProductPacking:
     @contextlib.contextmanager
     def _each(self, variable: Variable, span: Span) -> Iterator[Value]:
         """Binds a variable to each place in a span, and gives the count from its start."""
-        with self.f.loop(0, span.count) as place:
+        with self.f.loop(0, span.length) as place:
             self.e.bind({variable: self.f.add(span.start, place)})
             yield place
 
@@ -69,7 +69,7 @@ class ProductPacking:
         source = _source_load(p.b)
         by_column = stride_of(source.data.offset, p.column) if source is not None else None
         with self._each(p.segment, segments) as segment:
-            first_row = f.binary("mul", segment, steps.count)
+            first_row = f.binary("mul", segment, steps.length)
             if source is not None and by_column != 1 and stride_of(source.data.offset, p.step) == 1:
                 self._pack_transposed(columns, steps, first_row)
                 return
@@ -98,7 +98,7 @@ class ProductPacking:
         f, e, p = self.f, self.e, self.plan
         width = min(p.lanes, 8)
         loads: list[Value] = []
-        with f.loop(0, columns.count, width) as across:
+        with f.loop(0, columns.length, width) as across:
             within = f.binary("urem", across, p.tile_columns)
             panel = f.add(
                 f.binary("mul", f.binary("sub", across, within), self.panel_depth), within
@@ -175,7 +175,7 @@ class ProductPacking:
         """For a transposed `a`: each step's elements lie together, but the steps far apart."""
         f, e, p = self.f, self.e, self.plan
         rows = vector_literal(range(TABLE_ROWS), dtypes.S32)
-        exists = f.compare("slt", rows, f.resize(strip.count, dtypes.S32))
+        exists = f.compare("slt", rows, f.resize(strip.length, dtypes.S32))
         with f.block():
             e.bind({p.row: strip.start}, Lanes(p.row, TABLE_ROWS, exists))
             with self._each(p.segment, segments) as segment:

@@ -112,7 +112,8 @@ class ProductPlan:
             self.a_step = direct_stride(self.a, self.step)
             if self.a_step not in (None, 1) and self.a.data.guard:
                 self.a_step = None  # The zeros that stand for the border are consecutive.
-            if self.a_step is not None and (cut == last or direct_stride(self.b, self.step)):
+            b_is_direct = direct_stride(self.b, self.step) is not None
+            if self.a_step is not None and (cut == last or b_is_direct):
                 break
 
     def _inspect_operands(self, setting: Setting) -> None:

@@ -252,7 +252,7 @@ class _Fuser:
 def _as_generated(x: Instruction, kernel: _Kernel, want: _Want) -> list[Index]:
     """The indices of `x`. A kernel with a long reduction writes out a short last axis."""
     is_long = isinstance(x, hlo.Reduce) and may_be_long(x.inputs[0].shape.size)
-    short = is_long and kernel.index and short_last_axis(dims_of(kernel.root))
+    short = short_last_axis(dims_of(kernel.root)) if is_long and kernel.index else None
     if not (short and costs.is_wide_fold(x) and (variable := deepest(kernel.index))):
         return list(want.indices)
     return [

@@ -45,7 +45,7 @@ class _Rewriter:
         self.by_record: dict[type, list[Rule]] = {}
         self.placed: dict[Instruction, None] = {}
         self.replaced: dict[Instruction, Instruction] = {}
-        self.by_value: dict[Hashable, Instruction] = {}
+        self.by_value: dict[object, Instruction] = {}
 
     def run(self, computation: Computation) -> Computation:
         if computation not in self.finished:
@@ -117,7 +117,7 @@ def structure(computation: Computation) -> Hashable:
     """Equal for computations that do the same."""
     numbers: dict[Instruction, int] = defaultdict(lambda: len(numbers))
 
-    def describe(instructions: Iterable[Instruction]) -> Iterable[Hashable]:
+    def describe(instructions: Iterable[Instruction]) -> Iterable[object]:
         for x in instructions:
             operands = tuple(numbers[operand] for operand in x.operands)
             yield numbers[x], type(x), operands, x.attributes, *map(structure, x.computations)

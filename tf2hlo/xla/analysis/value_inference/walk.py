@@ -199,6 +199,7 @@ def _is_invariant(body: Computation, path: Path) -> bool:
         if isinstance(x, hlo.Tuple):
             x, within = x.elements[within[0]], within[1:]
         elif isinstance(x, hlo.GetTupleElement):
-            x, within = x.operand, (x.index, *within)
+            within = (x.index, *within)
+            x = x.operand
         else:
             return x is body.parameters[0] and within == path
