@@ -120,6 +120,6 @@ def structure(computation: Computation) -> Hashable:
     def describe(instructions: Iterable[Instruction]) -> Iterable[object]:
         for x in instructions:
             operands = tuple(numbers[operand] for operand in x.operands)
-            yield numbers[x], type(x), operands, x.attributes, *map(structure, x.computations)
+            yield numbers[x], x.opcode, operands, x.attributes, *map(structure, x.computations)
 
     return (*describe(computation.instructions), numbers[computation.root])
