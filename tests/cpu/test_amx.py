@@ -114,7 +114,7 @@ CONVOLUTIONS = [
     ((2, 12, 11, 20), (2, 3, 20, 70), LAST, {"padding_low": -1, "padding_high": 2}, 1, 1),
     ((1, 9, 9, 16), (3, 3, 8, 132), LAST, PADDED, 2, 1),
     ((1, 16, 9, 11), (3, 3, 16, 66), FIRST, PADDED, 1, 1),
-    ((2, 6, 5, 24), (3, 3, 67, 24), INPUT_GRADIENT, {"base_dilation": 2, "reversal": True}, 1, 1),
+    ((4, 6, 7, 40), (3, 3, 67, 40), INPUT_GRADIENT, {"base_dilation": 2, "reversal": True}, 1, 1),
     ((3, 7, 5, 12), (3, 7, 5, 65), FILTER_GRADIENT, PADDED, 1, 1),
     ((3, 7, 5, 16), (3, 7, 5, 128), FILTER_GRADIENT, PADDED, 1, 2),
 ]

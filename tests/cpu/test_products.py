@@ -120,3 +120,24 @@ def test_one_program_serves_few_and_many_rows():
     program = build(lambda b, x, w: b.dot(x, b.refine(w, (300, 130))) + 1, [w, w], symbolic=True)
     for rows in (0, 1, 5, 24, 25, 100):
         check(program, [random_array(rng, (rows, 300)), w])
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_recurrent_step_is_one_product(frozen):
+    rng = np.random.default_rng(0)
+    arrays = [random_array(rng, shape) * 0.2 for shape in ((9, 20), (9, 32), (20, 32), (32, 32))]
+
+    def step(state):
+        b = state.builder
+        count, x, h, w, u = b.untuple(state)
+        weights = map(b.constant, arrays[2:]) if frozen else (w, u)
+        first, second = map(b.dot, (b.sin(x), h), weights)
+        return count + 1, -x, b.tanh(first + second), w, u
+
+    def recur(b, *state):
+        init = b.tuple([b.constant(0), *state])
+        more = b.computation("more", [init.shape], lambda s: s.builder.untuple(s)[0] < 5)
+        return b.untuple(b.while_(more, b.computation("step", [init.shape], step), init))[2]
+
+    kernels = check(build(recur, arrays), arrays).compiled.descriptions
+    assert sum("dot" in work for work, _ in kernels) == 1

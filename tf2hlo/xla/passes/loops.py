@@ -29,6 +29,12 @@ def _is_unchanged(x: hlo.While, number: int) -> bool:
     return _element_of(x.body.root.operands[number], x.body.parameters[0]) == number
 
 
+def unchanged_state(x: hlo.While) -> set[Instruction]:
+    """The instructions of the body that read a part of the state which no trip changes."""
+    state, body = x.body.parameters[0], x.body.instructions if _is_flat(x) else ()
+    return {y for y in body if (n := _element_of(y, state)) is not None and _is_unchanged(x, n)}
+
+
 @LOOP_RULES(hlo.GetTupleElement)
 def forward_unchanged_state(x: hlo.GetTupleElement) -> Instruction | None:
     loop = x.operand
@@ -103,7 +109,8 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
             map(outside.get, y.operands)
         ):
             sizes = (z.shape.size for z in y.operands if not isinstance(z, hlo.Broadcast))
-            largest = dims.maximum(1, *sizes)
+            joins = isinstance(y, hlo.Concatenate)
+            largest = dims.total(sizes) if joins else dims.maximum(1, *sizes)
             is_cheap = costs.is_free(y) and not isinstance(y, hlo.Transpose)
             grows = not (is_cheap or costs.is_fold(y)) and not dims.at_least(largest, y.shape.size)
             if not (grows or y.shape.is_tuple):

@@ -16,6 +16,7 @@ from tf2hlo.xla.passes.rewrite import Rules, map_computations
 from tf2hlo.xla.passes.schedule import schedule
 from tf2hlo.xla.passes.siblings import merge_siblings
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
+from tf2hlo.xla.passes.summed_products import merge_summed_products
 from tf2hlo.xla.passes.winograd import WINOGRAD
 
 
@@ -30,6 +31,7 @@ def optimise(module: HloModule, is_tiled: Callable[[Instruction], bool], dump: D
     passes: dict[str, Callable[[Computation], Computation]] = {
         "simplify": Rules(SIMPLIFICATIONS, LOOP_RULES).apply,
         "remove-checks": everywhere(remove_proved_checks),
+        "merge-products": everywhere(merge_summed_products),
         "tidy-loops": everywhere(tidy_loops),
         "blocks": everywhere(compute_in_blocks),
         "expand": Rules(SIMPLIFICATIONS, *winograd, EXPANSIONS).apply,
