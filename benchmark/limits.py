@@ -10,7 +10,9 @@ startup  the first calls beside XLA's, and again in a process that finds the dis
 loops    a loop's time at 1,000 and 10,000 iterations
 """
 
+import ctypes
 import functools
+import gc
 import hashlib
 import json
 import multiprocessing
@@ -140,8 +142,12 @@ def most_resident_mb() -> float:
 
 
 def memory_of(name: str, runner: str) -> tuple[float, float]:
-    """The peak once the model is built, and after compiling and running it."""
+    """The memory once the model is built, and the peak of compiling and running it."""
     program = WORKLOADS[name]()
+    # Calibrating a model leaves more garbage than either compiler uses, so the peak starts anew.
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
     built = most_resident_mb()
     compiled, args = runner_named(runner)(program)
     for _ in range(5):
