@@ -1,7 +1,10 @@
+import contextlib
 import gc
 import os
 
 import pytest
+
+from tf2hlo.xla.options import changed_options
 
 # No folder can be made here, so each test really compiles and leaves the user's cache alone.
 os.environ["TF2HLO_CACHE_DIR"] = os.devnull
@@ -15,6 +18,13 @@ def _short_collections():
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture
+def set_options():
+    """Changes the compiler's options until the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **changes: stack.enter_context(changed_options(**changes))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import pytest
 from tests.cpu.oracle import assert_same, build, check, random_array
 from tests.cpu.test_products import FILTER_GRADIENT, FIRST, INPUT_GRADIENT, LAST
 from tf2hlo import xla
+from tf2hlo.xla.cpu.target import current_target
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.passes import winograd
@@ -102,6 +103,14 @@ def test_transposed_convolution_with_run_time_padding(taps):
         assert_same(cpu(*arrays), evaluator(*arrays))
 
 
+@pytest.fixture
+def high(monkeypatch):
+    """Makes a module that may use Winograd's algorithm, as it would not on AMX."""
+    if current_target().has_amx:
+        monkeypatch.setenv("TF2HLO_CPU_TARGET", "avx512")
+    return lambda program: xla.HloModule("test", program, precision="high")
+
+
 SAME, VALID = [(1, 1, 1)] * 2, [(1, 0, 0)] * 2
 UNEVEN = [(1, 2, 0, 1, 1, True), (1, -1, 3)]
 # lhs, rhs, numbers, windows, tile, the symbolic axes of each operand
@@ -116,14 +125,14 @@ MINIMAL = [
 
 
 @pytest.mark.parametrize(("lhs", "rhs", "numbers", "windows", "tile", "axes"), MINIMAL)
-def test_winograd_keeps_special_values(lhs, rhs, numbers, windows, tile, axes, monkeypatch):
+def test_winograd_keeps_special_values(lhs, rhs, numbers, windows, tile, axes, monkeypatch, high):
     monkeypatch.setattr(winograd, "_choose_tile", lambda x: tile)
     arrays = random_arrays(lhs, rhs)
 
     def body(b, x, w):
         return b.max(convolve(numbers, windows)(b, x, w) + 1, -3)
 
-    program = with_run_time_sizes(body, arrays, axes)
+    program = high(with_run_time_sizes(body, arrays, axes))
     cpu, evaluator = check(program, arrays), xla.compile(program, "interpreter")
     assert "tile-transform" in cpu.explain()
     for operand in range(2):
@@ -150,23 +159,34 @@ ACCURATE = [
 
 
 @pytest.mark.parametrize(("lhs", "rhs", "numbers", "points"), ACCURATE)
-def test_winograd_accuracy(lhs, rhs, numbers, points):
+def test_winograd_accuracy(lhs, rhs, numbers, points, high):
     arrays, body = random_arrays(lhs, rhs), convolve(numbers, SAME)
-    cpu = xla.compile(build(body, arrays), "cpu")
+    cpu = xla.compile(high(build(body, arrays)), "cpu")
     assert f"{points},{lhs[-1]}]: tile-transform" in cpu.explain()
     wide = [x.astype("f8") for x in arrays]
     (exact,), (found,) = xla.compile(build(body, wide), "interpreter")(*wide), cpu(*arrays)
     assert np.abs(found - exact).max() <= 3e-6 * np.abs(exact).max()
 
 
-def test_winograd_folds_a_constant_filter_and_reads_through_a_pad():
+def test_winograd_folds_a_constant_filter_and_reads_through_a_pad(high):
     x, weights = random_arrays((1, 25, 30, 64), (3, 3, 64, 64))
 
     def body(b, x):
         padded = b.pad(x, 0, [(0, 0), (1, 2), (0, 1), (0, 0)])
         return convolve(LAST, UNEVEN)(b, padded, b.constant(weights))
 
-    assert check(build(body, [x]), [x]).explain().count("tile-transform") == 2
+    assert check(high(build(body, [x])), [x]).explain().count("tile-transform") == 2
+
+
+@pytest.mark.parametrize(("lhs", "rhs", "numbers", "_"), ACCURATE[::3])
+def test_by_default_each_output_has_only_its_own_terms(lhs, rhs, numbers, _):
+    """So whole numbers stay whole, and an outlier stays in its windows."""
+    rng = np.random.default_rng(0)
+    arrays = [rng.integers(0, 4, shape).astype("f4") for shape in (lhs, rhs)]
+    arrays[0][0, 5, 5, 0] = 2.0**80
+    program = build(convolve(numbers, SAME), arrays)
+    got, want = (xla.compile(program, name)(*arrays) for name in ("cpu", "interpreter"))
+    np.testing.assert_array_equal(got, want)
 
 
 def test_a_large_filter_on_a_small_image_stays_direct():

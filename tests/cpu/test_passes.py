@@ -9,13 +9,10 @@ from tests.cpu.oracle import assert_same, build, check, random_array
 from tests.cpu.random_programs import random_program
 from tests.cpu.test_random_programs import SEEDS
 from tf2hlo import xla
-from tf2hlo.xla.codegen import short_axes
-from tf2hlo.xla.cpu import transposes
 from tf2hlo.xla.cpu.product_plan import is_tiled
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
-from tf2hlo.xla.passes import blocking, schedule, siblings
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.pipeline import optimise
 
@@ -324,10 +321,8 @@ def loops_in(program):
 
 
 @pytest.mark.parametrize("name", BLOCKED)
-def test_attention_in_small_blocks(name, monkeypatch):
-    monkeypatch.setattr(blocking, "_LARGE_BYTES", 8192)
-    monkeypatch.setattr(blocking, "_BLOCK_BYTES", 4400)
-    monkeypatch.setattr(blocking, "_FEWEST_ROWS_OF_UNKNOWN_LENGTH", 30)
+def test_attention_in_small_blocks(name, set_options):
+    set_options(blocked_array_bytes=8192, block_bytes=4400, dynamic_block_rows=30)
     body, shapes, unknown = BLOCKED[name]
     program = with_sizes(body, shapes, unknown)
     assert len(loops_in(program)) == 1
@@ -360,9 +355,7 @@ def test_updates_of_a_variable_are_one_pass_in_place():
 
 
 @pytest.mark.parametrize("seed", SEEDS[::5])
-def test_random_programs_as_if_they_were_large(seed, monkeypatch):
-    monkeypatch.setattr(siblings, "_LARGE_BYTES", 1)
-    monkeypatch.setattr(schedule, "_WORTH_SAVING", 0)
-    monkeypatch.setattr(short_axes, "_WORTH_UNROLLING", 0)
-    monkeypatch.setattr(transposes, "_FEWEST_ELEMENTS", 0)
+def test_random_programs_as_if_they_were_large(seed, set_options):
+    set_options(sibling_bytes=1, rescheduled_peak_bytes=0)
+    set_options(unrolled_axis_operations=0, tiled_transpose_elements=0)
     check(*random_program(1_000_000 + seed))

@@ -10,40 +10,31 @@ from tests.fuzz.cases import Outcome, is_inexact, jittered, judge
 from tests.fuzz.hlo_programs import random_module
 from tf2hlo import xla
 from tf2hlo.xla.analysis.evaluator.frame import Frame
-from tf2hlo.xla.codegen import short_axes
-from tf2hlo.xla.cpu import amx_multiplier, transposes
 from tf2hlo.xla.cpu.target import supported_targets
-from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instructions.reductions import associative_op
-from tf2hlo.xla.passes import blocking, fusion, pipeline, schedule, siblings
-from tf2hlo.xla.passes.expansions import reductions
-from tf2hlo.xla.passes.rewrite import Rules
+from tf2hlo.xla.options import changed_options
 
-_OPTIONAL = (
-    *("remove_proved_checks", "merge_summed_products", "tidy_loops", "compute_in_blocks"),
-    "merge_siblings",
-)
+_OPTIONAL = "loop-rules remove-checks merge-products tidy-loops blocks merge-siblings"
 PASSES = {
-    "on": [],
+    "on": {},
     # Simplification and expansion stay, since they remove what no backend can run.
-    "off": [
-        *((pipeline, name, lambda computation: computation) for name in _OPTIONAL),
-        *((pipeline, name, Rules()) for name in ("LOOP_RULES", "WINOGRAD")),
-        (fusion, "_DEEPEST", 0),
-    ],
+    "off": {"disabled_passes": frozenset(_OPTIONAL.split()), "fusion_depth": 0},
     # What is meant for large arrays happens to small ones.
-    "eager": [
-        (amx_multiplier, "_LEAST_SIZES", {**amx_multiplier._LEAST_SIZES, dtypes.BF16: (1, 1, 1)}),
-        (blocking, "_LARGE_BYTES", 2048),
-        (blocking, "_BLOCK_BYTES", 1100),
-        (blocking, "_FEWEST_ROWS_OF_UNKNOWN_LENGTH", 30),
-        (reductions, "_BLOCK_ELEMENTS", 24),
-        (schedule, "_WORTH_SAVING", 0),
-        (short_axes, "_WORTH_UNROLLING", 0),
-        (siblings, "_LARGE_BYTES", 1),
-        (transposes, "_FEWEST_ELEMENTS", 0),
-    ],
+    "eager": {
+        "run_terms": 3,
+        "runs_per_carry": 2,
+        "amx_bf16_sizes": (1, 1, 1),
+        "blocked_array_bytes": 2048,
+        "block_bytes": 1100,
+        "dynamic_block_rows": 30,
+        "reduction_block_elements": 24,
+        "rescheduled_peak_bytes": 0,
+        "unrolled_axis_operations": 0,
+        "sibling_bytes": 1,
+        "tiled_transpose_elements": 0,
+        "gpu_tiled_products": 0,
+    },
 }
 _EXACT = {"abs", "negate", "real", "imag", "complex", "floor", "ceil", "sign", "remainder"}
 _EXACT |= {"round-nearest-afz", "round-nearest-even", "maximum", "minimum"}
@@ -107,8 +98,7 @@ def settings_for(case):
     passes, target = _settings(case)
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, TF2HLO_CPU_TARGET=target))
-        for change in PASSES[passes]:
-            stack.enter_context(mock.patch.object(*change))
+        stack.enter_context(changed_options(**PASSES[passes]))
         yield
 
 

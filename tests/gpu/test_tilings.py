@@ -26,8 +26,8 @@ SHAPES = [*tiling._FOR_THREADS, *tiling._FOR_WARPS]
 
 
 @pytest.fixture(autouse=True)
-def small_products_are_tiled(monkeypatch):
-    monkeypatch.setattr(tiling, "_FEWEST_PRODUCTS", 0)
+def small_products_are_tiled(set_options):
+    set_options(gpu_tiled_products=0)
 
 
 def run_with(monkeypatch, name, choose, precision="highest", dtype="i1", symbolic=False):

@@ -10,13 +10,12 @@ from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
-
-_WORTH_UNROLLING = 32768
+from tf2hlo.xla.options import options
 
 
 def may_be_long(operations: Dim) -> bool:
     """Whether this much work repays the longer code."""
-    return dims.bounds(operations)[1] >= _WORTH_UNROLLING
+    return dims.bounds(operations)[1] >= options().unrolled_axis_operations
 
 
 def short_last_axis(sizes: Sequence[Dim]) -> tuple[int, int] | None:

@@ -18,14 +18,13 @@ from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.cpu.amx_tiles import BLOCK, AmxMicroKernel, configured_tiles
 from tf2hlo.xla.cpu.multiplier import Multiplier, VectorMultiplier
 from tf2hlo.xla.cpu.product_packing import ProductPacking
-from tf2hlo.xla.cpu.product_plan import FEW_ROWS, ProductPlan, Setting
+from tf2hlo.xla.cpu.product_plan import ProductPlan, Setting
 from tf2hlo.xla.cpu.spans import Span, each, span_of
 from tf2hlo.xla.cpu.target import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.options import options
 
-# The fewest rows, columns and steps of the depth that repay the packing.
-_LEAST_SIZES = {dtypes.BF16: (FEW_ROWS + 1, 16, 16), dtypes.F32: (64, 64, 64)}
 # The bits of 2**-103 and 2**50. Below, a low part may be denormal, which AMX takes for zero. Above,
 # a part or a sum may overflow, and an infinity would meet a part that is zero.
 _SMALLEST_SPLIT, _LARGEST_SPLIT = (127 - 103) << 23, (127 + 50) << 23
@@ -37,12 +36,13 @@ def _has_bf16_factors(x: Product) -> bool:
 
 
 def _sizes_and_limits(x: Product) -> Iterator[tuple[Dim, int]]:
-    c, limits = contraction_of(x), _LEAST_SIZES[dtypes.BF16 if _has_bf16_factors(x) else dtypes.F32]
+    c = contraction_of(x)
+    limits = options().amx_bf16_sizes if _has_bf16_factors(x) else options().amx_f32_sizes
     return zip(map(dims.product, (c.rows, c.columns, c.depth)), limits, strict=True)
 
 
 def suits_amx(x: Product, target: Target, precision: str) -> bool:
-    if not target.has_amx or x.dtype not in _LEAST_SIZES:
+    if not target.has_amx or x.dtype not in (dtypes.BF16, dtypes.F32):
         return False
     may_be_large = all(dims.bounds(size)[1] >= least for size, least in _sizes_and_limits(x))
     return may_be_large and (_has_bf16_factors(x) or precision == "high")

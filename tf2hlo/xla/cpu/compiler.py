@@ -36,7 +36,7 @@ def compile_program(
             return generator(x)
 
         kind = GuardedProgram if guarded else CpuProgram
-        host = kind(optimise(module, is_tiled, dump), kernel_of)
+        host = kind(optimise(module, is_tiled, dump, target.has_amx), kernel_of)
         kernels = [host.kernels[x] for x in host.launches]
         generated = {k.symbol for k in kernels if k.generated}
         generated |= {k.comparator for k in kernels if k.comparator}

@@ -15,11 +15,11 @@ from tf2hlo.xla.cpu.memory_access import SHUFFLED_STRIDE
 from tf2hlo.xla.cpu.target import Target
 from tf2hlo.xla.cpu.vector_loops import VectorEmitter, emit_stores
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.options import options
 
 _SQUARE = 8
 _TILE_ELEMENTS, _MOST_COLUMNS = 16384, 256
 _GAP = 16  # Rows a power of two apart would crowd a few sets of the cache.
-_FEWEST_ELEMENTS = 4096
 _MOST_TILES = 3
 
 Part = tuple[Value, Value]
@@ -46,7 +46,7 @@ def crosswise_loads(nest: Nest, loops: Sequence[Loop]) -> tuple[Loop, list[Expr]
         return None
     *outer, last = loops
     elements = estimate(dims.product(loop.extent for loop in loops))
-    if elements < _FEWEST_ELEMENTS or estimate(last.extent) <= SHUFFLED_STRIDE:
+    if elements < options().tiled_transpose_elements or estimate(last.extent) <= SHUFFLED_STRIDE:
         return None
     scattered = [
         x

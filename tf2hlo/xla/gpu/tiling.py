@@ -10,9 +10,9 @@ from tf2hlo.xla.gpu.device import Target
 from tf2hlo.xla.gpu.kernel import MOST_SHARED_BYTES, WARP
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 
 _TILED_DTYPES = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
-_FEWEST_PRODUCTS = 1 << 20  # A loop kernel makes fewer in the time that tiles take to start.
 _MOST_STAGES = 4
 _MOST_PARTIAL_SUMS = 1 << 24
 _SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
@@ -110,7 +110,9 @@ def is_tiled(x: Instruction) -> bool:
     if c.dtype not in _TILED_DTYPES or min(s.rows, s.columns) < 4 or s.depth < 8:
         return False
     is_static = x.lhs.shape.is_static and x.rhs.shape.is_static
-    return s.rows * s.columns >= 64 and (s.products >= _FEWEST_PRODUCTS or not is_static)
+    return s.rows * s.columns >= 64 and (
+        s.products >= options().gpu_tiled_products or not is_static
+    )
 
 
 def tilings(c: Contraction, target: Target, on_tensor_cores: bool) -> list[Tiling]:

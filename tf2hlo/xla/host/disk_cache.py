@@ -13,6 +13,7 @@ import llvmlite
 
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.text.printer import print_module
+from tf2hlo.xla.options import options
 
 Entry = TypeVar("Entry")
 MOST_BYTES = 1 << 30
@@ -30,7 +31,7 @@ def _compiler_version() -> bytes:
 
 def key_of(module: HloModule, *settings: object) -> str:
     digest = hashlib.sha256(_compiler_version())
-    digest.update(repr(settings).encode())
+    digest.update(repr((options(), settings)).encode())
     digest.update(print_module(module, compact=True).encode(errors="backslashreplace"))
     return digest.hexdigest()
 

@@ -19,14 +19,11 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.simplify import zero_like
 
-_LARGE_BYTES = 4 << 20
-_BLOCK_BYTES = 2 << 20
 _LONG = 1024  # Stands in for a run-time size.
-# Threads share a product of unknown depth only in large pieces.
-_FEWEST_ROWS_OF_UNKNOWN_LENGTH = 4096
 _MOST_PATTERN_OPS = 24
 _CARRIERS = (hlo.Elementwise, hlo.Broadcast, hlo.Reduce, hlo.Transpose, hlo.Reshape, hlo.Refine)
 
@@ -39,7 +36,10 @@ def compute_in_blocks(computation: Computation) -> Computation:
     for x in computation.instructions:
         if isinstance(x, hlo.Dot):
             large = max(x.operands, key=_elements)
-            if _elements(large) >= 2 * _elements(x) and _bytes(large) > _LARGE_BYTES:
+            if (
+                _elements(large) >= 2 * _elements(x)
+                and _bytes(large) > options().blocked_array_bytes
+            ):
                 private = _used_only_by(x, large, users, {computation.root}, loops)
                 if region := _Region.of(x, large, sorted(private, key=position.__getitem__)):
                     loops[x] = region
@@ -172,8 +172,10 @@ class _Region:
         depth = sum(dims.product(contraction_of(x).depth) for x in sources)
         # Each block of rows packs the other operands of the products again.
         fewest = 2 * _guess(width + depth) if max(axes, default=-1) >= len(product.lhs_batch) else 1
-        fewest = fewest if isinstance(row, int) else _FEWEST_ROWS_OF_UNKNOWN_LENGTH
-        fitting = dims.floordiv(_BLOCK_BYTES // large.shape.dtype.itemsize, dims.maximum(row, 1))
+        fewest = fewest if isinstance(row, int) else options().dynamic_block_rows
+        fitting = dims.floordiv(
+            options().block_bytes // large.shape.dtype.itemsize, dims.maximum(row, 1)
+        )
         blocks = _block_sizes(product.shape.dims, axes, dims.maximum(fitting, fewest))
         cuts = {x: {followed[axis][x]: axis for axis in blocks} for x in order}
         return _Region(cuts, blocks) if blocks else None

@@ -29,13 +29,12 @@ from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
 
-_DEEPEST = 64  # Bounds the recursion of the element rules.
 _MOST_MEMBERS = 256
 _MOST_INDICES = 64
-_LONGEST_ROW = 32768  # Beyond this, a row leaves the cache and threads should share it.
 _LONGEST_NESTED_FOLD = 32
 
 
@@ -140,7 +139,7 @@ class _Fuser:
             self.overwritten_at.get(storage_of(x.operand), math.inf) < kernel.position
         ):
             return False  # The update would have to copy the whole array.
-        full = want.depth > _DEEPEST or len(kernel.members) > _MOST_MEMBERS
+        full = want.depth > options().fusion_depth or len(kernel.members) > _MOST_MEMBERS
         if (full and not costs.is_generated(x)) or len(want.indices) > _MOST_INDICES:
             return False
         if want.repeated:
@@ -165,7 +164,7 @@ class _Fuser:
             return False
         if deepest(index) is deepest(kernel.index) or costs.is_unrolled(x):
             return not (kernel.has_folds and costs.is_wide_fold(x))
-        return not costs.is_wide_fold(x) and costs.row_length(x) <= _LONGEST_ROW
+        return not costs.is_wide_fold(x) and costs.row_length(x) <= options().fused_row_length
 
     def _in_step(self, x: Instruction, kernel: _Kernel, want: _Want) -> bool:
         """Whether the kernel's loops visit each element of `x` once, in order."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes import expansions  # noqa: F401  Registers them.
 from tf2hlo.xla.passes.blocking import compute_in_blocks
 from tf2hlo.xla.passes.dump import Dump
@@ -23,10 +24,12 @@ from tf2hlo.xla.passes.winograd import WINOGRAD
 Pass = Callable[[Computation], Computation]
 
 
-def optimise(module: HloModule, is_tiled: Callable[[Instruction], bool], dump: Dump) -> HloModule:
+def optimise(
+    module: HloModule, is_tiled: Callable[[Instruction], bool], dump: Dump, has_amx: bool = False
+) -> HloModule:
     """For the CPU. `is_tiled` picks the products that it computes tile by tile."""
-    # It would magnify the error of less exact products.
-    winograd = [WINOGRAD] if module.precision == "highest" else []
+    # It would magnify the error of AMX's split products.
+    winograd = [WINOGRAD] if module.precision == "high" and not has_amx else []
     own = {
         "blocks": everywhere(compute_in_blocks),
         "expand": Rules(SIMPLIFICATIONS, *winograd, CPU_EXPANSIONS, EXPANSIONS).apply,
@@ -42,12 +45,13 @@ def everywhere(change: Pass) -> Pass:
 def run_passes(module: HloModule, own: dict[str, Pass], fusing: Pass, dump: Dump) -> HloModule:
     """A backend's `own` passes come before its way of `fusing`."""
     passes: dict[str, Pass] = {
-        "simplify": Rules(SIMPLIFICATIONS, LOOP_RULES).apply,
+        "simplify": Rules(SIMPLIFICATIONS, *_unless_disabled("loop-rules", LOOP_RULES)).apply,
         "remove-checks": everywhere(remove_proved_checks),
         "merge-products": everywhere(merge_summed_products),
         "tidy-loops": everywhere(tidy_loops),
         **own,
-        "fuse": everywhere(lambda c: merge_siblings(fusing(c))),
+        "fuse": everywhere(fusing),
+        "merge-siblings": everywhere(merge_siblings),
         "schedule": everywhere(schedule),
     }
     if module.aliases:
@@ -55,6 +59,11 @@ def run_passes(module: HloModule, own: dict[str, Pass], fusing: Pass, dump: Dump
         passes["order-updates"] = functools.partial(schedule, aliases=module.aliases)
     dump.module("input", module)
     for name, run in passes.items():
-        module = dataclasses.replace(module, entry=run(module.entry))
-        dump.module(name, module)
+        if name not in options().disabled_passes:
+            module = dataclasses.replace(module, entry=run(module.entry))
+            dump.module(name, module)
     return module
+
+
+def _unless_disabled(name: str, rules: Rules) -> list[Rules]:
+    return [] if name in options().disabled_passes else [rules]

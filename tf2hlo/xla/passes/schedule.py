@@ -13,10 +13,10 @@ from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.aliasing import is_alias, overwritten_arguments, storage_of
 
 Edges = dict[Instruction, set[Instruction]]
-_WORTH_SAVING = 1 << 20  # Bytes.
 
 
 class _Memory:
@@ -64,7 +64,7 @@ class _Memory:
 
 def schedule(computation: Computation, aliases: Mapping[int, int] | None = None) -> Computation:
     order, peak = _order(computation, aliases or {}, frees_early=False)
-    if peak > _WORTH_SAVING:
+    if peak > options().rescheduled_peak_bytes:
         other, other_peak = _order(computation, aliases or {}, frees_early=True)
         order = other if other_peak < peak else order
     return Computation(computation.name, computation.parameters, order, computation.root)

@@ -11,10 +11,10 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import PartialReduce
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
 
-_LARGE_BYTES = 32768  # Less stays in the first-level cache.
 _MOST_SIBLINGS = 4
 _MOST_INSTRUCTIONS = 256
 _NEAR = 16  # A kernel that makes a large array moves no further, since the array would live longer.
@@ -36,7 +36,7 @@ def merge_siblings(computation: Computation) -> Computation:
 
 
 def _is_large(x: Instruction) -> bool:
-    return estimate(x.shape.byte_size) >= _LARGE_BYTES
+    return estimate(x.shape.byte_size) >= options().sibling_bytes
 
 
 def _is_name(x: Instruction) -> bool:

@@ -6,9 +6,9 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowChoice, WindowSpread
 from tf2hlo.xla.ir.instructions.reductions import associative_op
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, EXPANSIONS
 
-_BLOCK_ELEMENTS = 16384  # What one block reads stays in the cache.
 _FEWEST_ROWS_IN_BLOCK = 16
 _ENOUGH_ROWS = 8
 
@@ -35,7 +35,10 @@ def reduce_in_blocks(x: hlo.Reduce) -> Instruction | None:
     rows = estimate(dims.product(sizes[axis] for axis in axes[1:]))
     if outer >= _ENOUGH_ROWS and inner == rows:
         return None
-    block = max(_BLOCK_ELEMENTS // max(inner, 1), -(-_FEWEST_ROWS_IN_BLOCK // max(rows, 1)))
+    block = max(
+        options().reduction_block_elements // max(inner, 1),
+        -(-_FEWEST_ROWS_IN_BLOCK // max(rows, 1)),
+    )
     is_row = inner == rows and not isinstance(sizes[first], int) and first > 0
     if is_row or dims.at_least(2 * block - 1, sizes[first]):
         return None

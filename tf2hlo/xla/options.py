@@ -1,0 +1,58 @@
+"""The compiler's own settings. They choose among ways to the same answer, so users set none.
+
+Tests lower the thresholds, so that small programs take the paths that are meant for large ones.
+"""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class CompilerOptions:
+    disabled_passes: frozenset[str] = frozenset()
+
+    # Sums of float32. Together these bound the roundings that a term goes through.
+    run_terms: int = 128  # Added one by one.
+    runs_per_carry: int = 32  # The runs of a tiled product that are added one by one.
+
+    # Fusion and scheduling
+    fusion_depth: int = 64  # Bounds the recursion of the element rules.
+    fused_row_length: int = 32768  # A longer row leaves the cache, and threads should share it.
+    sibling_bytes: int = 32768  # Less stays in the first-level cache.
+    rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
+    unrolled_axis_operations: int = 32768  # So much work repays writing a short axis out.
+
+    # An array between two products that is computed in blocks
+    blocked_array_bytes: int = 4 << 20
+    block_bytes: int = 2 << 20
+    dynamic_block_rows: int = 4096  # Threads share a product of unknown depth only in large pieces.
+
+    # The CPU
+    reduction_block_elements: int = 16384  # What one block reads stays in the cache.
+    tiled_transpose_elements: int = 4096
+    # The fewest rows, columns and steps of the depth that repay packing for AMX.
+    amx_bf16_sizes: tuple[int, int, int] = (25, 16, 16)
+    amx_f32_sizes: tuple[int, int, int] = (64, 64, 64)
+
+    # The GPU
+    gpu_tiled_products: int = 1 << 20  # A loop kernel makes fewer while tiles get started.
+
+
+_current = CompilerOptions()
+
+
+def options() -> CompilerOptions:
+    return _current
+
+
+@contextlib.contextmanager
+def changed_options(**changes: Any) -> Iterator[None]:
+    """For the whole process, since TensorFlow chooses the thread that compiles."""
+    global _current
+    before, _current = _current, dataclasses.replace(_current, **changes)
+    try:
+        yield
+    finally:
+        _current = before
