@@ -50,7 +50,16 @@ def test_a_deep_product_does_not_drift(rows, columns, symbolic):
     arrays = [np.full((depth, count), 0.1, "f4") for count in (rows, columns)]
     program = build(lambda b, x, y: b.dot_general(x, y, ([0], [0])), arrays, symbolic)
     (got,) = xla.compile(program, "cpu")(*arrays)
-    np.testing.assert_allclose(got, depth * 0.01, rtol=5e-5)
+    np.testing.assert_allclose(got, depth * 0.01, rtol=1e-5)
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+@pytest.mark.parametrize(("rows", "depth", "columns"), [(1, 700, 70), (7, 41, 9), (31, 1301, 70)])
+def test_runs_and_carries_of_a_few_terms(rows, depth, columns, symbolic, set_options):
+    set_options(run_terms=5, runs_per_carry=3)
+    rng = np.random.default_rng(0)
+    arrays = [random_array(rng, shape) for shape in ((rows, depth), (depth, columns))]
+    check(build(lambda b, x, y: b.dot(x, y) + 1, arrays, symbolic), arrays)
 
 
 LAST = hlo.ConvolutionNumbers.channels_last(2)

@@ -79,6 +79,13 @@ def test_cublas(monkeypatch, name, dtype):
     run_with(monkeypatch, name, lambda m: m[m.index(None)], dtype=dtype, symbolic=dtype == "f4")
 
 
+@pytest.mark.parametrize("depth", [40, 41])
+def test_a_run_time_depth_that_may_be_too_long_for_cublas(depth, set_options):
+    set_options(gpu_blas_depth=40, run_terms=16)
+    arrays = arrays_of((20, depth), (depth, 24))
+    check(build(lambda b, x, y: b.dot(x, y) + 1, arrays, symbolic=True), arrays)
+
+
 @pytest.mark.parametrize("shapes", [[(5, 0), (0, 6)], [(0, 9), (9, 6)], [(5, 9), (9, 0)]])
 @pytest.mark.parametrize("dtype", ["f4", "i4"])
 def test_a_run_time_size_of_zero(shapes, dtype):

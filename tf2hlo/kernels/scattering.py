@@ -7,6 +7,7 @@ import numpy as np
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.gathering import ignores_bad_indices
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.codegen.accumulation import wide_dtype
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.builder import Combiner, identity
 from tf2hlo.xla.ir.dims import Dim
@@ -130,12 +131,13 @@ def bincount(ctx: XlaOpKernelContext) -> None:
     weights, opcode = _weights_or_ones(ctx, values, weights), "add"
     if dense and ctx.attr("binary_output"):
         weights, opcode = b.full_like(weights, 1), "replace"
-    zeros = b.full(sizes, 0, weights.dtype)
+    wide = weights.astype(wide_dtype(opcode, weights.dtype, values.shape.size))
+    zeros = b.full(sizes, 0, wide.dtype)
     if len(sizes) == 1:
-        ctx.set_output(0, indexing.put(zeros, values, weights, opcode))
+        totals = indexing.put(zeros, values, wide, opcode)
     else:
-        by_row = SliceNumbers((), (1,), (1,), 2, (0,), (0,))
-        ctx.set_output(0, b.scatter(zeros, values, weights, by_row, opcode))
+        totals = b.scatter(zeros, values, wide, SliceNumbers((), (1,), (1,), 2, (0,), (0,)), opcode)
+    ctx.set_output(0, totals.astype(weights.dtype))
 
 
 def _weights_or_ones(ctx: XlaOpKernelContext, values: XlaOp, weights: XlaOp) -> XlaOp:

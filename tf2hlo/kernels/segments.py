@@ -5,6 +5,7 @@ from __future__ import annotations
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.scattering import SEGMENT_OPCODES, finite_identity
+from tf2hlo.xla.codegen.accumulation import wide_dtype
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.op import XlaOp
@@ -47,7 +48,9 @@ def _reduced(
     ctx: XlaOpKernelContext, opcode: str, rows: XlaOp, ids: XlaOp, count: Dim, start: object = None
 ) -> XlaOp:
     ctx.require_allocatable((count, *rows.dims[1:]), rows.dtype)
-    return segments.reduce_segments(opcode, rows, ids, count, start)
+    # TF sums these in groups, so one float32 total would drift further than it does.
+    wide = rows.astype(wide_dtype(opcode, rows.dtype, ids.shape.size))
+    return segments.reduce_segments(opcode, wide, ids, count, start).astype(rows.dtype)
 
 
 def _divide_rows(totals: XlaOp, divisors: XlaOp) -> XlaOp:

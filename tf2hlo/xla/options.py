@@ -38,6 +38,7 @@ class CompilerOptions:
 
     # The GPU
     gpu_tiled_products: int = 1 << 20  # A loop kernel makes fewer while tiles get started.
+    gpu_blas_depth: int = 16384  # Only their length bounds the drift of cuBLAS's float32 sums.
 
 
 _current = CompilerOptions()

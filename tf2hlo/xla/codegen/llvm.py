@@ -26,6 +26,7 @@ _CPU_ATTRIBUTES = (
     '"denormal-fp-math"="dynamic,dynamic"',  # TensorFlow's threads flush them.
 )
 _ATOMIC_ORDER = 'syncscope("device") monotonic'
+_RARELY = ', !prof !{!"branch_weights", i32 1, i32 1000}'
 
 
 def type_name(dtype: DType, lanes: int = 1) -> str:
@@ -311,15 +312,16 @@ class Function:
     def jump(self, target: str) -> None:
         self.line(f"br label %{target}\n{self.label()}:")
 
-    def branch_unless(self, condition: Value, target: str) -> None:
-        following = self.label()
-        self.line(f"br {condition}, label %{following}, label %{target}\n{following}:")
+    def branch_unless(self, condition: Value, target: str, is_rare: bool = False) -> None:
+        """A condition that `is_rare` keeps the code that follows out of the usual path's way."""
+        following, weights = self.label(), _RARELY if is_rare else ""
+        self.line(f"br {condition}, label %{following}, label %{target}{weights}\n{following}:")
 
     @contextlib.contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
+    def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
         end = self.label()
         with self.block():
-            self.branch_unless(condition, end)
+            self.branch_unless(condition, end, is_rare)
             yield
             self.land(end)
 

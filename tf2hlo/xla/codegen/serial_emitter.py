@@ -7,10 +7,13 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from tf2hlo.xla.codegen import elementwise
+from tf2hlo.xla.codegen.accumulation import Accumulators
 from tf2hlo.xla.codegen.emitter import Emitter, Lanes
 from tf2hlo.xla.codegen.expr import Expr
-from tf2hlo.xla.codegen.llvm import Slot, Value, literal
+from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop, fold_loops, steps_of
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 
 
@@ -31,31 +34,44 @@ class SerialEmitter(Emitter):
         if x.data.op:
             return self.fold_in_each_lane([x], fold_loops(x), [self.value(x.args[0])])
         steps = steps_of(x)
-        totals = self.totals(x, [self.value(init) for init in x.args[: len(steps)]])
+        inits = self.in_lanes_of(x, [self.value(init) for init in x.args[: len(steps)]])
+        totals = list(map(self.f.slot, inits))
         with self.scalar_loops(fold_loops(x)):
             self.bind({s: total.get() for s, total in zip(x.data.state, totals, strict=True)})
             for total, value in zip(totals, [self.value(step) for step in steps], strict=True):
                 total.set(value)
         return [total.get() for total in totals]
 
-    def totals(self, x: Expr, inits: Sequence[Value]) -> list[Slot]:
+    def in_lanes_of(self, x: Expr, inits: Sequence[Value]) -> list[Value]:
         lanes = self.lanes
         count = lanes.count if lanes and lanes.variable in x.variables else 1
-        return [self.f.slot(self.f.splat(init, count)) for init in inits]
+        return [self.f.splat(init, count) for init in inits]
 
     def fold_in_each_lane(
         self, folds: list[Expr], loops: list[Loop], inits: list[Value]
     ) -> list[Value]:
-        totals = self.totals(folds[0], inits)
+        trips = dims.product(loop.extent for loop in loops)
+        totals = self.accumulators(folds, self.in_lanes_of(folds[0], inits), trips)
         with self.scalar_loops(loops):
-            for x, total in zip(folds, totals, strict=True):
-                total.set(self.accumulate(x.data.op, total.get(), x.args[1]))
-        return [total.get() for total in totals]
+            self.accumulate(folds, totals)
+        return totals.results()
+
+    def accumulators(self, folds: list[Expr], inits: list[Value], trips: Dim) -> Accumulators:
+        return Accumulators(self.f, [x.data.op for x in folds], inits, trips)
+
+    def accumulate(
+        self, folds: list[Expr], totals: Accumulators, exists: Value | None = None
+    ) -> None:
+        """One trip of associative folds, in the lanes in which it `exists`."""
+        for x, slot in zip(folds, totals.slots, strict=True):
+            after = self._with_step(x.data.op, before := slot.get(), x.args[1])
+            slot.set(self.f.select(exists, after, before) if exists else after)
+        totals.end_trip()
 
     def combine(self, op: str, a: Value, b: Value) -> Value:
         return self.apply(_combiner("add" if op == "dot" else op, a.dtype), a, b)
 
-    def accumulate(self, op: str, total: Value, step: Expr) -> Value:
+    def _with_step(self, op: str, total: Value, step: Expr) -> Value:
         if op == "dot":
             factors = (self.spread(x, total.lanes) for x in step.args)
             return self.f.intrinsic("fmuladd", *factors, total)

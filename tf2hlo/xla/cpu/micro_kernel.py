@@ -28,6 +28,7 @@ class MicroKernel(NamedTuple):
     b_step: int | None
     masked: bool
     unrolled: bool
+    run_terms: int | None  # The most that are summed from zero before they join `c`.
 
     def define(self, module: Module) -> str:
         s64 = dtypes.S64
@@ -66,25 +67,43 @@ class MicroKernel(NamedTuple):
                     total = sums[row, vector]
                     total.set(_multiply_add(f, left, factor, total.get()))
 
-        with f.loop(0, segments) as segment:
-            entries = f.offset(table, POINTER, f.binary("mul", segment, TABLE_ROWS))
-            rows = [f.load(f.offset(entries, POINTER, row), POINTER) for row in range(self.rows)]
-            counter = f.slot(literal(0))
+        def steps(rows: list[Value], start: Value, stop: Value) -> None:
+            counter = f.slot(start)
             if self.unrolled:
-                with f.advance(counter, f.add(length, 1 - UNROLL), UNROLL) as k:
-                    for start in range(0, self.vectors * lanes, _CACHE_LINE // dtype.itemsize):
-                        f.prefetch(f.offset(ahead.get(), dtype, start), 2)
+                with f.advance(counter, f.add(stop, 1 - UNROLL), UNROLL) as k:
+                    for line in range(0, self.vectors * lanes, _CACHE_LINE // dtype.itemsize):
+                        f.prefetch(f.offset(ahead.get(), dtype, line), 2)
                     ahead.set(f.offset(ahead.get(), dtype, ahead_step))
                     for later in range(UNROLL):
                         step(rows, f.add(k, later))
-            with f.advance(counter, length) as k:
+            with f.advance(counter, stop) as k:
                 step(rows, k)
-        # Added last, since small terms that join a large sum one by one are rounded away.
-        with f.when(adds):
-            for place in tile:
-                sums[place].set(_add(f, sums[place].get(), f.load(in_c(*place), dtype, lanes)))
-        for place in tile:
-            f.store(sums[place].get(), in_c(*place))
+
+        has_sums, terms = f.slot(adds), f.slot(literal(0))
+
+        def end_run() -> None:
+            with f.when(has_sums.get()):
+                for place, total in sums.items():
+                    total.set(_add(f, total.get(), f.load(in_c(*place), dtype, lanes)))
+            for place, total in sums.items():
+                f.store(total.get(), in_c(*place))
+                total.set(literal(0, dtype, lanes))
+            has_sums.set(literal(True, dtypes.PRED))
+            terms.set(literal(0))
+
+        with f.loop(0, segments) as segment:
+            entries = f.offset(table, POINTER, f.binary("mul", segment, TABLE_ROWS))
+            rows = [f.load(f.offset(entries, POINTER, row), POINTER) for row in range(self.rows)]
+            if self.run_terms is None:
+                steps(rows, literal(0), length)
+            else:
+                with f.loop(0, length, self.run_terms) as start:
+                    count = f.intrinsic("smin", f.binary("sub", length, start), self.run_terms)
+                    with f.when(f.compare("sgt", f.add(terms.get(), count), self.run_terms)):
+                        end_run()
+                    terms.set(f.add(terms.get(), count))
+                    steps(rows, start, f.add(start, count))
+        end_run()
         return module.define(f, "tile", "internal")
 
     def _mask(self, f: Function, columns: Value, vector: int) -> Value | None:

@@ -63,9 +63,8 @@ class VectorMultiplier(Multiplier):
             for height, tall in self._heights(strip):
                 for vectors, masked, wide in self._widths(left):
                     unrolled = height == p.tile_rows and not masked
-                    tile = MicroKernel(
-                        p.dtype, p.lanes, height, vectors, known_a, known_b, masked, unrolled
-                    )
+                    shape = p.dtype, p.lanes, height, vectors
+                    tile = MicroKernel(*shape, known_a, known_b, masked, unrolled, p.run_terms)
                     chosen = f.all_of([tall, wide])
                     with f.when(chosen) if chosen else f.block():
                         f.call(f.module.shared(tile, tile.define), None, 1, *arguments)

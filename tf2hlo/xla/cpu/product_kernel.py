@@ -10,6 +10,7 @@ import functools
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address
+from tf2hlo.xla.codegen.accumulation import carry
 from tf2hlo.xla.codegen.contraction import Product
 from tf2hlo.xla.codegen.indices import Loops, Variable, reshape_index, unravel
 from tf2hlo.xla.codegen.llvm import Function, Module, Value, literal
@@ -52,7 +53,9 @@ class ProductKernel:
         self.stores = result_stores(kernel, reader, index)
         self.shares = sharable_buffers(self.stores, len(kernel.parameters), [p.a, p.b])
         waiting_rows = p.strip_rows if p.whole_depth else p.row_block
-        self.sums = self.e.scratch(waiting_rows * p.sums_step * p.dtype.itemsize)
+        self._sum_count = waiting_rows * p.sums_step
+        arrays = 2 if p.blocks_per_carry else 1  # The totals follow the sums.
+        self.sums = self.e.scratch(arrays * self._sum_count * p.dtype.itemsize)
         self.multiplier = multiplier(packing)
 
     def emit(self) -> Kernel:
@@ -87,7 +90,7 @@ class ProductKernel:
                 segments, steps = (span_of(e, v, literal(0), 2**62) for v in (p.segment, p.step))
                 tag = e.first_index(task.dim // p.row_blocks + 1)
                 self._pack_unless_packed(tag, columns, segments, steps)
-                self._strips(rows, columns, segments, steps, None, None)
+                self._strips(rows, columns, segments, steps, literal(0), None)
             else:
                 self._depth_blocks(rows, columns)
 
@@ -97,6 +100,7 @@ class ProductKernel:
         segment_count, length = (
             e.first_index(dims.maximum(v.extent, 1)) for v in (p.segment, p.step)
         )
+        block = f.slot(literal(0))
         with (
             f.loop(0, segment_count, p.segment_block) as segment,
             f.loop(0, length, p.step_block) as step,
@@ -110,8 +114,8 @@ class ProductKernel:
                 ]
             )
             self.multiplier.pack(columns, segments, steps)
-            adds = f.compare("ne", f.binary("or", segment, step), 0)
-            self._strips(rows, columns, segments, steps, adds, last)
+            self._strips(rows, columns, segments, steps, block.get(), last)
+            block.set(f.add(block.get(), 1))
 
     def _pack_unless_packed(self, tag: Value, columns: Span, segments: Span, steps: Span) -> None:
         """A thread's scratch memory starts with the tag of the panels that it holds."""
@@ -126,7 +130,7 @@ class ProductKernel:
         columns: Span,
         segments: Span,
         steps: Span,
-        adds: Value | None,
+        block: Value,
         last: Value | None,
     ) -> None:
         f, p = self.f, self.plan
@@ -138,10 +142,31 @@ class ProductKernel:
                 else f.binary("mul", f.binary("sub", first, rows.start), p.sums_step)
             )
             sums = f.offset(self.sums, p.dtype, waiting)
-            adds = adds or literal(False, dtypes.PRED)
+            adds = f.compare("ne", block, 0)
             self.multiplier.multiply(strip, columns, segments, steps, sums, adds)
+            if last and (period := p.blocks_per_carry):
+                self._carry(strip, columns, sums, block, last, period)
             with f.when(last) if last else f.block():
                 self._epilogue(strip, columns, sums)
+
+    def _carry(
+        self, strip: Span, columns: Span, sums: Value, block: Value, last: Value, period: int
+    ) -> None:
+        """Moves a strip's sums into its totals now and then. The `last` block brings them back."""
+        f, p = self.f, self.plan
+        has_totals = f.compare("sge", block, period)
+        ends_period = f.compare("eq", f.binary("urem", block, period), period - 1)
+        with (
+            f.when(f.select(last, has_totals, ends_period), is_rare=True),
+            f.loop(0, strip.length) as row,
+            f.loop(0, columns.length, p.lanes) as column,
+        ):
+            run = f.offset(sums, p.dtype, f.add(f.binary("mul", row, p.sums_step), column))
+            total = f.offset(run, p.dtype, self.e.first_index(self._sum_count))
+            before = f.select(has_totals, f.load(total, p.dtype, p.lanes), 0)
+            new, rest = carry(f, before, f.load(run, p.dtype, p.lanes))
+            f.store(new, total)
+            f.store(f.select(last, new, rest), run)
 
     def _epilogue(self, strip: Span, columns: Span, sums: Value) -> None:
         f, e, p = self.f, self.e, self.plan

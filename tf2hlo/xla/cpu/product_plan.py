@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from tf2hlo.xla.codegen.accumulation import can_drift
 from tf2hlo.xla.codegen.contraction import Contraction, Product, contraction_of
 from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import Index, Variable, estimate, stride_of, unravel, variables_of
@@ -18,6 +19,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 
 _TILED_DTYPES = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
 _TILE_ROWS = 6
@@ -196,7 +198,11 @@ class ProductPlan:
         wanted = max(self.least_columns, width, 192 if self.turns_a or self.a_step is None else 0)
         narrowest = min(math.ceil(estimate(self.column.extent) / width) * width, wanted)
         depth = segments * length
-        self.whole_depth = isinstance(depth, int) and depth * narrowest <= room
+        self.whole_depth = (
+            isinstance(depth, int)
+            and depth * narrowest <= room
+            and self._runs(estimate(segments), estimate(length)) <= options().runs_per_carry
+        )
         if self.whole_depth:
             self.segment_block, self.step_block = (
                 max(estimate(segments), 1),
@@ -213,6 +219,28 @@ class ProductPlan:
             if self.segment_block > 1:
                 self.step_block = estimate(length)
         self.depth_block = self.segment_block * self.step_block
+
+    def _runs(self, segments: int, length: int) -> int:
+        """How many times the micro-kernel adds to the sums in memory, for a block of the depth."""
+        if not (can_drift("dot", self.dtype) and length):
+            return 0
+        terms = options().run_terms
+        return math.ceil(segments / max(terms // length, 1)) * math.ceil(length / terms)
+
+    @property
+    def run_terms(self) -> int | None:
+        """None if a block of the depth is one run."""
+        return options().run_terms if self._runs(self.segment_block, self.step_block) > 1 else None
+
+    @property
+    def blocks_per_carry(self) -> int | None:
+        """None if the sums need no carry."""
+        if self.whole_depth or not (runs := self._runs(self.segment_block, self.step_block)):
+            return None
+        segments = dims.ceildiv(self.segment.extent, self.segment_block)
+        blocks = segments * dims.ceildiv(self.step.extent, self.step_block)
+        period = max(options().runs_per_carry // runs, 1)
+        return None if dims.at_least(period, blocks) else period
 
     @property
     def sums_step(self) -> int:

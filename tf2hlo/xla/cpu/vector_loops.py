@@ -190,17 +190,16 @@ class VectorEmitter(MemoryEmitter):
     ) -> list[Value]:
         f, steps, inner = self.f, [x.args[1] for x in folds], loops[-1]
         count = loop_plan.lane_count(steps, inner, self.target, accumulates=True)
-        totals = [
-            f.slot(literal(identity(x.data.op, init.dtype)[()], init.dtype, count))
+        neutral = [
+            literal(identity(x.data.op, init.dtype)[()], init.dtype, count)
             for x, init in zip(folds, inits, strict=True)
         ]
+        trips = dims.product(loop.extent for loop in loops[:-1]) * dims.ceildiv(inner.extent, count)
+        totals = self.accumulators(folds, neutral, trips)
         rows = self._rows_to_keep(steps, inner) if len(loops) == 1 else {}
 
         def body() -> None:
-            for x, total in zip(folds, totals, strict=True):
-                before, lanes = total.get(), self.lanes
-                after = self.accumulate(x.data.op, before, x.args[1])
-                total.set(f.select(lanes.mask, after, before) if lanes and lanes.mask else after)
+            self.accumulate(folds, totals, self.lanes.mask if self.lanes else None)
             for kept, row in rows.items():
                 f.store(
                     self.spread(kept, count), f.offset(row, kept.dtype, self.find(inner.variable))
@@ -211,8 +210,8 @@ class VectorEmitter(MemoryEmitter):
         for kept, row in rows.items():
             self.keep_row(kept, row, inner.variable)
         return [
-            self.combine(x.data.op, init, self.combine_lanes(x.data.op, total.get()))
-            for x, init, total in zip(folds, inits, totals, strict=True)
+            self.combine(x.data.op, init, self.combine_lanes(x.data.op, total))
+            for x, init, total in zip(folds, inits, totals.results(), strict=True)
         ]
 
 

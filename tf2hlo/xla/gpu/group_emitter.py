@@ -17,7 +17,7 @@ from tf2hlo.xla.codegen.script_values import Pointer, given, value_of, writing_w
 from tf2hlo.xla.gpu import threads
 from tf2hlo.xla.gpu.kernel import MOST_SHARED_BYTES, WARP, KernelEmitter
 from tf2hlo.xla.gpu.loop_schedule import trips_of
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.builder import identity
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
@@ -136,12 +136,12 @@ class GroupEmitter(KernelEmitter):
             literal(identity(x.data.op, init.dtype)[()], init.dtype, lanes)
             for x, init in zip(folds, inits, strict=True)
         ]
-        slots = self.totals(folds[0], neutral) if lanes == 1 else list(map(f.slot, neutral))
-        for exists in self.trips(Share(loops, lanes, group.member, group.size, unrolled)):
-            for x, slot in zip(folds, slots, strict=True):
-                after = self.accumulate(x.data.op, before := slot.get(), x.args[1])
-                slot.set(f.select(exists, after, before) if exists else after)
-        ops, totals = [x.data.op for x in folds], [slot.get() for slot in slots]
+        neutral = self.in_lanes_of(folds[0], neutral) if lanes == 1 else neutral
+        share = Share(loops, lanes, group.member, group.size, unrolled)
+        running = self.accumulators(folds, neutral, dims.ceildiv(share.vectors, group.size))
+        for exists in self.trips(share):
+            self.accumulate(folds, running, exists)
+        ops, totals = [x.data.op for x in folds], running.results()
         if lanes > 1:
             totals = list(map(self.combine_lanes, ops, totals))
         with writing_with(self):

@@ -37,6 +37,7 @@ class ProductKernel:
     def __init__(self, kernel: Computation, product: Product, tiling: Tiling) -> None:
         self.t, c, reader = tiling, contraction_of(product), Reader(Loops(), kernel.parameters)
         self._dtype, self._depth, at = c.dtype, dims.product(c.depth), reader.at()
+        self._trips = dims.ceildiv(self._depth, tiling.depth * tiling.splits)
         groups = c.batch, c.rows, c.columns
         self._batch, self._row, self._column = (Variable(None, dims.product(g)) for g in groups)
         self._split = Variable(None, tiling.splits)
@@ -80,7 +81,9 @@ class ProductKernel:
             ]
             stage = t.room_for(t.rows) + t.room_for(t.columns)
             memory = e.shared(max(stage * t.stages, t.room_for_sums) * self._dtype.itemsize)
-            sums = (WarpSums if t.on_tensor_cores else ThreadSums)(e, t, *self._operands)
+            sums = (WarpSums if t.on_tensor_cores else ThreadSums)(
+                e, t, *self._operands, self._trips
+            )
             cells = t.rows * t.columns // self._lanes
             body = expr.post_order(epilogue.roots())
             loads, trips = [x for x in body if x.op == "load"], -(-cells // t.threads)
@@ -102,8 +105,7 @@ class ProductKernel:
         self, e: GroupEmitter, sums: ThreadSums | WarpSums, memory: Value, corner: list[Value]
     ) -> None:
         """While one stage is multiplied, the copies into all the others are in flight."""
-        f, t, ahead = e.f, self.t, self.t.stages - 1
-        trips = dims.ceildiv(self._depth, t.depth * t.splits)
+        f, t, ahead, trips = e.f, self.t, self.t.stages - 1, self._trips
         ends = trips * t.depth * t.splits != self._depth
 
         def tiles(trip: Value) -> list[Value]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from tf2hlo.xla.codegen.accumulation import Accumulators
 from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.codegen.script_values import given, value_of
 from tf2hlo.xla.gpu import threads
@@ -12,6 +13,8 @@ from tf2hlo.xla.gpu.kernel import WARP
 from tf2hlo.xla.gpu.product_operands import QUAD, Operand
 from tf2hlo.xla.gpu.tiling import Tiling
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.options import options
 
 
 def _digits(e: GroupEmitter, number: Value, *bases: int) -> list[Value]:
@@ -23,10 +26,17 @@ def _digits(e: GroupEmitter, number: Value, *bases: int) -> list[Value]:
     return [*found, number]
 
 
+def _accumulators(
+    e: GroupEmitter, t: Tiling, zeros: list[Value], trips: Dim, run_terms: int
+) -> Accumulators:
+    run_trips = max(run_terms * t.slices // t.depth, 1)
+    return Accumulators(e.f, ["add"] * len(zeros), zeros, trips, run_trips)
+
+
 class ThreadSums:
     """A thread's rows are spread over the tile, so that a warp reads from every bank."""
 
-    def __init__(self, e: GroupEmitter, t: Tiling, a: Operand, b: Operand) -> None:
+    def __init__(self, e: GroupEmitter, t: Tiling, a: Operand, b: Operand, trips: Dim) -> None:
         self.e, self.t, self._operands, self._dtype = e, t, (a, b), a.element.dtype
         counts = t.rows // t.own_rows, t.columns // t.own_columns
         column, row, self._slice = _digits(e, e.register("thread"), counts[1], counts[0])
@@ -35,8 +45,10 @@ class ThreadSums:
             run = 1 if x.by_depth else QUAD
             self._firsts.append(e.f.binary("mul", place, run))
             self._steps.append([i // run * run * count + i % run for i in range(x.side // count)])
-        pairs = itertools.product(*self._steps)
-        self._sums = {pair: e.f.slot(literal(0, self._dtype)) for pair in pairs}
+        pairs = list(itertools.product(*self._steps))
+        zeros = [literal(0, self._dtype)] * len(pairs)
+        self._running = _accumulators(e, t, zeros, trips, options().run_terms)
+        self._sums = dict(zip(pairs, self._running.slots, strict=True))
 
     def _factors(self, side: int, tile: Value, depth: int) -> dict[tuple[int, int], Value]:
         """By the thread's row or column, and the place in a quad of the depth."""
@@ -64,27 +76,33 @@ class ThreadSums:
                     sums[i, j] = f.add(f.binary("mul", a[i, k], b[j, k]), sums[i, j])
         for pair, slot in self._sums.items():
             slot.set(sums[pair])
+        self._running.end_trip()
 
     def store(self, array: Value, pitch: int) -> None:
         e, f, (row, column) = self.e, self.e.f, self._firsts
         first = e.multiply_add(e.multiply_add(self._slice, self.t.rows, row), pitch, column)
         array, run = f.offset(array, self._dtype, first), 1 if self._operands[1].by_depth else QUAD
+        sums = dict(zip(self._sums, self._running.results(), strict=True))
         for i, j in itertools.product(self._steps[0], self._steps[1][::run]):
-            values = f.vector([self._sums[i, j + n].get() for n in range(run)])
+            values = f.vector([sums[i, j + n] for n in range(run)])
             f.store(values, f.offset(array, self._dtype, i * pitch + j))
 
 
 class WarpSums:
     """On tensor cores, in TF32. That holds every bfloat16 and float16 exactly."""
 
-    def __init__(self, e: GroupEmitter, t: Tiling, a: Operand, b: Operand) -> None:
+    def __init__(self, e: GroupEmitter, t: Tiling, a: Operand, b: Operand, trips: Dim) -> None:
         self.e, self.t, self._operands = e, t, (a, b)
         counts = t.columns // t.own_columns, t.rows // t.own_rows
         digits = _digits(e, e.register("thread"), 4, WARP // 4, *counts)
         self._place, self._line, column, row, self._slice = digits
         self._corner = e.f.binary("mul", row, t.own_rows), e.f.binary("mul", column, t.own_columns)
-        pairs = itertools.product(range(0, t.own_rows, 16), range(0, t.own_columns, 8))
-        self._sums = {pair: e.f.slot(literal(0, dtypes.F32, 4)) for pair in pairs}
+        pairs = list(itertools.product(range(0, t.own_rows, 16), range(0, t.own_columns, 8)))
+        # The factors or the result are far less exact than a run this long.
+        run_terms = options().run_terms * options().runs_per_carry
+        zeros = [literal(0, dtypes.F32, 4)] * len(pairs)
+        self._running = _accumulators(e, t, zeros, trips, run_terms)
+        self._sums = dict(zip(pairs, self._running.slots, strict=True))
 
     def multiply(self, tiles: list[Value]) -> None:
         e, f, length = self.e, self.e.f, self.t.depth // self.t.slices
@@ -104,12 +122,14 @@ class WarpSums:
             b = {j: [word(1, j, k + dk) for dk in (0, 4)] for j in columns}
             for (i, j), slot in self._sums.items():
                 slot.set(value_of(threads.multiply_tiles(a[i], b[j], given(slot.get()))))
+        self._running.end_trip()
 
     def store(self, array: Value, pitch: int) -> None:
         e, f = self.e, self.e.f
         row = e.multiply_add(self._slice, self.t.rows, f.add(self._corner[0], self._line))
         first = e.multiply_add(row, pitch, e.multiply_add(self._place, 2, self._corner[1]))
         array = f.offset(array, dtypes.F32, first)
-        for ((i, j), slot), half in itertools.product(self._sums.items(), (0, 1)):
-            pair = f.shuffle(slot.get(), None, [2 * half, 2 * half + 1])
+        sums = zip(self._sums, self._running.results(), strict=True)
+        for ((i, j), quad), half in itertools.product(sums, (0, 1)):
+            pair = f.shuffle(quad, None, [2 * half, 2 * half + 1])
             f.store(pair, f.offset(array, dtypes.F32, (i + 8 * half) * pitch + j))

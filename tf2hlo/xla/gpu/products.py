@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.codegen.access import Address, Nest, Store
+from tf2hlo.xla.codegen.accumulation import can_drift
 from tf2hlo.xla.codegen.contraction import Product, contraction_of
 from tf2hlo.xla.codegen.expr import const
 from tf2hlo.xla.codegen.indices import Loops
@@ -20,8 +21,10 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import identity, scalar_computation
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import options
 
 Method = Tiling | None  # None is cuBLAS.
 Tuner = Callable[[Computation, Sequence[Method]], Method]
@@ -37,26 +40,55 @@ def product_plan(
     precision: str,
     tune: Tuner | None,
 ) -> Plan:
-    c, scratch = contraction_of(product), len(kernel.parameters) + len(results_of(kernel))
+    c = contraction_of(product)
     is_rough = dtypes.is_narrow_float(product.dtype) or precision == "high"
     on_tensor_cores = is_rough and c.dtype == dtypes.F32 and target.architecture >= "sm_80"
-    is_alone = _is_alone(kernel, product)
-    gemm = gemm_of(kernel, product, precision, scratch - is_alone)
-    methods: list[Method] = [*tilings(c, target, on_tensor_cores)]
-    if gemm:
+    gemm = gemm_of(kernel, product, precision, _scratch_buffer(kernel) - _is_alone(kernel, product))
+    sizes, deepest = Sizes.of(c), options().gpu_blas_depth
+    too_deep = dims.clamp(0, dims.product(c.depth) - deepest, 1) if can_drift("dot", c.dtype) else 0
+    methods: list[Method] = [*tilings(sizes, c.dtype, target, on_tensor_cores)]
+    if gemm and too_deep != 1:
         is_usual = product.dtype == dtypes.F32 and not product.used_symbols
-        is_small = is_usual and Sizes.of(c).products < _BLAS_PRODUCTS[on_tensor_cores]
+        is_small = is_usual and sizes.products < _BLAS_PRODUCTS[on_tensor_cores]
         methods.insert(int(is_small), None)
     tiling = tune(kernel, methods) if tune else methods[0]
-    if tiling:
-        own = ProductKernel(kernel, product, tiling)
+    plan = _plan(kernel, product, module, target, tiling or gemm)
+    if tiling or too_deep == 0:
+        return plan
+    tiling = tilings(sizes._replace(depth=deepest), c.dtype, target, on_tensor_cores)[0]
+    return _either(too_deep, _plan(kernel, product, module, target, tiling), plan)
+
+
+def _either(first_runs: Dim, first: Plan, second: Plan) -> Plan:
+    """`first_runs` is 1 or 0. Each plan has one scratch buffer at most."""
+    cases = (first, first_runs), (second, 1 - first_runs)
+    launches = (x._replace(blocks=x.blocks * runs) for plan, runs in cases for x in plan.launches)
+    scratch = [size * runs for plan, runs in cases for size in plan.scratch_bytes]
+    scratch_bytes = (dims.total(scratch),) if scratch else ()
+    return Plan(tuple(launches), scratch_bytes, may_share=first.may_share & second.may_share)
+
+
+def _scratch_buffer(kernel: Computation) -> int:
+    return len(kernel.parameters) + len(results_of(kernel))
+
+
+def _plan(
+    kernel: Computation,
+    product: Product,
+    module: Module,
+    target: Target,
+    how: Tiling | Launch | None,
+) -> Plan:
+    scratch, is_alone = _scratch_buffer(kernel), _is_alone(kernel, product)
+    if isinstance(how, Tiling):
+        own = ProductKernel(kernel, product, how)
         launches: tuple[Launch, ...] = (own.emit(module),)
-        if tiling.splits == 1:
+        if how.splits == 1:
             return Plan(launches, may_share=own.may_share)
-        sums = Shape(c.dtype, (tiling.splits, *product.shape.dims))
+        sums = Shape(contraction_of(product).dtype, (how.splits, *product.shape.dims))
     else:
-        assert gemm
-        launches = (gemm, *_zeros_if_empty(product, scratch - is_alone, module, target))
+        assert how
+        launches = (how, *_zeros_if_empty(product, scratch - is_alone, module, target))
         if is_alone:
             return Plan(launches)
         sums = product.shape

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 from tf2hlo.xla.codegen import access, elementwise
 from tf2hlo.xla.codegen.access import Address, Nest, Store
+from tf2hlo.xla.codegen.accumulation import wide_dtype
 from tf2hlo.xla.codegen.expr import const
-from tf2hlo.xla.codegen.indices import Computed, Loops, ravel
+from tf2hlo.xla.codegen.indices import Computed, Loops, estimate, ravel
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.nests import scatter_nest
 from tf2hlo.xla.codegen.reader import Reader
@@ -24,6 +25,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instructions.reductions import associative_op
+from tf2hlo.xla.ir.shape import Shape
 
 _MOST_IN_ORDER = 8  # Windows. So few cost less in turn than the passes that order them.
 _INTEGER_ATOMICS = {"add": "add", "and": "and", "or": "or", "xor": "xor"}
@@ -49,6 +51,9 @@ def scatter_plan(kernel: Computation, module: Module, target: Target) -> Plan:
     if dims.at_least(_MOST_IN_ORDER, windows) or not (overwrites or (op and by_parts)):
         return Plan(plain(nest_of(True)))
     nest = dataclasses.replace(nest_of(False), serial=frozenset())
+    if op and (wide := wide_dtype(op, x.shape.dtype, windows)) != x.shape.dtype:
+        launches = _add_in_f64(nest, x.shape, result, plain, module)
+        return Plan(launches, (x.shape.size * wide.itemsize,))
     if op:
         return Plan(_atomically(nest, op, x.shape.dtype, module))
     # Each element that is written to learns the number of its last update.
@@ -66,6 +71,32 @@ def scatter_plan(kernel: Computation, module: Module, target: Target) -> Plan:
         *plain(Nest(nest.variables, winners)),
     )
     return Plan(launches, (x.shape.size * dtype.itemsize,))
+
+
+def _add_in_f64(
+    nest: Nest,
+    shape: Shape,
+    result: int,
+    plain: Callable[[Nest], tuple[Launch, ...]],
+    module: Module,
+) -> tuple[Launch, ...]:
+    """The sums grow in scratch memory. Only the elements that change go there, if they are few."""
+    variables, places = nest.variables, [store.address for store in nest.stores]
+    if estimate(shape.size) <= estimate(dims.product(v.extent for v in variables)):
+        variables, index = Loops().nest(shape.dims)
+        places = access.addresses(result, shape, index)
+
+    def copy(source: int, old: DType, target: int, new: DType) -> tuple[Launch, ...]:
+        values = (access.load_from(x._replace(buffer=source), old).astype(new) for x in places)
+        targets = (x._replace(buffer=target) for x in places)
+        return plain(Nest(variables, list(map(Store, targets, values))))
+
+    terms = [Store(x._replace(buffer=result + 1), y.astype(dtypes.F64)) for x, y in nest.stores]
+    return (
+        *copy(result, dtypes.F32, result + 1, dtypes.F64),
+        *_atomically(Nest(nest.variables, terms), "add", dtypes.F64, module),
+        *copy(result + 1, dtypes.F64, result, dtypes.F32),
+    )
 
 
 def _atomically(nest: Nest, op: str, dtype: DType, module: Module) -> tuple[Launch, ...]:

@@ -9,6 +9,7 @@ from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.gpu.device import Target
 from tf2hlo.xla.gpu.kernel import MOST_SHARED_BYTES, WARP
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import options
 
@@ -110,17 +111,16 @@ def is_tiled(x: Instruction) -> bool:
     if c.dtype not in _TILED_DTYPES or min(s.rows, s.columns) < 4 or s.depth < 8:
         return False
     is_static = x.lhs.shape.is_static and x.rhs.shape.is_static
-    return s.rows * s.columns >= 64 and (
-        s.products >= options().gpu_tiled_products or not is_static
-    )
+    is_large = s.products >= options().gpu_tiled_products
+    return s.rows * s.columns >= 64 and (is_large or not is_static)
 
 
-def tilings(c: Contraction, target: Target, on_tensor_cores: bool) -> list[Tiling]:
+def tilings(s: Sizes, dtype: DType, target: Target, on_tensor_cores: bool) -> list[Tiling]:
     """Those that suit a product, the likeliest first."""
-    s, room, found = Sizes.of(c), MOST_SHARED_BYTES // c.dtype.itemsize, []
+    room, found = MOST_SHARED_BYTES // dtype.itemsize, []
     for t in _FOR_WARPS if on_tensor_cores else _FOR_THREADS:
         most_stages = min(room // (t.room_for(t.rows) + t.room_for(t.columns)), _MOST_STAGES)
-        is_heavy = c.dtype.itemsize == 8 and t.own_rows > 4
+        is_heavy = dtype.itemsize == 8 and t.own_rows > 4
         is_misfit = target.threads not in (None, t.threads)
         if most_stages < 2 or t.room_for_sums > room or is_heavy or is_misfit:
             continue

@@ -11,6 +11,7 @@ enum {
   PACKED_ROWS = 8 * TILE_ROWS,
   BLOCK_ROWS = 2 * TILE_ROWS,
   PANEL_COLUMNS = 16,
+  RUN_TERMS = 128,
 };
 
 #if defined(__x86_64__) || defined(__clang__)

@@ -48,8 +48,7 @@ INLINED void TYPED(add_multiple)(int64_t n, SCALAR factor, const SCALAR *x, SCAL
   for (int64_t left = n % LANES; left > 0; left--, i++) y[i] += TYPED(times)(factor, x[i]);
 }
 
-// The sum of x * y, or of conjugate(x) * y.
-INLINED SCALAR TYPED(dot)(int64_t n, const SCALAR *x, const SCALAR *y, bool conjugate) {
+INLINED SCALAR TYPED(short_dot)(int64_t n, const SCALAR *x, const SCALAR *y, bool conjugate) {
   SCALAR sum = 0;
   int64_t i = 0;
   if (n >= LANES) {
@@ -79,6 +78,19 @@ INLINED SCALAR TYPED(dot)(int64_t n, const SCALAR *x, const SCALAR *y, bool conj
   for (int64_t left = n % LANES; left > 0; left--, i++)
     sum += TYPED(times)(conjugate ? CONJUGATE(x[i]) : x[i], y[i]);
   return sum;
+}
+
+// The sum of x * y, or of conjugate(x) * y. Runs are carried as in accumulation.py.
+INLINED SCALAR TYPED(dot)(int64_t n, const SCALAR *x, const SCALAR *y, bool conjugate) {
+  const int64_t most = 2 * LANES * RUN_TERMS;
+  SCALAR total = 0, run = 0;
+  for (;; n -= most, x += most, y += most) {
+    run += TYPED(short_dot)(smaller(n, most), x, y, conjugate);
+    if (n <= most) return total + run;
+    const SCALAR before = total;
+    total += run;
+    run = isfinite(__real__ total + __imag__ total) ? run - (total - before) : 0;
+  }
 }
 
 static void TYPED(fill)(int64_t n, SCALAR value, SCALAR *x) {

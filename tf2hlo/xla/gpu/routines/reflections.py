@@ -1,6 +1,7 @@
 """Householder reflections, H = 1 - tau v adjoint(v).
 
 They act on columns, so matrices are held transposed: each row in memory is a column.
+A column may be of any length, so sums along it are in f64.
 Every thread of the block calls these, and each ends in a barrier.
 """
 
@@ -15,7 +16,14 @@ from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
 from tf2hlo.xla.gpu.routines.arrays import Array, constant, number, parts_of
 from tf2hlo.xla.gpu.routines.matrices import Matrix, fill
-from tf2hlo.xla.gpu.routines.scalars import conjugate, divided, real, squared_magnitude, times
+from tf2hlo.xla.gpu.routines.scalars import (
+    conjugate,
+    divided,
+    real,
+    squared_magnitude,
+    times,
+    with_parts,
+)
 from tf2hlo.xla.gpu.routines.teams import (
     across_block,
     across_warp,
@@ -51,10 +59,12 @@ def make_reflection(x: Array, n: Number, tau: Array, beta: Array) -> None:
     """Overwrites x with the v for which adjoint(H) x is (beta, 0, ..., 0), with a real beta."""
     scale = scale_of(largest_part(x.dtype, n, lambda i: x[i]))
     shrink, zero, one = 1 / scale, constant(0, x.dtype), constant(1, x.dtype)
-    head, tail = x[0] * shrink, const(0, scale.dtype)
+    head, squares = x[0] * shrink, const(0, dtypes.F64)
     for i in by_thread(1, n):
-        tail += squared_magnitude(x[i] * shrink)
-    tail = across_block(tail) + sum(part * part for part in parts_of(head)[1:])
+        squares += squared_magnitude(x[i] * shrink).astype(dtypes.F64)
+    tail = across_block(squares.astype(scale.dtype)) + sum(
+        part * part for part in parts_of(head)[1:]
+    )
     is_done = tail <= float(np.finfo(scale.dtype).tiny)
     length = unary("sqrt", tail + real(head) * real(head))
     first = select(real(head) >= 0, -length, length)
@@ -72,10 +82,10 @@ def reflect(v: Array, n: Number, tau: Number, columns: Matrix, count: Number) ->
     """Multiplies `count` columns of length n by H."""
     if squared_magnitude(tau) != 0:
         for j in by_warp(0, count):
-            product = constant(0, v.dtype)
+            product = with_parts(constant(0, v.dtype), dtypes.F64)
             for i in by_lane(0, n):
-                product += times(conjugate(v[i]), columns[j, i])
-            factor = times(tau, across_warp(product))
+                product += with_parts(times(conjugate(v[i]), columns[j, i]), dtypes.F64)
+            factor = times(tau, across_warp(with_parts(product, tau.dtype)))
             for i in by_lane(0, n):
                 columns[j, i] -= times(factor, v[i])
     barrier()

@@ -11,6 +11,11 @@ def real(x: Number) -> Number:
     return parts_of(x)[0]
 
 
+def with_parts(x: Number, dtype: dtypes.DType) -> Number:
+    """Converts each part to a real type."""
+    return joined([part.astype(dtype) for part in parts_of(x)])
+
+
 def conjugate(x: Number) -> Number:
     first, *others = parts_of(x)
     return joined([first, *(-part for part in others)])

@@ -1,6 +1,7 @@
 """A fusion whose root is a scan."""
 
 from tf2hlo.xla.codegen import elementwise
+from tf2hlo.xla.codegen.accumulation import wide_dtype
 from tf2hlo.xla.codegen.expr import post_order
 from tf2hlo.xla.codegen.indices import Loops, unravel
 from tf2hlo.xla.codegen.llvm import Module
@@ -43,6 +44,8 @@ def scan_plan(kernel: Computation, module: Module) -> Plan | None:
     if any(part.op == "fold" for part in post_order(element)):
         return None
     plan = PlanWriter(x, module, kernel.parameters)
+    wide = wide_dtype(op, dtype, length)
+    element = elementwise.convert(element, dtype, wide)
 
     def read(*position: Number) -> Number:
         at = {dims.as_symbol(i): value_of(n) for i, n in zip(index, position, strict=True)}
@@ -50,13 +53,14 @@ def scan_plan(kernel: Computation, module: Module) -> Plan | None:
 
     def write(outer: Number, i: Number, inner: Number, _: Number, so_far: Number) -> None:
         step = number(length - 1) - i if x.reverse else i
-        plan.results[0][(outer * number(length) + step) * number(sizes[2]) + inner] = so_far
+        rounded = joined(elementwise.convert(parts_of(so_far), wide, dtype))
+        plan.results[0][(outer * number(length) + step) * number(sizes[2]) + inner] = rounded
 
     def combine(a: Number, b: Number) -> Number:
-        return joined(elementwise.binary(op, dtype, parts_of(a), parts_of(b)))
+        return joined(elementwise.binary(op, wide, parts_of(a), parts_of(b)))
 
-    neutral = identity(op, dtype)
+    neutral = identity(op, wide)
     if op == "add" and dtype.kind in "fc":
         neutral = -neutral  # Adding +0 would lose the sign of -0.
-    add_running(plan, Running(*sizes, dtype, read, write, combine=combine, neutral=neutral))
+    add_running(plan, Running(*sizes, wide, read, write, combine=combine, neutral=neutral))
     return plan.finish()
