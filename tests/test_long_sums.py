@@ -82,6 +82,11 @@ def test_a_long_sum_does_not_drift(name, backend, is_static):
         np.testing.assert_allclose(got, exact, rtol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["columns", "transposed matvec", "convolution", "pooling"])
+def test_the_interpreter_does_not_drift(name):
+    test_a_long_sum_does_not_drift(name, "interpreter", True)
+
+
 @pytest.mark.parametrize("name", ["rows", "columns", "one streamed row", "deep product"])
 @pytest.mark.parametrize("first", [2.0**24, np.inf, -np.inf, np.nan])
 def test_ones_that_follow_a_large_term(name, first):

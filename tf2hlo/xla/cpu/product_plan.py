@@ -229,8 +229,11 @@ class ProductPlan:
 
     @property
     def run_terms(self) -> int | None:
-        """None if a block of the depth is one run."""
-        return options().run_terms if self._runs(self.segment_block, self.step_block) > 1 else None
+        """None if a block of the depth is one run. A lone run may have all the roundings."""
+        terms = options().run_terms
+        if self.whole_depth and self.depth_block <= terms + options().runs_per_carry:
+            return None
+        return terms if self._runs(self.segment_block, self.step_block) > 1 else None
 
     @property
     def blocks_per_carry(self) -> int | None:

@@ -22,6 +22,12 @@ def widen(array: np.ndarray) -> np.ndarray:
     return array.astype(WORKING_DTYPES[array.dtype], copy=False)
 
 
+def sum_dtype(dtype: DType) -> DType:
+    """NumPy and BLAS may add terms one by one, which needs the extra precision."""
+    wide = WORKING_DTYPES[dtype]
+    return np.promote_types(wide, np.float64) if wide.kind in "fc" else wide
+
+
 def narrow(array: np.ndarray, dtype: DType) -> np.ndarray:
     """Rounds floats and wraps integers."""
     return np.asarray(array, WORKING_DTYPES[dtype]).astype(dtype, copy=False)

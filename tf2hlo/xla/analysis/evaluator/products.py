@@ -6,10 +6,15 @@ import numpy as np
 
 from tf2hlo.xla.analysis.evaluator.frame import Frame, rule
 from tf2hlo.xla.analysis.evaluator.movement import pad, steps
-from tf2hlo.xla.analysis.evaluator.numbers import convert, narrow, widen
+from tf2hlo.xla.analysis.evaluator.numbers import convert, narrow, sum_dtype, widen
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.dtypes import DType
 
 Array = np.ndarray
+
+
+def _factors(array: Array, dtype: DType) -> Array:
+    return widen(convert(array, dtype)).astype(sum_dtype(dtype), copy=False)
 
 
 def _grouped(array: Array, *groups: tuple[int, ...]) -> Array:
@@ -26,8 +31,8 @@ def _matmul(lhs: Array, rhs: Array) -> Array:
 
 @rule(hlo.Dot)
 def _dot(x: hlo.Dot, frame: Frame, lhs: Array, rhs: Array) -> Array:
-    lhs = _grouped(widen(convert(lhs, x.dtype)), x.lhs_batch, x.lhs_free, x.lhs_contracting)
-    rhs = _grouped(widen(convert(rhs, x.dtype)), x.rhs_batch, x.rhs_contracting, x.rhs_free)
+    lhs = _grouped(_factors(lhs, x.dtype), x.lhs_batch, x.lhs_free, x.lhs_contracting)
+    rhs = _grouped(_factors(rhs, x.dtype), x.rhs_batch, x.rhs_contracting, x.rhs_free)
     return narrow(_matmul(lhs, rhs), x.dtype).reshape(frame.sizes(x.shape.dims))
 
 
@@ -36,7 +41,7 @@ def _convolution(x: hlo.Convolution, frame: Frame, lhs: Array, rhs: Array) -> Ar
     n, sizes = x.numbers, frame.sizes(x.shape.dims)
     if 0 in sizes:
         return np.empty(sizes, x.dtype)
-    images, filters = _split_groups(x, widen(convert(lhs, x.dtype)), widen(convert(rhs, x.dtype)))
+    images, filters = _split_groups(x, _factors(lhs, x.dtype), _factors(rhs, x.dtype))
     padding = [(*frame.sizes(w[2:4]), w.base_dilation - 1) for w in x.window]
     none = (0, 0, 0)
     images = pad(images, np.zeros((), images.dtype), [none, none, *padding, none])

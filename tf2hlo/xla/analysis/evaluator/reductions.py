@@ -6,7 +6,7 @@ import numpy as np
 
 from tf2hlo.xla.analysis.evaluator.elementwise import compute
 from tf2hlo.xla.analysis.evaluator.frame import Frame, Value, one_or_tuple, rule
-from tf2hlo.xla.analysis.evaluator.numbers import WORKING_DTYPES, narrow, widen
+from tf2hlo.xla.analysis.evaluator.numbers import WORKING_DTYPES, narrow, sum_dtype, widen
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instructions.reductions import associative_op
@@ -49,9 +49,7 @@ def _reduce_in_any_order(
     opcode: str, array: np.ndarray, init: np.ndarray, axes: tuple[int, ...]
 ) -> np.ndarray:
     wide = widen(array)
-    # NumPy sums along outer axes one by one, which needs the extra precision.
-    is_rounded_sum = opcode == "add" and wide.dtype.kind in "fc"
-    dtype = np.promote_types(wide.dtype, np.float64) if is_rounded_sum else wide.dtype
+    dtype = sum_dtype(array.dtype) if opcode == "add" else wide.dtype
     reduced = np.asarray(_UFUNCS[opcode].reduce(wide, axes, dtype))
     return narrow(compute(opcode, dtype, widen(init).astype(dtype), reduced), array.dtype)
 

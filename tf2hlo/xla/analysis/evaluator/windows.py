@@ -8,7 +8,10 @@ import numpy as np
 
 from tf2hlo.xla.analysis.evaluator.frame import Frame, Value, one_or_tuple, rule
 from tf2hlo.xla.analysis.evaluator.indexing import combine_at
+from tf2hlo.xla.analysis.evaluator.numbers import narrow, sum_dtype, widen
+from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.instructions.reductions import associative_op
 
 Array = np.ndarray
 Region = tuple[Any, ...]
@@ -43,6 +46,11 @@ def _as_slice(evenly_spaced: Array) -> slice:
 def _reduce_window(x: hlo.ReduceWindow, frame: Frame, *operands: Array) -> Value:
     inputs, inits = operands[: len(x.inputs)], operands[len(x.inputs) :]
     sizes = frame.sizes(next(x.shape.leaves()).dims)
+    if associative_op(x.to_apply) == "add" and x.shape.dtype != dtypes.PRED:
+        total = np.full(sizes, widen(inits[0]), sum_dtype(x.shape.dtype))
+        for windows, elements in _taps(frame, x.window, inputs[0].shape):
+            total[windows] += widen(inputs[0][elements])
+        return narrow(total, x.shape.dtype)
     results = [np.full(sizes, init, init.dtype) for init in inits]
     for windows, elements in _taps(frame, x.window, inputs[0].shape):
         held = [result[windows].copy() for result in results]
