@@ -150,8 +150,8 @@ def test_a_constant_predicate_leaves_no_conditional():
     assert not instructions(result, hlo.Conditional)
 
 
-def test_branches_of_different_rank_are_refused():
-    with pytest.raises(tf.errors.UnimplementedError, match=r"f32\[2,3\] or f32\[3\]"):
+def test_a_module_cannot_return_branches_of_different_rank():
+    with pytest.raises(tf.errors.UnimplementedError, match=r"f32\[3\] or f32\[2,3\]"):
         compiled(lambda y, i: tf.cond(i > 0, lambda: y, lambda: y[0]), MATRIX, INDEX)
 
 

@@ -22,8 +22,9 @@ from tf2hlo.expression import (
     Undefined,
     XlaExpression,
 )
+from tf2hlo.expression.branching import PerBranch, joined, settled, with_shape
 from tf2hlo.expression.errors import ElementsNeeded
-from tf2hlo.expression.region import SHAPE_LIKE_SIZE, is_shape_like
+from tf2hlo.expression.region import SHAPE_LIKE_SIZE, OpenRanks, is_shape_like
 from tf2hlo.graph import Graph, Node, from_graph_def, parse_endpoint
 from tf2hlo.graph.limits import require_within_limits
 from tf2hlo.graph.lowering import Lowering, NeedsConstant, NodeState
@@ -89,9 +90,20 @@ class CompilationResult:
     updates: dict[int, int]  # From a resource argument to the place of its new value.
     state_updates: list[int]
     constants: dict[int, np.ndarray]  # The values of the outputs that are known shapes or axes.
+    shapes: dict[int, int]  # From the place of an output whose rank varies to that of its shape.
 
 
+@dataclass(frozen=True)
 class XlaCompiler:
+    """Says what to do with a tensor whose rank only the run can tell.
+
+    `returns_any_rank` lets one be an output. Where one cannot be compiled for each rank,
+    `may_assume_ranks` gives `Squeeze` and `Equal` their usual rank, which the run then checks.
+    """
+
+    returns_any_rank: bool = False
+    may_assume_ranks: bool = True
+
     def compile(
         self, graph: Graph, arguments: Sequence[Argument], keeps_unused: bool = False
     ) -> CompilationResult:
@@ -99,10 +111,18 @@ class XlaCompiler:
         reject_unsupported(graph)
         with as_tf_errors():
             require_within_limits(graph)
-            try:
-                return _Entry(graph, arguments, keeps_unused).compile()
-            except ElementsNeeded:
-                return _Entry(graph, arguments, keeps_unused, saves_outlines=False).compile()
+            ranks, saves_outlines = OpenRanks(), True
+            while True:
+                entry = _Entry(graph, arguments, keeps_unused, saves_outlines)
+                entry.region.ranks = ranks
+                try:
+                    return entry.compile(self.returns_any_rank)
+                except ElementsNeeded:
+                    saves_outlines = False
+                except (NeedsConstant, errors_impl.UnimplementedError):
+                    if not (ranks.were_met and self.may_assume_ranks):
+                        raise
+                    ranks = OpenRanks(are_assumed=True)
 
 
 class _Entry:
@@ -156,9 +176,10 @@ class _Entry:
     def lower(self) -> list[XlaExpression]:
         return self.lowering.run(self.lowering.graph, self.inputs, self.region)
 
-    def compile(self) -> CompilationResult:
+    def compile(self, returns_any_rank: bool) -> CompilationResult:
         try:
-            return self._finish(self.lower())
+            prepare = settled if returns_any_rank else joined
+            return self._finish([prepare(x, self.region) for x in self.lower()])
         except CompileError as error:
             # A branch or a body that cannot run leaves little for the nodes after it.
             earlier = [x for x in self.region.postponed[:1] if x is not error]
@@ -172,6 +193,7 @@ class _Entry:
         }
         root: list[XlaOp] = []
         aliases: dict[int, int] = {}
+        shapes: dict[int, int] = {}
 
         def place(value: XlaExpression, replaces: XlaOp | None = None) -> int:
             if not isinstance(value, Tensor | Constant | Undefined):
@@ -182,12 +204,16 @@ class _Entry:
                 aliases[len(root) - 1] = numbers[replaces]
             return len(root) - 1
 
-        outputs: list[int | ResourceOutput] = [
-            ResourceOutput(self.variables[x.variable][0])
-            if isinstance(x, Resource) and x.variable in self.variables
-            else place(x)
-            for x in results
-        ]
+        def output(value: XlaExpression) -> int | ResourceOutput:
+            if isinstance(value, Resource) and value.variable in self.variables:
+                return ResourceOutput(self.variables[value.variable][0])
+            if not isinstance(value, PerBranch):
+                return place(value)
+            padded, shape = (place(Tensor(x)) for x in with_shape(value, region))
+            shapes[padded] = shape
+            return padded
+
+        outputs = list(map(output, results))
         updates = {
             index: place(region.read(cell), self.parameters[index])
             for cell, (index, first) in self.variables.items()
@@ -198,7 +224,14 @@ class _Entry:
         module = HloModule(region.name, region.build(region.tuple(root)), aliases)
         states = [slot.state for slot in slots]
         return CompilationResult(
-            module, list(self.parameters), states, outputs, updates, state_updates, constants
+            module,
+            list(self.parameters),
+            states,
+            outputs,
+            updates,
+            state_updates,
+            constants,
+            shapes,
         )
 
 
@@ -236,7 +269,7 @@ def evaluate_constant(graph_def: Any, tensor: str) -> np.ndarray | None:
     graph = Graph(whole.name, whole.nodes, inputs, types, whole.outputs, [], whole.library)
     try:
         entry = _Entry(graph, list(feeds.values()), saves_outlines=False)
-        return entry.lower()[0].resolve_constant()
+        return settled(entry.lower()[0], entry.region).resolve_constant()
     except (CompileError, NeedsConstant):
         return None
 

@@ -74,10 +74,13 @@ def test_a_use_fails_only_after_the_branch_that_it_does_not_fit():
         compiled(np.zeros((2, 2), np.float32))
 
 
-def test_returning_one_needs_fallback():
-    x = np.ones((2, 2), np.float32)
-    with pytest.raises(tf.errors.UnimplementedError, match=r"is f32\[2,2\] or f32\[\]"):
-        tf2hlo.jit_compile(or_zero)(x)
-    compiled = tf2hlo.jit_compile(or_zero, fallback=True)
-    assert_same(compiled(x), 2 * x)
-    assert_same(compiled(-x), np.float32(0.5))
+def test_one_can_be_returned_and_differentiated():
+    compiled = tf2hlo.jit_compile(or_zero)
+    for call in (compiled, tf.function(lambda x: compiled(x))):
+        for sign, result, slope in ((1, np.full((2, 2), 2), 2), (-1, 0.5, 0)):
+            x = tf.fill([2, 2], float(sign))
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = call(x)
+            assert_same(y, np.float32(result))
+            assert_same(tape.gradient(y, x), np.full((2, 2), slope, np.float32))

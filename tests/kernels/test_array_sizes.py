@@ -94,7 +94,7 @@ def test_shifted_slices_get_the_same_size():
     [
         (tf.gather, -7, r"GatherV2 '.*': the index -7 is not in \[0, 1\)"),
         (lambda x, i: x[i], 4, "the index 4 is outside a size of 1"),
-        (lambda x, i: tf.squeeze(x), 0, "pass `axis` to tf.squeeze"),
+        (lambda x, i: tf.squeeze(x), 0, "must be fixed here; pass `axis` to tf.squeeze"),
     ],
 )
 def test_messages_name_the_cause(backend, fn, index, message):

@@ -1,4 +1,6 @@
-"""A call with each other type that its op's definition allows."""
+"""A call with each other type that its op allows, and with each mistake that a user may make."""
+
+import itertools
 
 import numpy as np
 import tensorflow as tf
@@ -36,3 +38,53 @@ def types(call):
                 pairs = zip(call.arrays, governing, strict=True)
                 arrays = [_converted(x, dtype) if name == attr.name else x for x, name in pairs]
                 yield f"{attr.name}={dtype.name}", call.having(arrays, **{attr.name: dtype})
+
+
+def _reshaped(x):
+    yield "a leading axis", x[None]
+    yield "a trailing axis", x[..., None]
+    if x.ndim:
+        yield "an axis fewer", x[0, ...]
+    if x.ndim > 1:
+        yield "no axis", x.reshape(-1)[0, ...]
+    else:
+        yield "two rows", np.stack([x, x])
+    for axis, size in enumerate(x.shape):
+        for new in sorted({0, 1, size + 1} - {size}):
+            yield f"size {new} on axis {axis}", x.take(np.arange(new) % size, axis)
+
+
+def _revalued(x):
+    is_setting = x.dtype.kind == "i" or (x.dtype.kind == "f" and x.size <= 2)
+    for place in sorted({0, x.size - 1}) if is_setting else ():
+        for value in (-9, -1, 0, 37):
+            changed = x.copy()
+            changed.flat[place] = value
+            yield f"{value} at {place}", changed
+
+
+def _other_values(attr, value):
+    if attr.type in ("int", "float"):
+        numbers = [n for n in (-9, -1, 0, 37) if not attr.has_minimum or n >= attr.minimum]
+        yield from map(type(value), numbers)
+    elif attr.type == "list(int)":
+        for place, number in itertools.product(range(len(value)), (-1, 0, 2, 37)):
+            yield [*value[:place], number, *value[place + 1 :]]
+        yield [*value, 1]
+        if len(value) > attr.minimum:
+            yield value[:-1]
+    elif attr.type == "string":
+        yield from [x.decode() for x in attr.allowed_values.list.s] or ["nonsense"]
+
+
+def mistakes(call):
+    """The call with one input of another shape or value, or with one other attribute."""
+    for index, x in enumerate(call.arrays):
+        for name, changed in (*_reshaped(x), *_revalued(x)):
+            arrays = [*call.arrays[:index], changed, *call.arrays[index + 1 :]]
+            yield f"input {index} with {name}", call.having(arrays)
+    counts = {arg.number_attr for arg in (*call.op_def.input_arg, *call.op_def.output_arg)}
+    for attr in call.op_def.attr:
+        for value in _other_values(attr, call.attrs[attr.name]) if attr.name not in counts else ():
+            if value != call.attrs[attr.name]:
+                yield f"{attr.name}={value}", call.having(**{attr.name: value})

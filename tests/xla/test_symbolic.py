@@ -20,6 +20,7 @@ def v():
     """`shape` is [N, 6, M] as int32, with the elements `n` and `m`. `data` is an int32[2]."""
     b = xla.XlaBuilder("test")
     b.parameter(0, xla.Shape.array(bool, [0, N, M]))
+    b.full([N, 6, M], False, bool)  # It shows that their product fits, but is never stored.
     data = b.parameter(1, xla.Shape.parse("s32[2]"))
     shape = b.size_vector([N, 6, M], "i4")
     n, m = index_in_dim(shape, 0, 0), index_in_dim(shape, 2, 0)
@@ -80,8 +81,9 @@ def test_a_symbol_has_the_inferred_bounds(v):
 
 
 def test_values_wrap_as_in_int32(v):
-    sizes = v.sizes(v.data + 1) + v.sizes(v.n * 2**30)
-    assert run(v, sizes, 5, 1, data=(2**31 - 1, 0)) == [-(2**31), 1, 2**30]
+    sizes = v.sizes(v.data + 1) + v.sizes(v.n * 2**30) + v.sizes(v.n * v.n)
+    found = run(v, sizes, 2**16 + 1, 1, data=(2**31 - 1, 0))
+    assert found == [-(2**31), 1, 2**30, 2**17 + 1]
 
 
 @pytest.mark.parametrize(

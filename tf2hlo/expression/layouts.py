@@ -54,6 +54,10 @@ class Layout(abc.ABC):
     @abc.abstractmethod
     def from_arrays(self, region: Region, arrays: Iterator[XlaOp]) -> XlaExpression: ...
 
+    def lifted(self, other: Layout) -> Layout:
+        """Another layout as one of this class, if it can be."""
+        return other
+
     def for_loop(self) -> Layout:
         """The form in which to carry it from trip to trip."""
         return self
@@ -227,6 +231,7 @@ def _layout_of_optional(value: OptionalValue, region: Region) -> Layout:
 def join(a: Layout | None, b: Layout | None) -> Layout | None:
     if a is None or b is None or a == b:
         return a or b
+    a, b = b.lifted(a), a.lifted(b)
     return a.joined(b) if type(a) is type(b) else refuse_to_join(a, b)
 
 

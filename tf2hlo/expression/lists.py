@@ -11,6 +11,7 @@ from typing import cast
 import numpy as np
 
 from tf2hlo.expression.base import VARIANT, OptionalValue, Tensor, Undefined, XlaExpression
+from tf2hlo.expression.branching import AnyRankLayout
 from tf2hlo.expression.columns import Column, read_row, resize_rows, write_row
 from tf2hlo.expression.control import choose, for_each
 from tf2hlo.expression.errors import CompileError, ElementsNeeded
@@ -31,6 +32,7 @@ from tf2hlo.expression.region import Region
 from tf2hlo.expression.sums import add, zeros_like
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.op import XlaOp
 
 PartialShape = tuple[Dim, ...] | None  # None is an unknown rank, and -1 an unknown size.
@@ -85,6 +87,8 @@ class TensorList(XlaExpression):
             if self.dtype == VARIANT:
                 return Undefined()
             return Tensor(region.full(self.sizes_of_holes(region, wanted), 0, self.dtype))
+        if self.has_holes and isinstance(self.element, AnyRankLayout):
+            raise CompileError("the elements of a list differ in rank", ErrorCode.UNIMPLEMENTED)
         arrays = (column.read(region, index) for column in self.columns)
         value = self.element.from_arrays(region, arrays)
         if not (

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,6 +34,14 @@ def is_shape_like(shape: Shape) -> bool:
     return integral and isinstance(shape.size, int) and 0 < shape.size <= SHAPE_LIKE_SIZE
 
 
+@dataclass
+class OpenRanks:
+    """What one compilation does with the ops whose rank depends on a run-time size."""
+
+    are_assumed: bool = False  # Each gets its usual rank, and the run checks that.
+    were_met: bool = False
+
+
 class Region(XlaBuilder):
     """The entry computation, a branch, or a loop's condition or body."""
 
@@ -42,9 +51,11 @@ class Region(XlaBuilder):
         super().__init__(name, outer)
         self.outer, self.carried = outer, frozenset(carried)
         self.saves_outlines: bool = outer.saves_outlines if outer else True
+        self.ranks: OpenRanks = outer.ranks if outer else OpenRanks()
         self.branch: int = outer.branch if outer else 0  # Which function of the nearest If or Case.
         self.taken: dict[tuple[Instruction, int], int] = dict(outer.taken) if outer else {}
         self.written: dict[Cell, XlaExpression] = {}
+        self.remembered: dict[Hashable, XlaExpression] = {}
         self.captures: dict[Instruction, XlaOp] = {}  # A parameter, and what it stands for outside.
         self._captured: dict[Instruction, XlaOp] = {}
         self._constants: dict[int, tuple[np.ndarray, XlaOp]] = {}
@@ -74,6 +85,15 @@ class Region(XlaBuilder):
     def take(self, cell: Cell) -> XlaExpression:
         """The last value of a cell that is not needed again."""
         return self.written.pop(cell, None) or Undefined()
+
+    def recall(self, key: Hashable) -> XlaExpression | None:
+        return next((r.remembered[key] for r in self.enclosing() if key in r.remembered), None)
+
+    def selector(self, number: Dim) -> XlaOp:
+        """One op for equal sizes, so that what depends on them shares its branches."""
+        if not isinstance(known := self.recall(number), Tensor):
+            known = self.remembered[number] = Tensor(self.scalar(number, dtypes.S32))
+        return known.op
 
     def taken_by(self, selector: XlaOp, count: int) -> int | None:
         """Which of so many branches it picks, if this region is inside one of them."""

@@ -6,6 +6,7 @@ import functools
 from typing import cast
 
 from tf2hlo.expression.base import OptionalValue, Tensor, Undefined, XlaExpression
+from tf2hlo.expression.branching import AnyRank, mapped
 from tf2hlo.expression.control import choose
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.region import Region
@@ -18,6 +19,8 @@ def add(a: XlaExpression, b: XlaExpression, region: Region) -> XlaExpression:
     """Tensors must have the same shape."""
     if isinstance(a, Undefined) or isinstance(b, Undefined):
         return b if isinstance(a, Undefined) else a
+    if isinstance(a, AnyRank) or isinstance(b, AnyRank):
+        return mapped(region, add, a, b)
     x, y = a.as_op(region), b.as_op(region)
     if x.rank != y.rank:
         raise CompileError(f"cannot add {x.shape} and {y.shape}")
@@ -72,6 +75,8 @@ def _add_optionals(a: OptionalValue, b: XlaExpression, region: Region) -> XlaExp
 def zeros_like(value: XlaExpression, region: Region) -> XlaExpression:
     if isinstance(value, Undefined):
         return value
+    if isinstance(value, AnyRank):
+        return mapped(region, zeros_like, value)
     return Tensor(region.full_like(value.as_op(region), 0))
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from tf2hlo.expression import (
     Undefined,
     XlaExpression,
 )
-from tf2hlo.expression.branching import for_each_branch, joined
 from tf2hlo.expression.origins import parameters_behind
+from tf2hlo.graph.any_rank import run_in_each_case
 from tf2hlo.graph.graph import Graph
 from tf2hlo.graph.node import Endpoint, Node
 from tf2hlo.kernels.context import Path, XlaOpKernelContext
@@ -100,7 +101,7 @@ class Lowering:
         )
         schedule = graph.pruned(wanted)
         for node in schedule.nodes:
-            try:
+            with _blaming(node), region.sourced(node.source):
                 inputs = [
                     _value_of(values, x)
                     if x.output in schedule.used_outputs(x.node)
@@ -109,24 +110,13 @@ class Lowering:
                 ]
                 used = schedule.used_outputs(node.name)
                 compute = functools.partial(self._run_node, node, path, used)
-                with region.sourced(node.source):
-                    outputs = for_each_branch(region, inputs, compute, used)
-            except LimitError as error:
-                raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, node.source) from None
-            except HloError as error:
-                cause = error.cause if isinstance(error, BuildError) else str(error)
-                raise CompileError(cause, source=node.source) from error
-            except CompileError as error:
-                if error.source is NO_SOURCE:
-                    error.source = node.source
-                raise
+                outputs = run_in_each_case(region, node, inputs, compute, used)
             for index, output in enumerate(outputs):
                 values.setdefault((node.name, index), output)
-        results = [
+        return [
             _value_of(values, endpoint) if wanted is None or index in wanted else Undefined()
             for index, endpoint in enumerate(graph.outputs)
         ]
-        return results if path else [joined(x, region) for x in results]
 
     def _run_node(
         self,
@@ -137,7 +127,8 @@ class Lowering:
         inputs: Sequence[XlaExpression],
     ) -> list[XlaExpression]:
         ctx = XlaOpKernelContext(self, region, node, path, inputs, used)
-        _run_kernel(node, ctx)
+        with _blaming(node):
+            _run_kernel(node, ctx)
         return [region.with_short_sizes(output or Undefined()) for output in ctx.outputs]
 
     def state_cell(self, path: Path, initial: np.ndarray, entropy: bool) -> Cell:
@@ -158,6 +149,21 @@ class Lowering:
             " or on random numbers",
             ErrorCode.UNIMPLEMENTED,
         )
+
+
+@contextlib.contextmanager
+def _blaming(node: Node) -> Iterator[None]:
+    try:
+        yield
+    except LimitError as error:
+        raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, node.source) from None
+    except HloError as error:
+        cause = error.cause if isinstance(error, BuildError) else str(error)
+        raise CompileError(cause, source=node.source) from error
+    except CompileError as error:
+        if error.source is NO_SOURCE:
+            error.source = node.source
+        raise
 
 
 def _value_of(values: dict[tuple[str, int], XlaExpression], endpoint: Endpoint) -> XlaExpression:

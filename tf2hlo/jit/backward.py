@@ -33,6 +33,7 @@ class BackwardTrace(Trace):
             for i, x in enumerate(forward.outputs)
             if isinstance(x, int) and _is_differentiable(forward.result_specs[x])
         }
+        self._reshaped = {i for i, x in enumerate(forward.outputs) if x in forward.shapes}
         arguments = trace.placeholders[: trace.argument_count]
         self.live = [i for i, x in enumerate(arguments) if x.dtype == tf.resource]
         self._snapshot_slots = forward.snapshot_slots
@@ -71,6 +72,10 @@ class BackwardTrace(Trace):
                 return [None] * count
             call = ys[next(iter(self.outputs))].op
             self._call_name = call.name
+            seeds = [
+                tf.reshape(seed, tf.shape(ys[i])) if i in self._reshaped else seed
+                for i, seed in zip(self.outputs, seeds, strict=True)
+            ]
             found = tf.gradients([ys[i] for i in self.outputs], [inputs[i] for i in sources], seeds)
             _redirect_writes(call, concrete.graph, live)
             by_input = dict(zip(sources, found, strict=True))

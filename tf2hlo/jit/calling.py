@@ -74,10 +74,9 @@ def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
         op = add_node(specialisation, operands, recorded)
         op._tf2hlo_origin = origin  # The graph keeps the program alive.
         op_outputs = op.outputs
-    outputs = specialisation.finish(inputs, op_outputs)
     if recorded and specialisation.result_specs:
         _record(_Call(trace, specialisation, inputs, op_outputs), sources)
-    return concrete.function_type.pack_output(outputs)
+    return concrete.function_type.pack_output(specialisation.finish(inputs, op_outputs))
 
 
 def _read_weights(specialisation: Specialisation, operands: list[Any]) -> None:

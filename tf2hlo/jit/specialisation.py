@@ -64,6 +64,8 @@ class Specialisation:
         ]
         # The op cannot give a variable another shape, so TF assigns these results.
         self.assignments = {i: output_of[x] for i, x in result.updates.items() if x in output_of}
+        # An output whose rank varies leaves the op with its shape beside it.
+        self.shapes = {output_of[x]: output_of[shape] for x, shape in result.shapes.items()}
         self.outputs_are_results = self.outputs == list(range(len(places)))
         self.backward: Any = None  # Set by the first gradient.
         self.backward_compiles: bool | None = None
@@ -90,8 +92,11 @@ class Specialisation:
     def finish(self, inputs: Sequence[Any], op_outputs: Sequence[Any]) -> list[Any]:
         """The graph's outputs."""
         self.assign(inputs, op_outputs)
+        results = list(op_outputs)
+        for output, shape in self.shapes.items():
+            results[output] = tf.reshape(results[output], results[shape])
         return [
-            inputs[x.argument] if isinstance(x, ResourceOutput) else op_outputs[x]
+            inputs[x.argument] if isinstance(x, ResourceOutput) else results[x]
             for x in self.outputs
         ]
 

@@ -116,7 +116,8 @@ class Trace:
                     for i, spec in enumerate(self.specs)
                 ]
                 try:
-                    result = XlaCompiler().compile(self._graph, arguments)
+                    compiler = XlaCompiler(True, may_assume_ranks=not self.options.fallback)
+                    result = compiler.compile(self._graph, arguments)
                 except NeedsConstant as need:
                     self._note(need, arguments)
                     continue

@@ -46,14 +46,20 @@ def tile(ctx: XlaOpKernelContext) -> None:
     ctx.set_output(0, ctx.builder.reshape(ctx.builder.broadcast_in_dim(x, spread, places), sizes))
 
 
+def broadcast_margin(a: Dim, b: Dim) -> Dim:
+    """At least zero exactly when the sizes broadcast together."""
+    if a == b or 1 in (a, b):
+        return 0
+    return dims.maximum(dims.equality(a, b), dims.equality(a, 1), dims.equality(b, 1))
+
+
 def _aligned_shapes(ctx: XlaOpKernelContext) -> list[list[Dim]]:
     """The two shapes at one rank, checked to broadcast together."""
     shapes = [ctx.shape_input(0), ctx.shape_input(1)]
     shapes = [[1] * (max(map(len, shapes)) - len(sizes)) + sizes for sizes in shapes]
     for a, b in zip(*shapes, strict=True):
-        if a != b and 1 not in (a, b):
-            fits = dims.maximum(dims.equality(a, b), dims.equality(a, 1), dims.equality(b, 1))
-            ctx.builder.require(fits, "incompatible shapes: cannot broadcast ", a, " with ", b)
+        fits = broadcast_margin(a, b)
+        ctx.builder.require(fits, "incompatible shapes: cannot broadcast ", a, " with ", b)
     return shapes
 
 

@@ -2,12 +2,15 @@
 
 import itertools
 
+from tf2hlo.expression import Region
+from tf2hlo.kernels.broadcasting import broadcast_margin
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.elementwise import broadcast, opcode, register_formulas, same_shape
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.arithmetic import all_true, by_parts, clipped
+from tf2hlo.xla.lib.indexing import one_if_negative
 from tf2hlo.xla.lib.searching import search_sorted
 
 _MOST_UNROLLED_BOUNDARIES = 64
@@ -25,15 +28,18 @@ register_formulas(
 
 @register_kernel("Equal", "NotEqual")
 def equal(ctx: XlaOpKernelContext) -> None:
-    """A rank cannot change at run time, so sizes that clash only then are always an error."""
+    """`==` and `!=` give a scalar where the shapes do not broadcast."""
     x, y = ctx.inputs()
-    pairs = zip(reversed(x.dims), reversed(y.dims), strict=False)
-    clash = any(len({n for n in pair if isinstance(n, int)} - {1}) > 1 for pair in pairs)
-    if clash and not ctx.attr("incompatible_shape_error"):
-        ctx.set_output(0, ctx.builder.constant(ctx.op_type == "NotEqual"))
-    else:
-        x, y = broadcast(x, y)
-        ctx.set_output(0, x.eq(y) if ctx.op_type == "Equal" else x.ne(y))
+
+    def compared(b: Region, clashes: int) -> XlaOp:
+        if clashes:
+            return b.constant(ctx.op_type == "NotEqual")
+        left, right = broadcast(b.capture(x), b.capture(y))
+        return left.eq(right) if ctx.op_type == "Equal" else left.ne(right)
+
+    fits = dims.minimum(0, *map(broadcast_margin, reversed(x.dims), reversed(y.dims)))
+    clashes = 0 if ctx.attr("incompatible_shape_error") else one_if_negative(fits)
+    ctx.set_output_by_case(0, clashes, 2, compared, "the shapes do not broadcast")
 
 
 @register_kernel("ApproximateEqual")

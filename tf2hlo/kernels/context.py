@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
@@ -19,6 +19,7 @@ from tf2hlo.expression import (
     XlaExpression,
     as_expression,
 )
+from tf2hlo.expression.branching import by_case
 from tf2hlo.expression.origins import evaluate_if_closed
 from tf2hlo.xla.analysis.value_inference import ValueInferenceMode
 from tf2hlo.xla.ir import dims, dtypes
@@ -131,6 +132,21 @@ class XlaOpKernelContext:
     def set_outputs(self, values: Iterable[XlaOp | np.ndarray | XlaExpression]) -> None:
         for index, value in zip(range(self.num_outputs), values, strict=True):
             self.set_output(index, value)
+
+    def set_output_by_case(
+        self, key: Key, case: Dim, count: int, compute: Callable[[Region, int], XlaOp], remedy: str
+    ) -> None:
+        """For an output whose rank depends on a size. `case` is below `count`, and usually 0."""
+        b = self.builder
+        if isinstance(case, int):
+            self.set_output(key, compute(b, case))
+        elif b.ranks.are_assumed:
+            cause = "these run-time sizes change the result's rank, which must be fixed here; "
+            b.require(-case, cause, remedy, code=ErrorCode.UNIMPLEMENTED)
+            self.set_output(key, compute(b, 0))
+        else:
+            b.ranks.were_met = True
+            self.set_output(key, by_case(b, b.selector(case), count, compute))
 
     # Constants and sizes.
 

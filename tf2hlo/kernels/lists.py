@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import cast
 
 from tf2hlo.expression import VARIANT, Region, Tensor, TensorList, Undefined, XlaExpression
+from tf2hlo.expression.branching import AnyRank, AnyRankLayout, mapped
 from tf2hlo.expression.columns import Column, append_rows, read_row, take_rows
 from tf2hlo.expression.control import for_each
 from tf2hlo.expression.layouts import TensorLayout
@@ -92,6 +93,9 @@ def _new_item(ctx: XlaOpKernelContext, items: TensorList, key: Key) -> XlaExpres
         return (value.stand_in or value) if isinstance(value, Undefined) else value
     if ctx.attr("element_dtype") not in dtypes.BY_NAME.values():
         return ctx.expression(key)
+    if isinstance(value := ctx.expression(key), AnyRank):
+        shape = items.declared_shape
+        return mapped(ctx.builder, lambda x, b: Tensor(fitted(b, x.as_op(b), shape)), value)
     item = fitted(ctx.builder, ctx.input(key), items.declared_shape)
     return ctx.expression(key) if item is ctx.input(key) else Tensor(item)
 
@@ -204,6 +208,8 @@ def set_item(ctx: XlaOpKernelContext) -> None:
 def _tensor_layout(ctx: XlaOpKernelContext, items: TensorList) -> TensorLayout | None:
     if items.dtype not in dtypes.BY_NAME.values():
         ctx.fail("only a list of numeric tensors can become a tensor", ErrorCode.UNIMPLEMENTED)
+    if isinstance(items.element, AnyRankLayout):
+        ctx.fail("the elements of a list differ in rank", ErrorCode.UNIMPLEMENTED)
     return cast(TensorLayout | None, items.element)
 
 

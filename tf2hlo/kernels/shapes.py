@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from tf2hlo.expression import Region
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.indexing import one_if_negative, pad_in_dim
 
 
@@ -119,17 +121,49 @@ def squeeze(ctx: XlaOpKernelContext) -> None:
     x, b = ctx.input(0), ctx.builder
     named = {ctx.axis(axis, x.rank) for axis in ctx.attr("squeeze_dims")}
     dropped = named or {axis for axis, size in enumerate(x.dims) if size == 1}
-    for axis, size in enumerate(x.dims):
-        if axis in dropped:
-            b.require_equal(size, 1, f"cannot squeeze axis {axis}")
-        elif not named:
-            b.require(
-                dims.maximum(-size, size - 2),
-                f"axis {axis} has size 1 only at run time, and a compiled rank cannot change;"
-                " pass `axis` to tf.squeeze",
-            )
+    for axis in sorted(dropped):
+        b.require_equal(x.dims[axis], 1, f"cannot squeeze axis {axis}")
     x = b.refine(x, [1 if axis in dropped else size for axis, size in enumerate(x.dims)])
-    ctx.set_output(0, b.reshape(x, [n for axis, n in enumerate(x.dims) if axis not in dropped]))
+    sizes = [size for axis, size in enumerate(x.dims) if axis not in dropped]
+    ones = [0 if named else _one_if_one(size) for size in sizes]
+
+    def without(region: Region, count: int) -> XlaOp:
+        return region.reshape(region.capture(x), _sizes_left(region, sizes, ones, count))
+
+    cases = 1 + sum(one != 0 for one in ones)
+    ctx.set_output_by_case(0, dims.total(ones), cases, without, "pass `axis` to tf.squeeze")
+
+
+def _one_if_one(size: Dim) -> Dim:
+    return 0 if dims.compare(size, 1) is False else dims.maximum(0, dims.minimum(size, 2 - size))
+
+
+def _sizes_left(b: Region, sizes: Sequence[Dim], ones: Sequence[Dim], count: int) -> list[Dim]:
+    """Without the `count` that are 1. Only the run knows which, so one case serves each count."""
+    if count == 0:
+        return list(sizes)
+    if count == sum(one != 0 for one in ones):
+        return [size for size, one in zip(sizes, ones, strict=True) if one == 0]
+    left = []
+    for place in range(len(sizes) - count):
+        # The size that lands here has as many ones before it as it has moved.
+        candidates = {
+            moved: sizes[place + moved]
+            for moved in range(count + 1)
+            if count - sum(one != 0 for one in ones[place + moved + 1 :])
+            <= moved
+            <= sum(one != 0 for one in ones[: place + moved])
+        }
+        first, *others = candidates.values()
+        if all(size == first for size in others):
+            left.append(first)
+            continue
+        chosen = b.scalar(first, dtypes.S64)
+        for moved, size in candidates.items():
+            before = b.scalar(dims.total(ones[: place + moved]), dtypes.S64)
+            chosen = b.select(before >= moved, b.scalar(size, dtypes.S64), chosen)
+        left.append(b.define_size(chosen))
+    return left
 
 
 @register_kernel("EnsureShape")

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from tf2hlo.expression import Constant, OptionalValue, Region, Tensor, Undefined, XlaExpression
+from tf2hlo.expression.branching import AnyRankLayout
 from tf2hlo.expression.control import choose
 from tf2hlo.expression.layouts import TensorLayout, layout_of
 from tf2hlo.expression.sums import add, zeros_like
@@ -71,6 +72,8 @@ def _fits(ctx: XlaOpKernelContext, index: int, value: XlaExpression) -> bool:
     """Whether a value may be the output that the node declares."""
     dtype, shape = ctx.output_dtype(index), ctx.attr("output_shapes")[index]
     layout = layout_of(value, ctx.builder)
+    if isinstance(layout, AnyRankLayout):
+        return layout.dtype == dtype
     if not isinstance(layout, TensorLayout):
         return layout is None or dtype not in dtypes.BY_NAME.values()
     if shape is None or layout.dtype != dtype:

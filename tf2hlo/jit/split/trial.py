@@ -16,6 +16,7 @@ from tf2hlo.expression import (
     Tensor,
     XlaExpression,
 )
+from tf2hlo.expression.branching import joined
 from tf2hlo.graph import Endpoint, Graph, Node
 from tf2hlo.graph.lowering import Lowering
 from tf2hlo.graph.support import unsupported_nodes
@@ -35,6 +36,7 @@ class Trial:
         self._flat, self._describe, self._fallback = flat, describe, fallback
         self._region = Region("trial")
         self._region.saves_outlines = False
+        self._region.ranks.are_assumed = not fallback
         self._lowering = Lowering(flat.graph, self._region)
         self._values: dict[Endpoint, XlaExpression] = {}
         self._variables = {
@@ -69,6 +71,7 @@ class Trial:
                 return reason_to_refuse(endpoint, self._flat)
         try:
             results = self._lowering.run(alone, [self._values[x] for x in inputs], self._region)
+            results = [joined(x, self._region) for x in results]
         except NeedsConstant as need:
             if not self._fallback:
                 raise tf_error(ErrorCode.UNIMPLEMENTED, describe_need(need)) from None

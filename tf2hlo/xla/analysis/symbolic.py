@@ -1,8 +1,8 @@
 """Integer values as sizes.
 
-This is value inference that may add to the program. It gives each unknown element a symbol, and
-where a size could overflow its type only in an absurdly large program, it adds a run-time check in
-place of giving up.
+This is value inference that may add to the program. It gives each unknown element a symbol, such
+as a result that may have wrapped around. Where only a huge array could make a size overflow its
+type, it adds a run-time check instead, and keeps the expression.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import math
 import weakref
 from collections.abc import Hashable, Iterable, Sequence
 
+from tf2hlo.xla.analysis.array_sizes import ArraySizes
 from tf2hlo.xla.analysis.value_inference import ValueInference
 from tf2hlo.xla.analysis.value_inference.facts import Element, Facts, integer, is_whole, whole_range
 from tf2hlo.xla.analysis.value_inference.integers import HIGHEST_SIZE
@@ -25,7 +26,8 @@ from tf2hlo.xla.ir.instruction import Instruction, Message
 from tf2hlo.xla.ir.op import XlaOp
 
 MAX_NAMED = 64  # A larger array is data. Its elements get symbols only when they are asked for.
-MAX_FACTOR = 1 << 22  # A size times more than this is likely a hash, which is meant to wrap.
+MAX_FACTOR = 1 << 22  # An s64 size times more than this is likely a hash, which is meant to wrap.
+MAX_ARRAYS = 4  # An s32 size that is at most so many arrays' elements is checked, not wrapped.
 
 
 def resolve_sizes(inference: ValueInference, op: XlaOp) -> list[Dim]:
@@ -62,8 +64,10 @@ class _Resolver(Premises):
         self._walk = Walk(self)
         self._assumed: list[tuple[Instruction, Dim, Message]] = []
         self._named: dict[Hashable, Dim] = {}
+        self._arrays = ArraySizes()
 
     def resolve(self, op: XlaOp) -> list[Dim]:
+        self._builder = weakref.proxy(op.builder)
         x, facts = op.instruction, self._walk.facts(op.instruction)
         sizes = [
             self._name((x, place), x, (), place, element, facts)
@@ -88,12 +92,18 @@ class _Resolver(Premises):
         dtype, symbol = x.shape.dtype, dims.as_symbol(size)
         if isinstance(symbol, _Unknown) and symbol.dtype == dtype:
             return True
-        is_tame = _is_from_sizes(size) and max(map(abs, dims.terms_of(size).values())) < MAX_FACTOR
-        if dtype not in (dtypes.S32, dtypes.S64) or not (is_tame or isinstance(x, hlo.SizeValue)):
+        if dtype not in (dtypes.S32, dtypes.S64) or not self._is_tame(x, size):
             return margin in self.checked
         if dtype == dtypes.S32:  # All sizes are computed in s64.
             self._assumed.append((x, margin, ("the size ", size, " overflows int32")))
         return True
+
+    def _is_tame(self, x: Instruction, size: Dim) -> bool:
+        if isinstance(x, hlo.SizeValue) or not _is_from_sizes(size):
+            return isinstance(x, hlo.SizeValue)
+        if x.shape.dtype == dtypes.S32:
+            return self._arrays.needed_for(size, self._builder, 2**31 // MAX_ARRAYS) <= MAX_ARRAYS
+        return max(map(abs, dims.terms_of(size).values())) < MAX_FACTOR
 
     def is_positive(self, x: Instruction, divisor: Dim) -> bool:
         if not _is_from_sizes(divisor) or dims.bounds(divisor)[1] < 1:
