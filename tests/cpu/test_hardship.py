@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,12 +38,11 @@ def counting(b, limit):
 
 
 def press_ctrl_c_once_busy():
-    """Waits on the main thread's CPU time, since a loaded machine may be slow to start the loop."""
-    clock = time.pthread_getcpuclockid(threading.main_thread().ident)
-    start = time.clock_gettime(clock)
+    """Waits on CPU time, since a loaded machine may be slow to start the loop."""
+    start = time.process_time()
 
     def press():
-        while time.clock_gettime(clock) < start + 0.05:
+        while time.process_time() < start + 0.1:
             time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGINT)
 
@@ -58,10 +58,23 @@ def assert_ctrl_c_stops(count_to):
             count_to(np.int64(2**62))
 
 
+def assert_other_threads_finish(count_to):
+    """Whether the main thread is idle or has a loop of its own."""
+    limit = np.int64(2**25)
+    for wait in (lambda: time.sleep(500), lambda: count_to(np.int64(2**62))):
+        with ThreadPoolExecutor() as pool:
+            other = pool.submit(count_to, limit)
+            press_ctrl_c_once_busy()
+            with pytest.raises(KeyboardInterrupt):
+                wait()
+            assert other.result() == limit
+
+
 @scenario
 def ctrl_c_stops_a_loop():
     executable = xla.compile(build(counting, [np.int64(0)]))
     assert_ctrl_c_stops(lambda limit: executable(limit)[0])
+    assert_other_threads_finish(lambda limit: executable(limit)[0])
 
 
 @scenario
@@ -74,7 +87,9 @@ def ctrl_c_stops_a_loop_in_the_op():
     def count_to(limit):
         return tf.while_loop(lambda i: i < limit, lambda i: [i + 1], [np.int64(0)])[0]
 
-    assert_ctrl_c_stops(lambda limit: count_to(tf.constant(limit)))
+    for f in (count_to, tf.function(lambda limit: count_to(limit) + 0)):
+        assert_ctrl_c_stops(lambda limit, f=f: f(tf.constant(limit)))
+        assert_other_threads_finish(lambda limit, f=f: f(tf.constant(limit)))
 
 
 @scenario

@@ -113,7 +113,7 @@ static void record(timing *t, int64_t start, int64_t flops, int64_t bytes) {
 
 static int execute(const tf2hlo_program *p, tf2hlo_call *call, int64_t *r, slot *s, void **buffers,
                    int64_t *sizes) {
-  int interrupts = -1;  // Only a run that loops watches for them.
+  interrupts watch = {0};  // Only a run that loops watches for them.
   for (const int64_t *at = p->steps, *next;; at = next) {
     const int64_t *o = at + 2;  // A step is its kind, its count of operands, and the operands.
     next = o + at[1];
@@ -138,8 +138,7 @@ static int execute(const tf2hlo_program *p, tf2hlo_call *call, int64_t *r, slot 
       case JUMP:
         next = p->steps + o[0];
         if (next > at) break;
-        if (interrupts < 0) interrupts = interrupts_watch();
-        if (!interrupts_stop(&interrupts) && !(call->cancelled && *call->cancelled)) break;
+        if (!interrupts_stop(&watch) && !(call->cancelled && *call->cancelled)) break;
         strcpy(call->message, "the run was cancelled");
         return CANCELLED;
       case JUMP_UNLESS:

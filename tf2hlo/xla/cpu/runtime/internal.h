@@ -39,9 +39,13 @@ typedef struct {
 // Runs every task, on up to `threads` threads. False if there is no memory for the scratch.
 bool pool_launch(const launch *work, int threads);
 
-// Starts to count Ctrl-C, and gives the count so far.
-int interrupts_watch(void);
-// Whether there has been one since `seen` that should stop a loop.
-bool interrupts_stop(int *seen);
+// What one run knows of Ctrl-C. It starts as zeros.
+typedef struct {
+  bool is_watching;
+  int seen, awaited;  // Interrupts are numbered from 1.
+} interrupts;
+
+// Whether there has been one, since the run first asked, that should stop its loop.
+bool interrupts_stop(interrupts *);
 
 #endif

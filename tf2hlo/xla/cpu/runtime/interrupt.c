@@ -1,4 +1,5 @@
 // Lets Ctrl-C stop loops. It does nothing until the host program calls tf2hlo_stop_on_interrupt.
+#include <pthread.h>
 #include <signal.h>
 
 #include "internal.h"
@@ -8,10 +9,18 @@ typedef void handler(int);
 static void *(*_Atomic current_response)(void);
 static void *stopping_response;
 static handler *_Atomic host_handler;
+static pthread_t main_thread;
 static _Atomic int count;
 
-// After an interrupt, a loop stops if `response()` gives `stopping`.
-TF2HLO_EXPORT void tf2hlo_stop_on_interrupt(void *(*response)(void), void *stopping) {
+// Another thread's loop may be work that the main thread waits for. If this hook says that it may,
+// the loop stops once the host has set `tf2hlo_granted_interrupt` to that interrupt's number.
+TF2HLO_EXPORT bool (*_Atomic tf2hlo_may_serve_main_thread)(int interrupt);
+TF2HLO_EXPORT _Atomic int tf2hlo_granted_interrupt;
+
+// After an interrupt, a loop on `thread` stops if `response()` gives `stopping`.
+TF2HLO_EXPORT void tf2hlo_stop_on_interrupt(pthread_t thread, void *(*response)(void),
+                                            void *stopping) {
+  main_thread = thread;
   stopping_response = stopping;
   current_response = response;
 }
@@ -23,7 +32,7 @@ static void on_interrupt(int signal) {
 
 // The host may set its handler again at any time, as notebooks do for each cell. Only that handler
 // is wrapped: a later one may call ours in turn.
-int interrupts_watch(void) {
+static int start_counting(void) {
   struct sigaction action;
   if (!current_response || sigaction(SIGINT, NULL, &action)) return count;
   handler *present = action.sa_handler, *none = NULL;
@@ -35,8 +44,12 @@ int interrupts_watch(void) {
   return seen;
 }
 
-bool interrupts_stop(int *seen) {
-  if (*seen == count) return false;
-  *seen = count;
-  return current_response() == stopping_response;
+bool interrupts_stop(interrupts *i) {
+  if (!i->is_watching) *i = (interrupts){true, start_counting()};
+  if (i->seen != count) {
+    i->seen = count;
+    if (pthread_equal(pthread_self(), main_thread)) return current_response() == stopping_response;
+    if (tf2hlo_may_serve_main_thread && tf2hlo_may_serve_main_thread(i->seen)) i->awaited = i->seen;
+  }
+  return i->awaited && tf2hlo_granted_interrupt >= i->awaited;
 }

@@ -1,0 +1,79 @@
+"""Ctrl-C while the main thread waits for a graph, whose nodes run on TF's own threads.
+
+TF does not say whose call such a thread serves. So a loop there goes on until the other Python
+threads' calls have returned. If the main thread still waits then, the loop is taken for its own.
+"""
+
+import atexit
+import ctypes
+import functools
+import signal
+import sys
+import threading
+import time
+from types import FrameType
+from typing import Any
+
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.eager import core, execute
+
+from tf2hlo.jit.library import address_of
+from tf2hlo.xla.cpu import native
+
+_PATIENCE = 0.1  # In seconds. A call that is about to return needs no stopping.
+
+
+class _Status(core._NotOkStatusException):
+    """TF's own runs Python code when it is made, and Ctrl-C there turns into a `RuntimeError`."""
+
+    __init__ = Exception.__init__
+
+    @functools.cached_property
+    def message(self) -> Any:
+        return self.args[0]
+
+    @functools.cached_property
+    def code(self) -> Any:
+        return self.args[1]
+
+    @functools.cached_property
+    def payloads(self) -> Any:
+        return self.args[2]
+
+
+def install() -> None:
+    pywrap_tfe.TFE_Py_RegisterExceptionClass(_Status)
+    hook = ctypes.c_void_p.in_dll(native.library, "tf2hlo_may_serve_main_thread")
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_may_serve_main_thread))  # Asked during exit too.
+    hook.value = address_of(_may_serve_main_thread)
+    atexit.register(setattr, hook, "value", None)
+
+
+@ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_int)
+def _may_serve_main_thread(interrupt: int) -> bool:
+    is_called_from_python = sys._getframe().f_back is not None
+    if is_called_from_python or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        return False
+    frames = sys._current_frames()
+    main = frames.pop(threading.main_thread().ident or 0, None)
+    if main is None or main.f_globals is not vars(execute):
+        return False
+    others = {frame for frame in frames.values() if _is_in_tensorflow(frame)}
+    threading.Thread(target=_grant, args=(interrupt, main, others), daemon=True).start()
+    return True
+
+
+def _is_in_tensorflow(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("tensorflow.")
+
+
+def _grant(interrupt: int, main: FrameType, others: set[FrameType]) -> None:
+    while True:
+        time.sleep(_PATIENCE)
+        frames = set(sys._current_frames().values())
+        if main not in frames:
+            return
+        if frames.isdisjoint(others):
+            granted = ctypes.c_int.in_dll(native.library, "tf2hlo_granted_interrupt")
+            granted.value = max(granted.value, interrupt)
+            return
