@@ -28,6 +28,7 @@ from tf2hlo.expression.region import SHAPE_LIKE_SIZE, OpenRanks, is_shape_like
 from tf2hlo.graph import Graph, Node, from_graph_def, parse_endpoint
 from tf2hlo.graph.limits import require_within_limits
 from tf2hlo.graph.lowering import Lowering, NeedsConstant, NodeState
+from tf2hlo.graph.node import Site
 from tf2hlo.graph.support import unsupported_nodes
 from tf2hlo.kernels.registry import find_kernel
 from tf2hlo.xla.ir import dims, dtypes
@@ -91,6 +92,7 @@ class CompilationResult:
     state_updates: list[int]
     constants: dict[int, np.ndarray]  # The values of the outputs that are known shapes or axes.
     shapes: dict[int, int]  # From the place of an output whose rank varies to that of its shape.
+    sites: list[Site]  # The node that keeps each state.
 
 
 @dataclass(frozen=True)
@@ -222,7 +224,7 @@ class _Entry:
         state_updates = [place(region.read(slot.cell), slot.parameter) for slot in slots]
         constants = {i: value for i, x in enumerate(results) if (value := _axes(x)) is not None}
         module = HloModule(region.name, region.build(region.tuple(root)), aliases)
-        states = [slot.state for slot in slots]
+        states, sites = [slot.state for slot in slots], [slot.site for slot in slots]
         return CompilationResult(
             module,
             list(self.parameters),
@@ -232,6 +234,7 @@ class _Entry:
             state_updates,
             constants,
             shapes,
+            sites,
         )
 
 

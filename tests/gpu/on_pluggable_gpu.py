@@ -139,6 +139,16 @@ def test_a_variable_is_updated_where_it_is_and_earlier_reads_are_kept(device):
     close(v.numpy(), 8 * X)
 
 
+def test_a_variable_grows_where_it_is():
+    with tf.device("GPU"):
+        v = tf.Variable(on("GPU", X[:0]), shape=[None, 10])
+    append = tf2hlo.jit_compile(lambda x: v.assign(tf.concat([v, x], 0)))
+    seen = [append(on("GPU", x)) for x in (X[:2], X[:0], X[2:])]
+    for got, rows in zip([*seen, v.read_value()], (2, 2, 6, 6), strict=True):
+        assert "GPU" in got.backing_device
+        close(got, X[:rows])
+
+
 def test_a_gradient_starts_from_the_variable_as_it_was():
     v = variable_on("GPU", W)
 

@@ -140,24 +140,41 @@ def test_a_custom_gradient_may_update_a_variable():
     assert calls == 2
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    ("place", "is_nested", "updates"),
+    [
+        *((place, False, True) for place in PLACES),
+        ("eager", True, True),
+        ("eager", False, False),
+        ("in_a_graph", True, False),
+    ],
+)
 @pytest.mark.parametrize("is_argument", [False, True])
-def test_both_passes_may_update_one_variable(place, is_argument):
+def test_a_custom_gradient_has_the_live_variable(place, is_nested, updates, is_argument):
     def scenario(compile):
         count = tf.Variable(1.0)
 
-        def f(x, count):
+        def inner(x, count):
             scale = count.assign_add(1.0) * 1
 
             @tf.custom_gradient
             def counted(x):
-                return tf.identity(x), lambda dy: dy * count.assign(count * 10)
+                return tf.identity(
+                    x
+                ), lambda dy: dy * (count.assign(count * 2) if updates else count)
 
-            return {"y": counted(x) * scale}
+            return counted(x) * scale
+
+        def f(x, count):
+            return {"y": (tf.function(inner) if is_nested else inner)(x, count)}
 
         compiled = compile(f if is_argument else lambda x: f(x, count))
         call = (lambda x: compiled(x, count)) if is_argument else compiled
-        derivative = PLACES[place](lambda g, x: first_derivative(g, [], x), call)
+
+        def derive(g, x):
+            return first_derivative(lambda x: (g(x), count.assign_add(3.0))[0], [], x)
+
+        derivative = PLACES[place](derive, call)
         return [derivative(wave(2)), derivative(wave(2)), count.read_value()]
 
     assert_scenario_agrees(scenario)

@@ -3,7 +3,9 @@
 import keras
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework import config
 
+import tf2hlo
 from tests.jit.agreement import assert_scenario_agrees, scenarios, wave
 
 
@@ -53,3 +55,41 @@ def keras_dropout(compile):
 @pytest.mark.parametrize("scenario", scenarios(globals()))
 def test_agrees_with_tf_function(scenario):
     assert_scenario_agrees(scenario)
+
+
+@pytest.fixture
+def enable_determinism():
+    yield tf.config.experimental.enable_op_determinism
+    config.disable_op_determinism()
+
+
+def unseeded():
+    return tf.raw_ops.RandomUniform(shape=[3], dtype=tf.float32, name="draw")
+
+
+DRAWS = {
+    "unseeded": lambda _: unseeded(),
+    "seeded": lambda _: tf.raw_ops.RandomUniform(shape=[3], dtype=tf.float32, seed=1),
+    "unused": lambda x: (unseeded(), x)[1],
+    "untaken": lambda x: tf.cond(x[0] > 9, unseeded, lambda: x),
+    "shuffle": lambda x: tf.raw_ops.RandomShuffle(value=x, name="draw"),
+}
+
+
+@pytest.mark.parametrize("name", DRAWS)
+def test_determinism_refuses_what_tf_refuses(name, enable_determinism):
+    def is_refused(f):
+        try:
+            f(wave(3))
+        except tf.errors.InvalidArgumentError as error:
+            assert "must have a seed" in error.message and "draw" in error.message
+            return True
+        return False
+
+    called, new = ([c(DRAWS[name]) for c in (tf2hlo.jit_compile, tf.function)] for _ in range(2))
+    assert not any(map(is_refused, called))
+    enable_determinism()
+    assert list(map(is_refused, new)) == [name not in ("seeded", "unused")] * 2
+    assert not any(map(is_refused, called))
+    tf.random.set_seed(None)  # TF makes its kernels again.
+    assert list(map(is_refused, called)) == list(map(is_refused, new))

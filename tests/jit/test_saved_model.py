@@ -20,6 +20,7 @@ def use(module):
     x = lambda rows: tf.reshape(tf.sin(tf.range(rows * 4.0)), [rows, 4])
     seen = [module.predict(x(rows)) for rows in (0, 1, 33)]
     seen += [module.learn(x(5)), module.learn(x(2)), module.weights, module.steps]
+    seen += [module.remember(x(2)), module.remember(x(1)), module.memory]
     seen = [value.numpy().tolist() for value in seen]
     module.weights.assign(tf.ones([4, 3]))
     return [*seen, *(f(x(3)).numpy().tolist() for f in (module.predict, module.positive))]
@@ -42,6 +43,9 @@ class Module(tf.Module):
     def __init__(self, compile):
         self.weights, self.steps = tf.Variable(wave(4, 3)), tf.Variable(0)
         forward, step = compile(self._forward), compile(self._step)
+        self.memory = tf.Variable(wave(0, 4), shape=[None, 4])
+        append = compile(lambda x: self.memory.assign(tf.concat([self.memory, x], 0))[0])
+        self.remember = tf.function(lambda x: append(x), input_signature=ROWS)
         select = compile(lambda x: tf.boolean_mask(x, x > 0))
         self.predict = tf.function(lambda x: forward(x) + 1, input_signature=ROWS)
         self.learn = tf.function(lambda x: step(x), input_signature=ROWS)

@@ -26,6 +26,36 @@ def test_eight_threads_add_to_one_variable(wrap):
     assert add.cache_info().compilations == 1
 
 
+WAYS = {
+    "eager": tf2hlo.jit_compile,
+    "in_a_graph": lambda f: tf.function(tf2hlo.jit_compile(f)),
+    "as_a_cluster": lambda f: tf.function(tf2hlo.jit_compile(f, fallback=True)),
+    "gpu": tf2hlo.jit_compile(backend="gpu-emulator"),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_variable_of_any_size_loses_no_update(way):
+    total, one = tf.Variable(tf.zeros([4]), shape=[None]), tf.ones([4])
+    add = WAYS[way](lambda x: (old := total.read_value(), total.assign(old + x))[0])
+    calls = [lambda: add(one), lambda: total.assign_add(one)]
+    together(lambda i: [calls[i == 0]() for _ in range(100)], 4)
+    assert total.numpy().tolist() == [400] * 4
+
+
+@pytest.mark.parametrize("gathered", [False, True])
+@pytest.mark.parametrize("way", WAYS)
+def test_no_append_is_lost_or_seen_in_part(way, gathered):
+    log, count = tf.Variable([0], shape=[None]), tf.Variable(0)
+    append = WAYS[way](lambda: log.assign(tf.concat([log, [count.assign_add(1)]], 0))[-1])
+    lag = WAYS[way](lambda: log[-1] - count)
+    if gathered:
+        tf.gather(log, [0])
+    results = together(lambda i: [int((append, lag)[i % 2]()) for _ in range(100)], 6)
+    assert log.numpy().tolist() == list(range(301))
+    assert set(tf.nest.flatten(results[1::2])) == {0}
+
+
 def test_threads_share_one_split_function():
     total = tf.Variable(0)
     f = tf2hlo.jit_compile(lambda x: total.assign_add(in_tf(x * 2) - 1) * 0 + x, fallback=True)

@@ -79,6 +79,18 @@ def assignments_that_change_the_shape(compile):
     return [[f(wave(2, 2)) for _ in range(3)], rows.read_value(), anything.read_value()]
 
 
+def appends_beside_tf_and_other_updates(compile):
+    rows, count = tf.Variable(wave(0, 3), shape=[None, 3]), tf.Variable(0)
+    append = compile(lambda x: (rows.assign(tf.concat([rows, x], 0)), count.assign_add(1)))
+    scale, clear = compile(lambda x: rows.assign(rows * x)), compile(lambda: rows.assign(rows[:0]))
+    seen = []
+    for size in (0, 2, 1, 6000, 1, 1):
+        seen += [append(wave(size, 3)), rows.read_value(), scale(wave(1, 3))]
+        seen += [tf.function(append)(wave(1, 3)), compile(tf.function(append))(wave(1, 3))]
+        rows.scatter_update(tf.IndexedSlices(wave(1, 3) + size, [0]))
+    return [seen, rows.read_value(), clear(), rows.read_value()]
+
+
 def gathered_from_by_tf(compile):
     table = tf.Variable(wave(300, 100))
     read, write = (
@@ -132,6 +144,14 @@ def test_an_argument_that_is_also_captured():
     with pytest.raises(tf.errors.InvalidArgumentError, match="one variable"):
         outer(v)
     assert v == 43
+
+
+def test_an_empty_argument_that_is_also_captured():
+    v = tf.Variable(wave(0), shape=[None])
+    f = tf2hlo.jit_compile(lambda u: [x.assign(tf.concat([x, [1.0]], 0)) for x in (u, v)])
+    outer = tf.function(f).get_concrete_function(tf.Variable(wave(0), shape=[None]))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="one variable"):
+        outer(v)
 
 
 def test_a_failed_check_changes_no_variable():

@@ -9,10 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tf2hlo.expression import CompileError
-from tf2hlo.graph.node import Endpoint, Node
+from tf2hlo.graph.node import CALLS, Endpoint, Node
 from tf2hlo.xla.ir.limits import MAX_NESTING
-
-CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
 @dataclass

@@ -21,7 +21,7 @@ from tf2hlo.expression import (
 from tf2hlo.expression.origins import parameters_behind
 from tf2hlo.graph.any_rank import run_in_each_case
 from tf2hlo.graph.graph import Graph
-from tf2hlo.graph.node import Endpoint, Node
+from tf2hlo.graph.node import BRANCHES, Endpoint, Node, Site
 from tf2hlo.kernels.context import Path, XlaOpKernelContext
 from tf2hlo.kernels.registry import find_kernel
 from tf2hlo.xla.ir.builder_core import BuildError
@@ -55,14 +55,16 @@ class StateSlot(NamedTuple):
     state: NodeState
     cell: Cell
     parameter: XlaOp
+    site: Site
 
 
 class Lowering:
     def __init__(self, graph: Graph, entry: Region) -> None:
         self.graph, self.entry = graph, entry
         self.tensor_arguments: dict[Instruction, int] = {}
-        self.states: dict[Path, StateSlot] = {}
+        self.states: dict[tuple[Path, Site], StateSlot] = {}
         self.memory: dict[Path, Any] = {}
+        self._running: list[tuple[Node, Site]] = []  # A node, after those that call it.
 
     def function(self, name: str) -> Graph:
         found = self.graph.library(name)
@@ -85,7 +87,11 @@ class Lowering:
             raise CompileError(
                 f"{function!r} takes {len(callee.inputs)} arguments, not {len(arguments)}"
             )
-        return self.run(callee, arguments, region, path, wanted)
+        node, site = self._running[-1]
+        if node.place is not None:
+            which = region.branch if node.op in BRANCHES else node.functions.index(function)
+            site = (*site, which)
+        return self.run(callee, arguments, region, path, wanted, site)
 
     def run(
         self,
@@ -94,6 +100,7 @@ class Lowering:
         region: Region,
         path: Path = (),
         wanted: frozenset[int] | None = None,
+        site: Site = (),
     ) -> list[XlaExpression]:
         """The graph's outputs. Those that are not wanted are undefined."""
         values: dict[tuple[str, int], XlaExpression] = dict(
@@ -109,7 +116,7 @@ class Lowering:
                     for x in node.inputs
                 ]
                 used = schedule.used_outputs(node.name)
-                compute = functools.partial(self._run_node, node, path, used)
+                compute = functools.partial(self._run_node, node, path, site, used)
                 outputs = run_in_each_case(region, node, inputs, compute, used)
             for index, output in enumerate(outputs):
                 values.setdefault((node.name, index), output)
@@ -122,22 +129,29 @@ class Lowering:
         self,
         node: Node,
         path: Path,
+        site: Site,
         used: frozenset[int],
         region: Region,
         inputs: Sequence[XlaExpression],
     ) -> list[XlaExpression]:
         ctx = XlaOpKernelContext(self, region, node, path, inputs, used)
-        with _blaming(node):
-            _run_kernel(node, ctx)
+        self._running.append((node, site if node.place is None else (*site, node.place)))
+        try:
+            with _blaming(node):
+                _run_kernel(node, ctx)
+        finally:
+            self._running.pop()
         return [region.with_short_sizes(output or Undefined()) for output in ctx.outputs]
 
     def state_cell(self, path: Path, initial: np.ndarray, entropy: bool) -> Cell:
-        if path not in self.states:
+        _, site = self._running[-1]
+        if (path, site) not in self.states:
             name = "/".join(path[::2])
             parameter = self.entry.add_parameter(Shape.array(initial.dtype, initial.shape))
-            self.states[path] = StateSlot(NodeState(name, initial, entropy), Cell(name), parameter)
-            self.entry.write(self.states[path].cell, Tensor(parameter))
-        return self.states[path].cell
+            slot = StateSlot(NodeState(name, initial, entropy), Cell(name), parameter, site)
+            self.states[path, site] = slot
+            self.entry.write(slot.cell, Tensor(parameter))
+        return self.states[path, site].cell
 
     def not_constant(self, op: XlaOp, node: str, input: str) -> Exception:
         behind = parameters_behind(op)

@@ -12,6 +12,11 @@ from tf2hlo.graph.attributes import FunctionName, decode_attribute, decode_dtype
 from tf2hlo.xla.ir.errors import Source
 from tf2hlo.xla.ir.limits import MAX_NODES, require_within
 
+# Leads to a node with no names: a node's place and which of its functions, in turn, then its place.
+Site = tuple[int, ...]
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+
 
 class Endpoint(NamedTuple):
     """One output of a node, or an argument of a function."""
@@ -35,17 +40,20 @@ class Node:
     output_ranges: Mapping[str, range] = field(default_factory=dict)
     output_dtypes: Sequence[np.dtype] = ()
     members: Sequence[str] = ()  # The dataflow nodes that a conditional or a loop was made of.
+    place: int | None = None  # Among the nodes that TF stores, unless we made it up.
 
     @property
     def functions(self) -> list[str]:
-        """The functions that its attributes name."""
-        return [
-            item
-            for name, value in self.attrs.items()
-            if not name.startswith("_")
-            for item in (value if isinstance(value, list) else [value])
-            if isinstance(item, FunctionName)
-        ]
+        """The functions that its attributes name. A conditional's are in order of branch."""
+        names = [name for name, value in self.attrs.items() if _names_functions(value)]
+        names.sort(key=lambda name: (name != "then_branch", name))
+        values = [self.attrs[name] for name in names if not name.startswith("_")]
+        items = (x for value in values for x in (value if isinstance(value, list) else [value]))
+        return [x for x in items if isinstance(x, FunctionName)]
+
+
+def _names_functions(value: Any) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, FunctionName)
 
 
 class Signature:

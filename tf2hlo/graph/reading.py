@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tensorflow.python.eager import context
-from tensorflow.python.framework import op_def_registry
+from tensorflow.python.framework import errors_impl, op_def_registry
 
 from tf2hlo.expression import CompileError
 from tf2hlo.graph.attributes import FunctionName, decode_attribute, decode_dtype
 from tf2hlo.graph.dataflow import structured
 from tf2hlo.graph.gradients import gradient_graph
 from tf2hlo.graph.graph import Graph
+from tf2hlo.graph.implementations import Implementation, Selector, implementation_of
 from tf2hlo.graph.node import Endpoint, Node, Signature
 from tf2hlo.graph.sources import user_lines
 from tf2hlo.graph.workshop import Workshop
@@ -20,6 +22,9 @@ from tf2hlo.xla.ir.errors import ErrorCode, Source
 from tf2hlo.xla.ir.limits import LimitError
 
 Lines = Mapping[str, tuple[str, int]]
+
+# For each function of the process, since fetching one copies its constants.
+_implementations: dict[str, Implementation | None] = {}
 
 
 def from_concrete_function(function: Any) -> Graph:
@@ -32,9 +37,23 @@ def from_concrete_function(function: Any) -> Graph:
             return None
         return runtime.get_function_def(name), user_lines(runtime.get_graph_debug_info(name))
 
-    graph = Library(find)(function.name.decode())
+    graph = Library(find, marked=_marked_in_process)(function.name.decode())
     assert graph
     return graph
+
+
+def _marked_in_process() -> Iterator[Implementation]:
+    """TF chooses among all the functions that are alive, whichever graphs hold them."""
+    runtime = context.context()
+    names = set(runtime.list_function_names())
+    for name in _implementations.keys() - names:
+        _implementations.pop(name, None)
+    for name in names:
+        with contextlib.suppress(errors_impl.NotFoundError):  # It has died since.
+            if name not in _implementations:
+                _implementations[name] = implementation_of(runtime.get_function_def(name))
+            if found := _implementations.get(name):
+                yield found
 
 
 def from_graph_def(
@@ -61,6 +80,7 @@ def _read_graph(
         node = nodes.get(endpoint.node)
         if node is None or (node.output_ranges and endpoint.output >= len(node.output_dtypes)):
             raise CompileError(f"the graph has no tensor '{endpoint}'")
+    library.selector.select(nodes, fetches)
     dtypes = [nodes[feed.node].output_dtypes[feed.output] for feed in feeds]
     graph = Graph("graph", nodes, feeds, dtypes, fetches, list(control_outputs), library)
     return structured(graph, library.workshop)
@@ -71,7 +91,8 @@ def library_of(graph_def: Any) -> Library:
         f.signature.name: (f, {}) for f in graph_def.library.function
     }
     gradients = {x.function_name: x.gradient_func for x in graph_def.library.gradient}
-    return Library(functions.get, gradients)
+    marked = list(filter(None, map(implementation_of, graph_def.library.function)))
+    return Library(functions.get, gradients, lambda: marked)
 
 
 def parse_endpoint(name: str) -> Endpoint:
@@ -86,10 +107,13 @@ class Library:
         self,
         find: Callable[[str], tuple[Any, Lines] | None],
         gradients: Mapping[str, str] | None = None,
+        marked: Callable[[], Iterable[Implementation]] = tuple,
     ) -> None:
         self._find_stored, self._gradients = find, gradients or {}
+        self.selector = Selector(self._describe, marked)
         self._gradient_nodes: dict[str, Any] = {}  # By the name of the function that each calls.
         self._derived: dict[str, tuple[Any, Lines]] = {}  # The functions that gradients brought.
+        self._fetched: dict[str, tuple[Any, Lines]] = {}  # Until they are read.
         self._graphs: dict[str, Graph | None] = {}
         self._signatures: dict[str, Signature | None] = {}
         self.workshop = Workshop(self._signature)
@@ -104,12 +128,25 @@ class Library:
         if name in self._gradient_nodes:
             self._graphs[name] = self._read_gradient(self._gradient_nodes.pop(name))
         if name not in self._graphs:
-            found = self._find(name)
+            found = self._fetched.pop(name, None) or self._find(name)
             self._graphs[name] = found and structured(self._read_function(*found), self.workshop)
         return self._graphs[name]
 
+    def as_stored(self, name: str) -> Graph:
+        """With all its nodes, in TF's order, and TF 1's control flow as it is."""
+        found = self._find(name)
+        if found is None:
+            raise CompileError(f"there is no function {name!r}")
+        return self._read_function(*found)
+
     def _find(self, name: str) -> tuple[Any, Lines] | None:
         return self._find_stored(name) or self._derived.get(name)
+
+    def _describe(self, name: str) -> Implementation | None:
+        found = self._find(name)
+        if found and name not in self._graphs:
+            self._fetched[name] = found
+        return found and implementation_of(found[0])
 
     def _read_gradient(self, node_def: Any) -> Graph | None:
         if declared := self._gradients.get(node_def.attr["f"].func.name):
@@ -131,12 +168,14 @@ class Library:
 
         _connect(function.node_def, nodes, endpoint)
         signature = function.signature
+        results = [endpoint(function.ret[result.name]) for result in signature.output_arg]
+        self.selector.select(nodes, results)
         return Graph(
             signature.name,
             nodes,
             [Endpoint(argument.name) for argument in signature.input_arg],
             [decode_dtype(argument.type) for argument in signature.input_arg],
-            [endpoint(function.ret[result.name]) for result in signature.output_arg],
+            results,
             [function.control_ret[name] for name in signature.control_output],
             self,
         )
@@ -144,7 +183,7 @@ class Library:
     def read_nodes(self, node_defs: Iterable[Any], lines: Lines) -> dict[str, Node]:
         """The nodes without their inputs. One whose op is a function's name becomes a call."""
         nodes = {}
-        for node_def in node_defs:
+        for place, node_def in enumerate(node_defs):
             name, op = node_def.name, node_def.op
             source = Source(op, name, *lines.get(name, ()))
             try:
@@ -153,7 +192,7 @@ class Library:
                 raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, source) from None
             except (ValueError, TypeError) as error:
                 raise CompileError(f"an attribute is damaged: {error}", source=source) from None
-            node = nodes[name] = Node(name, op, attrs, source)
+            node = nodes[name] = Node(name, op, attrs, source, place=place)
             if signature := self._signature(op):
                 try:
                     signature.complete(node)

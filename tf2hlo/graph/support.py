@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tf2hlo.graph.graph import CALLS, Graph, Schedule
-from tf2hlo.graph.node import Node
+from tf2hlo.graph.graph import Graph, Schedule
+from tf2hlo.graph.node import CALLS, Node
 from tf2hlo.kernels.registry import find_kernel
 
 # Each result of these ops is that of their function, which is pruned to the results in use.

@@ -7,17 +7,20 @@ that lives between the passes, such as a loop's tensor lists, has to cross the o
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.eager import record
 from tensorflow.python.framework.auto_control_deps_utils import get_read_write_resource_inputs
-from tensorflow.python.ops import handle_data_util
+from tensorflow.python.ops import control_flow_util_v2, handle_data_util
 
+from tf2hlo.compiler import as_tf_errors, tf_error
+from tf2hlo.graph.sites import require_kept
 from tf2hlo.jit import tracer
 from tf2hlo.jit.specialisation import Slot, Snapshot, Specialisation
 from tf2hlo.jit.trace import Trace
+from tf2hlo.xla.ir.errors import ErrorCode
 
 
 class BackwardTrace(Trace):
@@ -34,13 +37,16 @@ class BackwardTrace(Trace):
             if isinstance(x, int) and _is_differentiable(forward.result_specs[x])
         }
         self._reshaped = {i for i, x in enumerate(forward.outputs) if x in forward.shapes}
-        arguments = trace.placeholders[: trace.argument_count]
-        self.live = [i for i, x in enumerate(arguments) if x.dtype == tf.resource]
+        self.live: list[int] = []
         self._snapshot_slots = forward.snapshot_slots
-        self._frozen, self._call_name = frozenset(trace.frozen()), ""
+        self._frozen, self._call_place = frozenset(trace.frozen()), 0
         options = dataclasses.replace(trace.options, freeze=False, fallback=False)
         super().__init__(self._differentiate(trace), options, trace.counts)
         self.fixed = dict(enumerate(forward.arguments))
+        sites = [slot[0] for slot in self._snapshot_slots if not isinstance(slot, int)]
+        if sites and self.outputs:
+            with as_tf_errors():
+                require_kept(sites, trace.graph, self.graph, self._call_place)
 
     def replay(self, snapshot: Snapshot) -> Snapshot:
         return {self._own_slot(slot): value for slot, value in snapshot.items()}
@@ -52,13 +58,14 @@ class BackwardTrace(Trace):
         return set(map(self._own_slot, self._snapshot_slots))
 
     def _own_slot(self, slot: Slot) -> Slot:
-        return slot if isinstance(slot, int) else (f"{self._call_name}/{slot[0]}", slot[1])
+        return slot if isinstance(slot, int) else ((self._call_place, 0, *slot[0]), slot[1])
 
     def _differentiate(self, trace: Trace) -> Any:
         concrete, count = trace.concrete, len(trace.placeholders)
         sources = [
             i for i in range(count) if _is_differentiable(trace.specs[i]) and i not in self._frozen
         ]
+        handed_on: set[int] = set()
 
         def backward(*inputs: Any) -> Sequence[Any]:
             seeds = list(inputs[count : count + len(self.outputs)])
@@ -71,31 +78,51 @@ class BackwardTrace(Trace):
             if not self.outputs:
                 return [None] * count
             call = ys[next(iter(self.outputs))].op
-            self._call_name = call.name
+            self._call_place = _place_of(call)
             seeds = [
                 tf.reshape(seed, tf.shape(ys[i])) if i in self._reshaped else seed
                 for i, seed in zip(self.outputs, seeds, strict=True)
             ]
             found = tf.gradients([ys[i] for i in self.outputs], [inputs[i] for i in sources], seeds)
-            _redirect_writes(call, concrete.graph, live)
+            for i, op, place in _uses_of_variables(call, concrete.graph):
+                handed_on.add(i)
+                if i in live:
+                    op._update_input(place, live[i])
             by_input = dict(zip(sources, found, strict=True))
             return [by_input.get(i) for i in range(count)]
 
         specs = [tf.TensorSpec(x.shape, x.dtype) for x in trace.placeholders]
         with tf.init_scope(), record.stop_recording(), tracer.tracing():
-            function = tf.function(backward, autograph=False)
-            again = [specs[i] for i in self.live]
-            return function.get_concrete_function(*specs, *self.outputs.values(), *again)
+            while True:
+                function = tf.function(backward, autograph=False)
+                again = [specs[i] for i in self.live]
+                traced = function.get_concrete_function(*specs, *self.outputs.values(), *again)
+                if (needed := sorted(handed_on - self._frozen)) == self.live:
+                    return traced
+                self.live = needed
 
 
-def _redirect_writes(call: Any, forward: Any, live: dict[int, Any]) -> None:
-    """The call hands its variables on to the gradient, which must update the live ones."""
-    places = {id(x): i for i, x in enumerate(forward.inputs) if i in live}
+def _place_of(op: Any) -> int:
+    """Among the nodes of its function, which the arguments are not."""
+    arguments = {x.op for x in op.graph.inputs}
+    return [x for x in op.graph.get_operations() if x not in arguments].index(op)
+
+
+def _uses_of_variables(call: Any, forward: Any) -> Iterator[tuple[int, Any, int]]:
+    """Each input that the call hands on to the gradient, and the node and place that take it."""
     for inner, handle in zip(forward.outputs, call.outputs, strict=False):
-        for op in handle.consumers() if id(inner) in places else ():
-            if handle in get_read_write_resource_inputs(op)[1]:
-                place = next(i for i, x in enumerate(op.inputs) if x is handle)
-                op._update_input(place, live[places[id(inner)]])
+        for op in set(handle.consumers()) if handle.dtype == tf.resource else ():
+            nodes = {x.name: x.node_def for x in forward.get_operations()}
+            try:
+                i = control_flow_util_v2.resource_input_index(
+                    inner.name, [x.name for x in forward.inputs], nodes, forward._functions
+                )
+            except ValueError:  # The function made this variable.
+                if handle in get_read_write_resource_inputs(op)[1]:
+                    cause = f"the gradient updates {inner.name!r}, a variable of the forward pass"
+                    raise tf_error(ErrorCode.UNIMPLEMENTED, cause) from None
+                continue
+            yield from [(i, op, place) for place, x in enumerate(op.inputs) if x is handle]
 
 
 def _is_differentiable(spec: Any) -> bool:

@@ -11,7 +11,12 @@ OP_NAME = "Tf2hloCall"
 
 
 class ArraySpec(ctypes.Structure):
-    _fields_ = (("type", c_int32), ("rank", c_int32), ("aliased", c_int32))
+    _fields_ = (
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("aliased", c_int32),
+        ("assigned_to", c_int32),
+    )
 
 
 class StateSpec(ctypes.Structure):
@@ -34,6 +39,7 @@ class TableEntry(ctypes.Structure):
         ("users", c_int64),
         ("next", c_void_p),
         ("gpu", c_void_p),
+        ("unseeded", c_char_p),
     )
 
 

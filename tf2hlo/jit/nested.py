@@ -25,9 +25,9 @@ def inline_program(ctx: XlaOpKernelContext) -> None:
         for i in range(input_count)
     ]
     arguments += [builder.read(cell).as_op(builder) for cell in states.values()]
-    outputs = []
+    outputs, updates = [], program.updates
     for place, result in enumerate(builder.untuple(builder.call(module.entry, arguments))):
-        overwritten = module.aliases.get(place)
+        overwritten = updates.get(place)
         if overwritten is None:
             outputs.append(result)
         elif overwritten in states:

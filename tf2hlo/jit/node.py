@@ -32,15 +32,9 @@ class EagerNode:
 
     def __call__(self, operands: list[Any]) -> list[Any]:
         self._program.prepare_call()
-        try:
-            outputs: list[Any] = quick_execute(
-                OP_NAME, self._output_count, operands, self._attributes, context.context()
-            )
-        except RuntimeError as error:
-            # Python notices Ctrl-C while TF builds the error of the run that it has stopped.
-            if "REPLACED BY KeyboardInterrupt" in str(error):
-                raise KeyboardInterrupt from None
-            raise
+        outputs: list[Any] = quick_execute(
+            OP_NAME, self._output_count, operands, self._attributes, context.context()
+        )
         return outputs
 
 
@@ -63,7 +57,7 @@ def add_shapeless_node(
         program=program.stored,
         placement=placement(program.backend),
     )
-    written = set(program.module.aliases.values())
+    written = set(program.updates.values())
     read = [i for i, x in enumerate(operands) if x.dtype == tf.resource and i not in written]
     set_int_list_attr(op, READ_ONLY_RESOURCE_INPUTS_ATTR, read)
     return op

@@ -12,13 +12,13 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tf2hlo.jit import garbage, gpu
+from tf2hlo.jit import garbage, gpu, interrupts
 from tf2hlo.jit.library import CompileHook, address_of, library_path, load_library
 from tf2hlo.jit.table import Registration
 from tf2hlo.xla import backends
@@ -43,7 +43,11 @@ class Program:
     """A module that is compiled on its first run, and whose code dies with it at the latest.
 
     The module's last parameters are the states of random nodes, which the op's kernel keeps. Each
-    starts from its entry of `initial_states`, or from random bits where that is None.
+    starts from its entry of `initial_states`, or from random bits where that is None. `unseeded`
+    names such a node.
+
+    `assignments` maps results to the variables, among the parameters, that take them. Unlike the
+    module's aliases, they may change a variable's sizes.
     """
 
     def __init__(
@@ -53,15 +57,23 @@ class Program:
         backend: str,
         counts: CacheInfo,
         key: bytes | None = None,
+        assignments: Mapping[int, int] | None = None,
+        unseeded: str = "",
     ) -> None:
         _install_hook()
         self.module, self.initial_states, self.backend = module, initial_states, backend
+        self.assignments, self.unseeded = dict(assignments or {}), unseeded
         self.key = key or uuid.uuid4().hex.encode()
         self.executable: Executable | None = None
         self._gpu: int | None = None  # TF's number for the one that it was made for.
         self._for_gpus: dict[int, Program] = {}
         self._counts = counts
         _programs[self.key] = self
+
+    @property
+    def updates(self) -> dict[int, int]:
+        """From each result that a parameter takes, to that parameter."""
+        return {**self.module.aliases, **self.assignments}
 
     def compile(self) -> Executable:
         with _compiling:
@@ -75,7 +87,9 @@ class Program:
     def _load(self) -> Executable:
         with gpu.selected(self._gpu):
             executable = backends.compile(self.module, self.backend)
-        registration = Registration(self.key, executable, self.initial_states)
+        registration = Registration(
+            self.key, executable, self.initial_states, self.assignments, self.unseeded
+        )
         self._retire = weakref.finalize(self, registration.retire)
         self._retire.atexit = False
         if executable.from_disk:
@@ -104,7 +118,15 @@ class Program:
         with _compiling:
             if number not in self._for_gpus:
                 key = b"%s%s%d" % (self.key, gpu.ON_GPU, number)
-                placed = Program(self.module, self.initial_states, "gpu", self._counts, key)
+                placed = Program(
+                    self.module,
+                    self.initial_states,
+                    "gpu",
+                    self._counts,
+                    key,
+                    self.assignments,
+                    self.unseeded,
+                )
                 placed._gpu, self._for_gpus[number] = number, placed
             return self._for_gpus[number]
 
@@ -118,6 +140,7 @@ class Program:
         """One line of JSON, then the module's text."""
         states = [None if x is None else x.tobytes().hex() for x in self.initial_states]
         header = {"version": FORMAT_VERSION, "backend": self.backend, "states": states}
+        header |= {"assignments": list(self.assignments.items()), "unseeded": self.unseeded}
         return f"{json.dumps(header)}\n{print_module(self.module, compact=True)}".encode()
 
     @staticmethod
@@ -135,7 +158,24 @@ class Program:
             digits and np.frombuffer(bytes.fromhex(digits), shape.dtype).reshape(shape.static_dims)
             for digits, shape in zip(states, shapes, strict=True)
         ]
-        return Program(module, initial, header["backend"], CacheInfo(), key)
+        assignments = dict(header.get("assignments", ()))
+        _check_assignments(module, assignments, len(parameters) - len(states))
+        unseeded = str(header.get("unseeded", ""))
+        return Program(module, initial, header["backend"], CacheInfo(), key, assignments, unseeded)
+
+
+def _check_assignments(module: HloModule, assignments: Mapping[int, int], inputs: int) -> None:
+    results, taken = list(module.entry.root.shape.leaves()), set(module.aliases.values())
+    for result, parameter in assignments.items():
+        if (
+            result not in range(len(results))
+            or parameter not in range(inputs)
+            or result in module.aliases
+            or parameter in taken
+            or results[result].dtype != module.entry.parameters[parameter].shape.dtype
+        ):
+            raise ValueError(f"its parameter {parameter} cannot take its result {result}")
+        taken.add(parameter)
 
 
 _programs: weakref.WeakValueDictionary[bytes, Program] = weakref.WeakValueDictionary()
@@ -171,6 +211,7 @@ def _install_hook() -> None:
     slot = ctypes.c_void_p.in_dll(load_library(), "tf2hlo_op_compile_hook")
     users = ctypes.c_int.in_dll(load_library(), "tf2hlo_op_hook_users")
     slot.value = address_of(_compile_hook)
+    interrupts.install()
     os.register_at_fork(after_in_child=lambda: setattr(users, "value", 0))
 
     @atexit.register

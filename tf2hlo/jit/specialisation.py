@@ -10,13 +10,14 @@ from typing import Any
 import tensorflow as tf
 
 from tf2hlo.compiler import Argument, CompilationResult, ResourceOutput
+from tf2hlo.graph.node import Site
 from tf2hlo.jit.program import CacheInfo, Program
 from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.shape import Shape
 
-# Names a parameter: the index of an input, or a random node's name and a count among its namesakes.
-Slot = int | tuple[str, int]
+# Names a parameter: the index of an input, or a random node's site and which of its states.
+Slot = int | tuple[Site, int]
 # Tensors that stand in for variables and for the states of random nodes.
 Snapshot = Mapping[Slot, Any]
 
@@ -47,14 +48,20 @@ class Specialisation:
         writes.update(result.updates.items())
         lost = {place for slot, place in writes.items() if slot in replayed}
         module, all_results = result.module, list(result.module.entry.root.shape.leaves())
+        kept = [place for place in range(len(all_results)) if place not in lost]
         if self.replayed:
             order = {slot: i for i, slot in enumerate([*result.parameters, *states])}
-            kept = [place for place in range(len(all_results)) if place not in lost]
             module = _rearranged(module, [order[slot] for slot in self.slots], kept)
         initial = [None if states[s].entropy else states[s].initial for s in own_states]
-        self.program = Program(module, initial, backend, counts)
+        assignments = {
+            kept.index(place): self.slots.index(i)
+            for i, place in result.updates.items()
+            if place not in lost and place not in result.module.aliases
+        }
+        unseeded = next((states[s].name for s in own_states if states[s].entropy), "")
+        self.program = Program(module, initial, backend, counts, None, assignments, unseeded)
 
-        absent = lost.union(result.module.aliases)
+        absent = set(writes.values())
         places = [place for place in range(len(all_results)) if place not in absent]
         output_of = {place: i for i, place in enumerate(places)}
         self.result_specs = [_spec_of(all_results[place]) for place in places]
@@ -62,8 +69,6 @@ class Specialisation:
         self.outputs = [
             x if isinstance(x, ResourceOutput) else output_of[x] for x in result.outputs
         ]
-        # The op cannot give a variable another shape, so TF assigns these results.
-        self.assignments = {i: output_of[x] for i, x in result.updates.items() if x in output_of}
         # An output whose rank varies leaves the op with its shape beside it.
         self.shapes = {output_of[x]: output_of[shape] for x, shape in result.shapes.items()}
         self.outputs_are_results = self.outputs == list(range(len(places)))
@@ -82,16 +87,8 @@ class Specialisation:
         values = dict(zip(self.slots, op_outputs[len(self.result_specs) :], strict=False))
         return {slot: values[slot] for slot in self.snapshot_slots}
 
-    def assign(self, inputs: Any, op_outputs: Sequence[Any]) -> list[Any]:
-        """Makes the updates that the op could not. In a graph, gives their nodes."""
-        return [
-            tf.raw_ops.AssignVariableOp(resource=inputs[index], value=op_outputs[output])
-            for index, output in self.assignments.items()
-        ]
-
     def finish(self, inputs: Sequence[Any], op_outputs: Sequence[Any]) -> list[Any]:
         """The graph's outputs."""
-        self.assign(inputs, op_outputs)
         results = list(op_outputs)
         for output, shape in self.shapes.items():
             results[output] = tf.reshape(results[output], results[shape])
@@ -102,11 +99,11 @@ class Specialisation:
 
 
 def _state_slots(result: CompilationResult) -> list[Slot]:
-    seen: collections.Counter[str] = collections.Counter()
+    seen: collections.Counter[Site] = collections.Counter()
     slots: list[Slot] = []
-    for state in result.states:
-        slots.append((state.name, seen[state.name]))
-        seen[state.name] += 1
+    for site in result.sites:
+        slots.append((site, seen[site]))
+        seen[site] += 1
     return slots
 
 

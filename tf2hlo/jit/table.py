@@ -1,7 +1,7 @@
 """Puts executables in the op's table, and takes them out once no kernel uses them."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,14 @@ class Registration:
     """An entry of the table, with all that it points to."""
 
     def __init__(
-        self, key: bytes, executable: Executable, initial_states: Sequence[np.ndarray | None]
+        self,
+        key: bytes,
+        executable: Executable,
+        initial_states: Sequence[np.ndarray | None],
+        assignments: Mapping[int, int],
+        unseeded: str,
     ) -> None:
-        """The last parameters are states. One whose initial value is None takes random bits."""
+        """The arguments mean what they mean to `Program`."""
         remove_retired()
         parameters, results = executable.parameter_shapes, list(executable.result_shape.leaves())
         input_count = len(parameters) - len(initial_states)
@@ -33,14 +38,17 @@ class Registration:
             run=address_of(self._run),
             release=address_of(release),
             program=program,
-            parameters=_array_specs(parameters, set(executable.aliases.values())),
+            parameters=_array_specs(
+                parameters, {*executable.aliases.values(), *assignments.values()}, {}
+            ),
             states=(StateSpec * len(initial_states))(*states),
-            results=_array_specs(results, set(executable.aliases)),
+            results=_array_specs(results, set(executable.aliases), assignments),
             input_count=input_count,
             state_count=len(initial_states),
             result_count=len(results),
             threads=tf.config.threading.get_intra_op_parallelism_threads() or threads,
             gpu=gpu.driver_address(executable),
+            unseeded=unseeded.encode(errors="replace"),
         )
         _registered.add(self)
         load_library().tf2hlo_op_add(ctypes.byref(self._entry))
@@ -77,9 +85,14 @@ def _entry_points(executable: Any) -> tuple[Any, Any, int | None, int]:
     return run, release, executable.program_address, native.default_threads()
 
 
-def _array_specs(shapes: Sequence[Shape], aliased: set[int]) -> Any:
+def _array_specs(shapes: Sequence[Shape], aliased: set[int], assignments: Mapping[int, int]) -> Any:
     specs = [
-        ArraySpec(tf.as_dtype(shape.dtype).as_datatype_enum, shape.rank, i in aliased)
+        ArraySpec(
+            tf.as_dtype(shape.dtype).as_datatype_enum,
+            shape.rank,
+            i in aliased,
+            assignments.get(i, -1),
+        )
         for i, shape in enumerate(shapes)
     ]
     return (ArraySpec * len(specs))(*specs)

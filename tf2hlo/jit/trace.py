@@ -48,8 +48,8 @@ class Trace:
         # Inputs whose description does not depend on the call: frozen ones, for example.
         self.fixed: dict[int, Argument] = {}
         with as_tf_errors():
-            self._graph = from_concrete_function(concrete)
-            self._unsupported = unsupported_nodes(self._graph)
+            self.graph = from_concrete_function(concrete)
+            self._unsupported = unsupported_nodes(self.graph)
         self._split: SplitFunction | None = None
         self._is_refused = False  # Whether it has failed to compile whole.
         self._resources = [i for i, x in enumerate(self.placeholders) if x.dtype == tf.resource]
@@ -87,7 +87,7 @@ class Trace:
                 reject_nodes([node for node in self._unsupported if not is_collective(node)])
             if is_distributed or (self.options.fallback and not self.compiles(inputs)):
                 with as_tf_errors():
-                    require_within_limits(self._graph)
+                    require_within_limits(self.graph)
                 self._is_refused = True
         return self._is_refused
 
@@ -117,7 +117,7 @@ class Trace:
                 ]
                 try:
                     compiler = XlaCompiler(True, may_assume_ranks=not self.options.fallback)
-                    result = compiler.compile(self._graph, arguments)
+                    result = compiler.compile(self.graph, arguments)
                 except NeedsConstant as need:
                     self._note(need, arguments)
                     continue

@@ -11,6 +11,7 @@ from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.python.framework import op_def_registry
 
 from tf2hlo.graph.attributes import named_functions
+from tf2hlo.graph.implementations import BACKWARD_NAME, FORWARD_NAME, INTERFACE
 from tf2hlo.model.files import ModelError
 from tf2hlo.model.nodes import producer
 from tf2hlo.model.pruning import Pruned
@@ -62,6 +63,9 @@ def _with_own_names(source: Any) -> Any:
     new = {f.signature.name: f"{f.signature.name}_{digest}" for f in library.function}
     for function in library.function:
         function.signature.name = new[function.signature.name]
+        for key in (INTERFACE, FORWARD_NAME, BACKWARD_NAME):
+            if key in function.attr and function.attr[key].s:
+                function.attr[key].s += f"_{digest}".encode()
     for pair in library.gradient:
         pair.function_name = new[pair.function_name]
         pair.gradient_func = new.get(pair.gradient_func, pair.gradient_func)
@@ -83,9 +87,15 @@ def inferred_shapes(graph_def: Any, tensors: Sequence[str]) -> list[Any]:
 def run_session(
     pruned: Pruned, feeds: Mapping[str, Any], tensors: Sequence[str], targets: Sequence[str]
 ) -> list[np.ndarray]:
-    """TF's own answers, with Grappler off."""
+    """TF's own answers, with Grappler off but for its choice among implementations."""
     config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
-    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    rewrites = config.graph_options.rewrite_options
+    functions = pruned.graph_def.library.function
+    ops = {node.op for node in _all_nodes(pruned.graph_def)}
+    if "DeviceIndex" in ops or any(INTERFACE in function.attr for function in functions):
+        _keep_only_the_selector(rewrites)
+    else:
+        rewrites.disable_meta_optimizer = True
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     graph_def = GraphDef()
     graph_def.CopyFrom(pruned.graph_def)
@@ -108,6 +118,16 @@ def run_session(
         except tf.errors.OpError as error:
             raise ModelError(f"TensorFlow cannot run the model: {first_cause(error)}") from None
     return [np.asarray(result) for result in results]
+
+
+def _keep_only_the_selector(rewrites: Any) -> None:
+    """And the pruning of identities, without which it swaps a function but not its gradient."""
+    toggle = rewrites.DESCRIPTOR.fields_by_name["implementation_selector"].enum_type
+    for field in rewrites.DESCRIPTOR.fields:
+        if field.enum_type is toggle:
+            setattr(rewrites, field.name, rewrites.OFF)
+    rewrites.implementation_selector, rewrites.min_graph_nodes = rewrites.ON, -1
+    rewrites.memory_optimization = rewrites.NO_MEM_OPT
 
 
 def first_cause(error: Any) -> str:

@@ -14,6 +14,7 @@ from tensorflow.core.framework.graph_pb2 import GraphDef
 from tf2hlo.graph import Endpoint, parse_endpoint
 from tf2hlo.graph.attributes import decode_tensor
 from tf2hlo.graph.gradients import reachable_functions
+from tf2hlo.graph.implementations import INTERFACE
 from tf2hlo.model.files import ModelError
 from tf2hlo.model.nodes import (
     ancestors,
@@ -95,11 +96,25 @@ def _unplace(node: Any) -> None:
         del node.attr["_class"]
 
 
+def _in_reach(nodes: list[Any], functions: Mapping[str, Any]) -> list[Any]:
+    """The functions that the nodes call, and those that may be chosen in their place."""
+    peers: dict[bytes, list[str]] = {}
+    for name, function in functions.items():
+        if interface := attribute(function, INTERFACE).s:
+            peers.setdefault(interface, []).append(name)
+    while True:
+        found = list(reachable_functions(nodes, functions.get))
+        more = [name for x in found for name in peers.pop(attribute(x, INTERFACE).s, ())]
+        if not more:
+            return found
+        nodes = [*nodes, *(new_node("", name) for name in more)]
+
+
 def _copy_functions(library: Any, target: Any) -> None:
     functions = {function.signature.name: function for function in library.function}
     # A gradient may be called without being named by any node.
     gradients = [new_node("", pair.gradient_func) for pair in library.gradient]
-    target.library.function.extend(reachable_functions([*target.node, *gradients], functions.get))
+    target.library.function.extend(_in_reach([*target.node, *gradients], functions))
     kept = {function.signature.name for function in target.library.function}
     target.library.gradient.extend(x for x in library.gradient if x.function_name in kept)
     for function in target.library.function:

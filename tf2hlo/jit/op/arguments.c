@@ -23,6 +23,7 @@ enum {
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local TF_Tensor *last_copied;
 static _Thread_local frame *opening;  // TensorFlow's callbacks take no argument of ours.
+static atomic_uint resizes;           // How often any variable has been given other sizes.
 
 bool fail(TF_Status *status, int code, const char *format, ...) {
   char message[512];
@@ -160,6 +161,12 @@ static int *cell_for(const frame *f, int *cells, size_t count, const void *buffe
   return &cells[at];
 }
 
+static bool fail_for_twins(frame *f, int first, int second) {
+  return fail(f->status, TF_INVALID_ARGUMENT,
+              "inputs %d and %d are one variable, which is updated, but the graph around the "
+              "compiled function takes them for two", first, second);
+}
+
 // Two handles that a graph takes for different variables may turn out to be one.
 static bool updated_variables_differ(frame *f) {
   size_t count = 4 * (size_t)f->variable_count + 1;
@@ -174,18 +181,57 @@ static bool updated_variables_differ(frame *f) {
     if (!a->bytes) continue;
     int *cell = cell_for(f, cells, count, f->buffers[i]), twin = *cell;
     if (twin < 0 && a->replaced) twin = *cell_for(f, cells, count, tf.TensorData(a->replaced));
-    if (twin >= 0 && (specs[i].aliased || specs[twin].aliased))
-      ok = fail(f->status, TF_INVALID_ARGUMENT,
-                "inputs %d and %d are one variable, which is updated, but the graph around the "
-                "compiled function takes them for two", twin, i);
+    if (twin >= 0 && (specs[i].aliased || specs[twin].aliased)) ok = fail_for_twins(f, twin, i);
     *cell = i;
   }
   free(cells);
   return ok;
 }
 
-static bool open_variables(frame *f) {
-  bool all_sparse = false;
+static bool fail_for_layout(frame *f, int i) {
+  return fail(f->status, TF_UNIMPLEMENTED,
+              "with this version of TensorFlow, the variable at input %d needs a fixed shape", i);
+}
+
+static bool open_for_assignment(frame *f, int i) {
+  int k = 0;
+  while (f->variables[k] != i) k++;
+  void *variable = locked_variable(f->locks, k);
+  for (int other = 0; other < f->variable_count; other++)  // Empty ones have no buffer to compare.
+    if (other != k && locked_variable(f->locks, other) == variable)
+      return fail_for_twins(f, f->variables[other], i);
+  const array_spec *spec = &f->executable->parameters[i];
+  argument *a = &f->arguments[i];
+  a->value = tensor_inside(variable, spec->type, spec->rank, a->sizes);
+  return a->value || fail_for_layout(f, i);
+}
+
+void assign_variable(frame *f, int i, const TF_Tensor *result, const int64_t *sizes) {
+  const argument *a = &f->arguments[i];
+  int rank = tf.NumDims(result);
+  size_t bytes = tf.TensorByteSize(result);
+  bool fits = rank == f->executable->parameters[i].rank &&
+              !memcmp(sizes, a->sizes, rank * sizeof *sizes);
+  // The result itself will not do: an output may share it, and TensorFlow updates only its own.
+  TF_AllocatorAttributes on_device = {offsetof(TF_AllocatorAttributes, on_host) + 1, false};
+  TF_Tensor *resized =
+      fits ? NULL
+           : tf.AllocateTemp(f->context, tf.TensorType(result), sizes, rank, &on_device, f->status);
+  if (!fits && !resized) return;
+  if (bytes)
+    copy_bytes(f, fits ? f->buffers[i] : tf.TensorData(resized), tf.TensorData(result), bytes);
+  if (f->copy_error) fail_on_gpu(f, f->copy_error);
+  if (!resized) return;
+  if (!f->copy_error && !swap_tensors(a->value, resized, sizes)) fail_for_layout(f, i);
+  resizes++;
+  tf.DeleteTensor(resized);
+}
+
+static void close_variables(frame *f);
+
+static bool open_variables(frame *f, bool may_hold) {
+  bool all_sparse = false, holds = false;
+  unsigned resizes_before = resizes;
   for (int k = 0; k < f->variable_count; k++) {
     int i = f->variables[k];
     if (f->executable->parameters[i].aliased) {
@@ -193,20 +239,30 @@ static bool open_variables(frame *f) {
       all_sparse |= is_sparse(f, i);
     }
   }
-  for (int k = 0; k < f->variable_count && !all_sparse; k++) {
+  for (int k = 0; k < f->variable_count && may_hold && !all_sparse; k++) {
     int i = f->variables[k];
-    if (!f->executable->parameters[i].aliased && is_sparse(f, i) && !hold_sparse_variable(f, i))
-      return false;
+    if (f->executable->parameters[i].aliased || !is_sparse(f, i)) continue;
+    if (!hold_sparse_variable(f, i)) return false;
+    holds = true;
   }
   tf.MaybeLockVariableInputMutexesInOrder(f->context, f->exclusive, all_sparse, f->variables,
                                           f->variable_count, copy_buffer, &f->locks, f->status);
   if (last_copied) tf.DeleteTensor(take_copied());
   bool ok = tf.GetCode(f->status) == TF_OK;
+  if (ok && holds && resizes != resizes_before) {  // What is held may be a former value.
+    close_variables(f);
+    return open_variables(f, false);
+  }
   if (!f->exclusive) pthread_mutex_lock(&turn);
   for (int k = 0; ok && k < f->variable_count; k++)
     ok = open_locked_variable(f, f->variables[k], all_sparse);
   if (!f->exclusive) pthread_mutex_unlock(&turn);
-  return ok && (!f->exclusive || updated_variables_differ(f));
+  if (!ok || !f->exclusive) return ok;
+  for (int r = 0; ok && r < f->executable->result_count; r++) {
+    int i = f->executable->results[r].assigned_to;
+    ok = i < 0 || open_for_assignment(f, i);
+  }
+  return ok && updated_variables_differ(f);
 }
 
 bool open_arguments(frame *f) {
@@ -218,7 +274,7 @@ bool open_arguments(frame *f) {
     else if (!open_tensor(f, i))
       return false;
   }
-  if (f->variable_count && !open_variables(f)) return false;
+  if (f->variable_count && !open_variables(f, true)) return false;
   return !f->copy_error || fail_on_gpu(f, f->copy_error);
 }
 
@@ -232,13 +288,23 @@ static void wait_for_readers(frame *f, int variable) {
   tf.DeleteStatus(status);
 }
 
-void close_arguments(frame *f) {
+static void close_variables(frame *f) {
   if (f->locks) tf.ReleaseVariableInputLockHolder(f->locks);
-  for (int i = 0; i < f->executable->input_count; i++) {
+  for (int k = 0; k < f->variable_count; k++) {
+    int i = f->variables[k];
     argument *a = &f->arguments[i];
     if (a->held) tf.DeleteTensor(a->held);
+    a->held = NULL;
     if (!a->replaced) continue;
     if (!(f->exclusive && f->locks) && tf.TensorByteSize(a->replaced)) wait_for_readers(f, i);
     tf.DeleteTensor(a->replaced);
+    a->replaced = NULL;
   }
+  f->locks = NULL;
+}
+
+void close_arguments(frame *f) {
+  close_variables(f);
+  for (int i = 0; i < f->executable->input_count; i++)
+    if (f->arguments[i].held) tf.DeleteTensor(f->arguments[i].held);
 }

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "internals.h"
 #include "table.h"
 #include "tensorflow.h"
 
@@ -13,6 +14,7 @@ typedef struct {
   bool is_variable;
   TF_Tensor *held;      // Keeps the buffer alive, where no lock does.
   TF_Tensor *replaced;  // The variable's former buffer, if TensorFlow copied it.
+  cpp_tensor *value;    // The variable's own tensor, if a result may replace it.
 } argument;
 
 typedef struct {
@@ -41,6 +43,8 @@ size_t bytes_of(const array_spec *, const int64_t *sizes);
 
 // Locks the variables, and fills in the inputs' buffers and sizes.
 bool open_arguments(frame *);
+// Gives a variable that is still locked a result of the run, which has these sizes.
+void assign_variable(frame *, int input, const TF_Tensor *result, const int64_t *sizes);
 // Follows `open_arguments`, whether or not that succeeded.
 void close_arguments(frame *);
 // Copies a parameter's present value to its snapshot output.

@@ -1,8 +1,8 @@
 // Tf2hloCall: runs the executable that `key` names.
 //
 // Its inputs are the program's parameters, as tensors or variables; further inputs are there only
-// to receive gradients. Its outputs are the results that overwrite no parameter. Further outputs
-// are a snapshot: the value that each parameter had before the call, which gradients start from.
+// to receive gradients. Its outputs are the results that no parameter takes. Further outputs are
+// a snapshot: the value that each parameter had before the call, which gradients start from.
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
@@ -104,9 +104,13 @@ static executable *acquire_for_gpu(const kernel *k, int number, TF_Status *statu
   return found;
 }
 
+static bool is_output(const array_spec *result) {
+  return !result->aliased && result->assigned_to < 0;
+}
+
 static int plain_result_count(const executable *e) {
   int count = 0;
-  for (int i = 0; i < e->result_count; i++) count += !e->results[i].aliased;
+  for (int i = 0; i < e->result_count; i++) count += is_output(&e->results[i]);
   return count;
 }
 
@@ -116,7 +120,7 @@ static bool node_fits(const executable *e, TF_OpKernelContext *context, TF_Statu
   bool fits = tf.NumInputs(context) >= e->input_count &&
               (outputs == plain || outputs == plain + e->input_count + e->state_count);
   for (int i = 0; fits && i < e->result_count; i++)
-    if (!e->results[i].aliased)
+    if (is_output(&e->results[i]))
       fits = tf.ExpectedOutputDataType(context, next++) == e->results[i].type;
   for (int i = 0; fits && next < outputs; i++)
     fits = tf.ExpectedOutputDataType(context, next++) == e->parameters[i].type;
@@ -132,7 +136,12 @@ static bool start_states(kernel *k, const executable *e, TF_Status *status) {
   char *at = k->states = aligned_alloc(64, bytes);
   if (!at) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
   for (const state_spec *s = e->states; s < e->states + e->state_count; at += state_stride(s++)) {
-    if (s->initial) memcpy(at, s->initial, s->bytes);
+    if (s->initial)
+      memcpy(at, s->initial, s->bytes);
+    else if (determinism_is_required())  // TensorFlow too asks only when it makes a kernel.
+      return fail(status, TF_INVALID_ARGUMENT,
+                  "When determinism is enabled, random ops must have a seed specified, and the "
+                  "node '%s' has none; call tf.random.set_seed", e->unseeded);
     for (int64_t done = 0; !s->initial && done < s->bytes; done += 256)
       if (getentropy(at + done, s->bytes - done < 256 ? s->bytes - done : 256))
         return fail(status, TF_INTERNAL, "the system gives no random bits");
@@ -181,7 +190,12 @@ static void set_outputs(frame *f, const tf2hlo_call *call, void *const *owners) 
       fail(f->status, TF_INTERNAL, "TensorFlow refused result %d", i);
       continue;
     }
-    if (tf.GetCode(f->status) == TF_OK) tf.SetOutput(f->context, next++, tensor, f->status);
+    if (tf.GetCode(f->status) == TF_OK) {
+      if (is_output(spec))
+        tf.SetOutput(f->context, next++, tensor, f->status);
+      else
+        assign_variable(f, spec->assigned_to, tensor, sizes);
+    }
     tf.DeleteTensor(tensor);
   }
 }
@@ -250,6 +264,7 @@ static void unknown_shapes(TF_ShapeInferenceContext *context, TF_Status *status)
 
 __attribute__((constructor)) static void register_op(void) {
   const char *missing = find_tensorflow();
+  if (!missing) missing = find_internals();
   if (missing) {
     fprintf(stderr, "tf2hlo: cannot register " OP_NAME ": this process has no %s\n", missing);
     return;

@@ -12,7 +12,9 @@
 typedef struct {
   int32_t type;  // TensorFlow's number for it.
   int32_t rank;
-  int32_t aliased;  // The parameter is overwritten, or the result overwrites a parameter.
+  int32_t aliased;  // The parameter is updated, or the result overwrites a parameter.
+  // The variable that takes this result after the run, with whatever sizes it has. Else -1.
+  int32_t assigned_to;
 } array_spec;
 
 // A parameter that lives in the op's kernel: the counter of a stateful random node.
@@ -34,6 +36,7 @@ typedef struct executable {
   int64_t users;
   struct executable *next;
   struct gpu *gpu;  // NULL unless it runs on one. Then `release` takes a block, not an output.
+  const char *unseeded;  // The name of a node whose state starts as random bits.
 } executable;
 
 // Compiles a stored program and acquires it. Returns 0, or a status code and a message.

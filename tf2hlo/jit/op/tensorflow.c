@@ -11,11 +11,15 @@
 
 struct tf_api tf;
 
+static void *framework;
+
+void *tensorflow_symbol(const char *name) { return dlsym(framework, name); }
+
 const char *find_tensorflow(void) {
-  void *framework = dlopen(FRAMEWORK, RTLD_NOW | RTLD_NOLOAD);
+  framework = dlopen(FRAMEWORK, RTLD_NOW | RTLD_NOLOAD);
   if (!framework) return FRAMEWORK;
 #define TF_FIND(result, name, ...) \
-  if (!(tf.name = dlsym(framework, "TF_" #name))) return "TF_" #name;
+  if (!(tf.name = tensorflow_symbol("TF_" #name))) return "TF_" #name;
   TF_FUNCTIONS(TF_FIND)
   return NULL;
 }

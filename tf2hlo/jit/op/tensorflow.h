@@ -29,6 +29,7 @@ enum {
   TF_INVALID_ARGUMENT = 3,
   TF_RESOURCE_EXHAUSTED = 8,
   TF_FAILED_PRECONDITION = 9,
+  TF_UNIMPLEMENTED = 12,
   TF_INTERNAL = 13,
 };
 
@@ -105,5 +106,7 @@ extern struct tf_api {
 
 // Fills `tf`. Returns NULL, or the name of what this process lacks.
 const char *find_tensorflow(void);
+// Once that has succeeded: any symbol of the same library, or NULL.
+void *tensorflow_symbol(const char *name);
 
 #endif

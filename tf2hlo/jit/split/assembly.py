@@ -15,6 +15,7 @@ from tensorflow.python.ops import handle_data_util
 
 from tf2hlo.graph import Endpoint
 from tf2hlo.graph.attributes import named_functions
+from tf2hlo.graph.node import BRANCHES
 from tf2hlo.jit.node import add_shapeless_node
 from tf2hlo.jit.options import Options
 from tf2hlo.jit.program import CacheInfo
@@ -22,7 +23,6 @@ from tf2hlo.jit.split.functions import Functions
 from tf2hlo.jit.split.plan import Cluster, Plan
 from tf2hlo.jit.split.steps import LOOPS, Input, Step, Value
 
-_BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
 _DATASET_LOOPS = ("ReduceDataset", "ScanDataset")  # What AutoGraph makes of `for x in dataset`.
 _STALE_ATTRIBUTES = ("_class", "_gradient_op_type", "_output_shapes")
 
@@ -110,9 +110,8 @@ class _Assembly:
         with self.graph.device(cluster.device or None):
             op = add_shapeless_node(compiled, list(inputs.values()), snapshot=False)
             op._add_control_inputs(before)
-            done = [op, *compiled.assign(inputs, op.outputs)]
         op._tf2hlo_origin = compiled  # The graph keeps the program alive.
-        self._done.update((step.node.name, done) for step in cluster.steps)
+        self._done.update((step.node.name, [op]) for step in cluster.steps)
         outputs = (op.outputs[index] for index in compiled.outputs)
         self._tensors.update(zip(cluster.outputs, outputs, strict=True))
 
@@ -131,7 +130,7 @@ class _Assembly:
     def _copy(self, step: Step, inputs: list[Any]) -> Any:
         node_def = step.op.node_def
         kind = node_def.op
-        if kind in (*LOOPS, *_BRANCHES, *_DATASET_LOOPS) and not step.is_dataflow:
+        if kind in (*LOOPS, *BRANCHES, *_DATASET_LOOPS) and not step.is_dataflow:
             for named in named_functions(node_def):
                 function = self._splitter.split(named.name, self._body_inputs(step))
                 self.graph._add_function_recursive(function)
@@ -149,7 +148,7 @@ class _Assembly:
     def _body_inputs(self, step: Step) -> list[Input]:
         """What is known of the last inputs of a node's functions."""
         node = step.node
-        if node.op in _BRANCHES:
+        if node.op in BRANCHES:
             return list(map(self._passed_on, node.inputs[1:]))
         if node.op in _DATASET_LOOPS:
             return [self._passed_on(node.inputs[i]) for i in node.input_ranges["other_arguments"]]

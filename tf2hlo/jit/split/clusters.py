@@ -14,6 +14,7 @@ from tf2hlo.jit.split.trial import reason_to_refuse, shown
 
 # TF does these without touching the elements, so a cluster of nothing else would be a loss.
 _MOVES = ("AssignVariableOp", "Identity", "IdentityN", "NoOp", "ReadVariableOp")
+_READS = {"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape"}
 
 
 class Group(NamedTuple):
@@ -111,7 +112,11 @@ class Clustering:
                 leaves = any(places[x] != place for x in self.readers.get(value, ()))
                 is_first = all(places[x] != place for x in self._flat.before(step))
                 if is_first and (leaves or value in self._returned):
-                    places[name] = place[0] - 1, None
+                    # A cluster that may update the variable must read it under the same lock.
+                    users = self.readers[step.node.inputs[0]]
+                    ops = {self._flat.steps[x].node.op for x in users if places[x] == place}
+                    if ops <= _READS:
+                        places[name] = place[0] - 1, None
 
 
 def _running_together(steps: Iterable[Step]) -> Iterable[list[str]]:

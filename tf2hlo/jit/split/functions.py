@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager import record
+from tensorflow.core.framework.node_def_pb2 import NodeDef
+from tensorflow.python.eager import context, record
+from tensorflow.python.eager.polymorphic_function.atomic_function import AtomicFunction
 from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
 from tensorflow.python.ops import handle_data_util
 
@@ -33,7 +35,7 @@ class Functions:
     def building(self) -> Iterator[None]:
         """A scope that knows the functions, but not the caller's devices, strategy or tapes."""
         scope = tf.Graph()
-        scope._functions = dict(self._by_name)
+        scope._functions = self._by_name
         with scope.as_default(), record.stop_recording():
             yield
 
@@ -46,7 +48,7 @@ class Functions:
         """A `FuncGraph` with all that is known of its shapes, given those of its last inputs."""
         key = name, repr(last_shapes)
         if key not in self._imported:
-            function = self._by_name[name]
+            function = self._function(name)
             try:
                 graph = _imported(function.cached_definition, last_shapes)
             except ValueError:  # It fails for these shapes, which only a run that gets there shows.
@@ -55,6 +57,19 @@ class Functions:
                 _take_shapes(graph, traced)
             self._imported[key] = graph
         return self._imported[key]
+
+    def _function(self, name: str) -> Any:
+        """One that was chosen for its `api_implements` may belong to no graph of ours."""
+        if name not in self._by_name:
+            runtime = context.context()
+
+            def find(name: str) -> Any:
+                return runtime.get_function_def(name) if runtime.has_function(name) else None
+
+            for definition in reachable_functions([NodeDef(op=name)], find):
+                if (found := definition.signature.name) not in self._by_name:
+                    self._by_name[found] = AtomicFunction(found, runtime, None)
+        return self._by_name[name]
 
     def called_by(self, node_def: Any) -> list[Any]:
         def find(name: str) -> Any:

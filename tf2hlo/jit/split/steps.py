@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tf2hlo.compiler import Argument
 from tf2hlo.graph import Endpoint, Graph, Node
-from tf2hlo.graph.graph import CALLS
+from tf2hlo.graph.node import CALLS
 from tf2hlo.jit.split.functions import Functions, merged
 from tf2hlo.kernels.registry import DATAFLOW_OPS
 from tf2hlo.xla.ir import dtypes
@@ -127,6 +127,8 @@ class Steps:
             step.is_dataflow = node.name in dataflow
             results, done[node.name] = self._add(step, given, awaited, callers)
             values.update((Endpoint(node.name, i), x) for i, x in enumerate(results))
+            if op and op.type in CALLS and op.get_attr("f").name != node.attrs["f"]:
+                op = None  # Another implementation was chosen, whose extra results differ.
             self._note_specs(results, op.outputs if op else map(_unknown, node.output_dtypes))
         effects = [x for name in graph.control_outputs for x in done[name]]
         return [values[x] for x in graph.outputs], effects
