@@ -19,6 +19,7 @@ class CompilerOptions:
 
     # Fusion and scheduling
     fusion_depth: int = 64  # Bounds the recursion of the element rules.
+    fused_instructions: int = 256
     fused_row_length: int = 32768  # A longer row leaves the cache, and threads should share it.
     sibling_bytes: int = 32768  # Less stays in the first-level cache.
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
@@ -29,7 +30,18 @@ class CompilerOptions:
     block_bytes: int = 2 << 20
     dynamic_block_rows: int = 4096  # Threads share a product of unknown depth only in large pieces.
 
+    # Convolutions
+    depthwise_block_elements: int = 4096  # Of a filter's gradient, which is summed in blocks.
+    winograd_cost_share: float = 0.85  # Of the direct cost, at most.
+    winograd_saving: int = 2**23  # Fewer multiply-adds do not pay for compiling the transforms.
+
     # The CPU
+    loop_task_cycles: int = 2048  # Enough to hide the cost of finding a task's place.
+    product_task_cycles: int = 8192
+    product_cache_share: float = 1  # Scales the blocks of a product's depth and columns.
+    product_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
+    streamed_elements: int = 32768  # A larger `b` that is read once is read a few rows at a time.
+    kept_row_length: int = 1 << 16  # Of a row whose length varies, in scratch memory.
     reduction_block_elements: int = 16384  # What one block reads stays in the cache.
     tiled_transpose_elements: int = 4096
     # The fewest rows, columns and steps of the depth that repay packing for AMX.
@@ -38,6 +50,16 @@ class CompilerOptions:
 
     # The GPU
     gpu_tiled_products: int = 1 << 20  # A loop kernel makes fewer while tiles get started.
+    gpu_row_length: int = 32768  # One block reads so much in the time that a second kernel takes.
+    gpu_column_length: int = 2048
+    gpu_part_elements: tuple[int, int] = (4096, 65536)  # The least and the most, of a reduction.
+    gpu_part_length: int = 64  # At least.
+    gpu_tiled_transpose_elements: int = 1 << 15  # With fewer, the barrier costs more than it saves.
+    gpu_merged_tiles: int = 8  # Up to here, merging takes fewer launches than sorting by digits.
+    gpu_selection_length: int = 128  # Top-k sorts a row that is no longer.
+    gpu_scan_teams: int = 512  # They fill a large GPU.
+    gpu_early_bytes: int = 32 << 20  # In a wave's results that are made before their turn.
+    gpu_kernel_nests: int = 32
     gpu_blas_depth: int = 16384  # Only their length bounds the drift of cuBLAS's float32 sums.
 
 

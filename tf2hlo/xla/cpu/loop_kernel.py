@@ -20,10 +20,10 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import options
 
 _COSTLY_CYCLES = 16
 _MOST_UNROLLED_OPS = 800
-_TASK_CYCLES = 2048  # Enough to hide the cost of finding a task's place.
 
 
 def emit_loop_kernel(kernel: Computation, module: Module, target: Target) -> Kernel:
@@ -118,7 +118,7 @@ class _NestPlan:
             inside = dims.product(loop.extent for loop in self.loops[self.outer + 1 :])
             trip = per_element * max(estimate(inside), 1)
             step = self.lanes if self.outer == len(self.loops) - 1 else 1
-            self.block = max(round(_TASK_CYCLES / trip / step), 1) * step
+            self.block = max(round(options().loop_task_cycles / trip / step), 1) * step
             if not self.outer or self.block < estimate(self.loops[self.outer].extent):
                 break
             self.outer -= 1

@@ -23,9 +23,6 @@ from tf2hlo.xla.options import options
 
 _TILED_DTYPES = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
 _TILE_ROWS = 6
-_MOST_ROWS = 768  # Bounds the sums that wait between blocks of the depth.
-_TASK_CYCLES = 8192
-_STREAMED_ELEMENTS = 32768  # A larger `b` that is read once is read a few whole rows at a time.
 _STREAMED_ROWS = 16
 _WIDE_STRIDE = 512  # Bytes. Elements this far apart crowd into few sets of the cache.
 FEW_ROWS = 24  # Up to this many, packing `b` costs more than it saves.
@@ -55,7 +52,7 @@ def is_tiled(x: Instruction) -> bool:
         return rows * columns * depth >= 256
     by_rows = isinstance(x, hlo.Convolution) or x.rhs.shape.rank - 1 in x.rhs_free
     plain = x.rhs.shape.dtype == c.dtype
-    return rows == 1 and by_rows and plain and columns * depth >= _STREAMED_ELEMENTS
+    return rows == 1 and by_rows and plain and columns * depth >= options().streamed_elements
 
 
 def _even_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: int = 1) -> Dim:
@@ -167,10 +164,12 @@ class ProductPlan:
         threads, columns, width = setting.threads, self.column.extent, self.tile_columns
         rows = estimate(self.row.extent)
         rows = min(rows, _TILE_ROWS) if setting.few_rows else rows
-        room = target.cache_bytes // self.dtype.itemsize
+        room = int(target.cache_bytes * options().product_cache_share) // self.dtype.itemsize
         b_size = estimate(self.segment.extent * self.step.extent * columns)
-        streams = self.b_step is not None and b_size >= _STREAMED_ELEMENTS * (1 if rows == 1 else 8)
+        streamed_from = options().streamed_elements * (1 if rows == 1 else 8)
+        streams = self.b_step is not None and b_size >= streamed_from
         most_depth = _STREAMED_ROWS * min(rows, 4) if streams else self.most_depth
+        most_depth = math.ceil(most_depth * options().product_cache_share)
         self._choose_depth(0 if streams else room, most_depth)
         widest = min(int(room * setting.cache_scale) // self.depth_block, 4096 if streams else 512)
         # Threads that share the columns each pack only their own part of `b`.
@@ -183,12 +182,14 @@ class ProductPlan:
         if self.whole_depth:
             row_cycles = self.depth_block * self.column_block // (2 * self.lanes) + 1
             self.row_block = _fixed_blocks(
-                self.row.extent, _TASK_CYCLES // row_cycles, self.strip_rows
+                self.row.extent, options().product_task_cycles // row_cycles, self.strip_rows
             )
         else:
             others = estimate(self.batch.extent * self.column_blocks)
             shares = 1 if others >= 4 * threads else threads // math.gcd(threads, max(others, 1))
-            self.row_block = _even_blocks(self.row.extent, _MOST_ROWS, self.strip_rows, shares)
+            self.row_block = _even_blocks(
+                self.row.extent, options().product_block_rows, self.strip_rows, shares
+            )
         self.row_blocks = dims.ceildiv(self.row.extent, self.row_block)
         self.task_counts = [self.batch.extent, self.column_blocks, self.row_blocks]
 

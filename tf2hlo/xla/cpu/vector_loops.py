@@ -18,10 +18,10 @@ from tf2hlo.xla.cpu.target import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.builder import identity
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.options import options
 
 SCRATCH = 4  # The kernel's parameter.
 _MOST_LANES = 128
-_LONGEST_VARYING_ROW = 1 << 16
 
 
 class VectorEmitter(MemoryEmitter):
@@ -61,7 +61,7 @@ class VectorEmitter(MemoryEmitter):
         body = loop_analysis.varying(roots, loop.variable) if self.kept and not loop.merged else []
         length: Any = dims.maximum(loop.extent, 0)
         # Scratch is laid out before any loop runs, so a row whose length varies gets the longest.
-        if variables_of(length) and (length := dims.bounds(length)[1]) > _LONGEST_VARYING_ROW:
+        if variables_of(length) and (length := dims.bounds(length)[1]) > options().kept_row_length:
             return {}
         return {
             x: self.scratch((length + _MOST_LANES) * x.dtype.itemsize)

@@ -21,11 +21,11 @@ from tf2hlo.xla.host.kernel import sharable_buffers
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.options import options
 
 _MOST_UNROLLED_OPS = 800
 _MOST_UNROLLED_TRIPS = 8
 _MOST_WRITTEN_OUT = 6000  # Expressions, in all the lanes of all the trips.
-_MOST_NESTS = 32  # In one kernel.
 Siblings = dict[Expr, list[Expr]]
 
 
@@ -56,8 +56,10 @@ def plan_nest(nest: Nest, target: Target) -> GroupedNest | TiledNest:
 def launches_of(plans: Sequence[GroupedNest | TiledNest], module: Module) -> tuple[Launch, ...]:
     """Nests that need nothing of each other take ranges of one kernel's blocks."""
     plans = [plan for plan in plans if plan.blocks(plan.threads) != 0]
-    starts = range(0, len(plans), _MOST_NESTS)
-    return tuple(_launch(plans[start : start + _MOST_NESTS], module) for start in starts)
+    starts = range(0, len(plans), options().gpu_kernel_nests)
+    return tuple(
+        _launch(plans[start : start + options().gpu_kernel_nests], module) for start in starts
+    )
 
 
 def _launch(plans: Sequence[GroupedNest | TiledNest], module: Module) -> Launch:

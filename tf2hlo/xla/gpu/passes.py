@@ -19,6 +19,7 @@ from tf2hlo.xla.ir.instructions.internal import PartialReduce
 from tf2hlo.xla.ir.instructions.reductions import associative_op
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import tridiagonal
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.expand import EXPANSIONS, expansion
 from tf2hlo.xla.passes.expansions.depthwise import filter_gradient_in_blocks
@@ -30,11 +31,7 @@ from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
 
 GPU_EXPANSIONS = Rules()
 _ENOUGH_BLOCKS = 128
-_LONGEST_ROW = 32768  # One block reads so much in about the time that a second kernel takes.
-_LONGEST_COLUMN = 2048
 _COLUMNS_IN_BLOCK = 8
-_PART_ELEMENTS = 4096, 65536  # The least and the most.
-_SHORTEST_PART = 64
 
 expansion(hlo.Convolution, rules=GPU_EXPANSIONS)(filter_gradient_in_blocks)
 expansion(hlo.TridiagonalSolve, rules=COUNTERS)(tridiagonal.expand_solve)  # Its loops count too.
@@ -62,7 +59,9 @@ def pad_in_window(x: hlo.Convolution) -> Instruction | None:
 def long_dot_as_sum(b: XlaBuilder, x: hlo.Dot, lhs: XlaOp, rhs: XlaOp) -> XlaOp | None:
     """A few long sums can then be cut into parts."""
     depth = contraction_of(x).depth
-    is_long = generous(dims.product(depth)) > _LONGEST_ROW and estimate(x.shape.size) < 1024
+    is_long = (
+        generous(dims.product(depth)) > options().gpu_row_length and estimate(x.shape.size) < 1024
+    )
     if not is_long or is_tiled(x) or x.dtype not in (dtypes.F32, dtypes.F64):
         return None
     if not (lhs.dtype == rhs.dtype == x.dtype and (lhs.shape.is_static or x.shape.is_static)):
@@ -95,7 +94,9 @@ def reduce_in_parts(x: hlo.Reduce) -> Instruction | None:
     # Rows of a run-time length are usually short, and fuse with what follows.
     likely = estimate(length) if is_row and x.shape.size != 1 else generous(length)
     blocks = kept if is_row else kept // _COLUMNS_IN_BLOCK
-    if blocks >= _ENOUGH_BLOCKS or likely <= (_LONGEST_ROW if is_row else _LONGEST_COLUMN):
+    if blocks >= _ENOUGH_BLOCKS or likely <= (
+        options().gpu_row_length if is_row else options().gpu_column_length
+    ):
         return None
     if dtypes.is_narrow_float(x.shape.dtype) and op in ("add", "multiply"):
         return None
@@ -104,10 +105,10 @@ def reduce_in_parts(x: hlo.Reduce) -> Instruction | None:
         axes = [axis - (axis > first) for axis in axes if axis != first + 1]
     others = [axis for axis in axes if axis != first]
     wanted = likely * kept // (2 * _ENOUGH_BLOCKS) if isinstance(length, int) else 0
-    elements = min(max(wanted, _PART_ELEMENTS[0]), _PART_ELEMENTS[1])
+    elements = min(max(wanted, options().gpu_part_elements[0]), options().gpu_part_elements[1])
     rows = max(estimate(dims.product(sizes[axis] for axis in others)), 1)
     inside = max(estimate(dims.product(sizes[first + 1 :])), 1)
-    block = floor_power(max(elements // inside, _SHORTEST_PART // rows))
+    block = floor_power(max(elements // inside, options().gpu_part_length // rows))
     if dims.at_least(block, sizes[first]):
         return None
     parts = PartialReduce(hlo.Reshape(operand, tuple(sizes)), (first, *others), block, op)

@@ -16,12 +16,12 @@ from tf2hlo.xla.gpu.kernel import WARP
 from tf2hlo.xla.gpu.loop_schedule import NestShape, generous, trips_of
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.options import options
 
 _THREADS = 128
 _SIDE = WARP
 _PITCH = _SIDE + 1  # A column then lies in every bank.
 _SHORTEST_SIDE = 12
-_FEWEST_ELEMENTS = 1 << 15  # With fewer, the barrier costs more than scattered loads.
 _MOST_TILES = 3
 _LARGEST_BODY = 200
 
@@ -39,7 +39,10 @@ class TiledNest:
     @staticmethod
     def of(shape: NestShape, target: Target) -> TiledNest | None:
         is_plain = not (shape.folds or shape.nest.serial) and len(shape.body) <= _LARGEST_BODY
-        if not (is_plain and shape.outer) or generous(trips_of(shape.outer)) < _FEWEST_ELEMENTS:
+        if (
+            not (is_plain and shape.outer)
+            or generous(trips_of(shape.outer)) < options().gpu_tiled_transpose_elements
+        ):
             return None
         *others, last = shape.outer
         loads = [x for x in shape.body if x.op == "load" and not x.args]

@@ -15,12 +15,12 @@ from tf2hlo.xla.host.storage import is_plumbing
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.aliasing import overwritten_arguments
 from tf2hlo.xla.passes.schedule import orderings, writers_of
 
 _NOT_KERNELS = (hlo.Parameter, hlo.Constant, hlo.Check, hlo.CheckSize)
 _SMALL_BYTES, _SMALL_FLOPS = 16 << 20, 1 << 29
-_MOST_EARLY_BYTES = 32 << 20  # In results that are made before their turn.
 _MOST_MEMBERS = 64
 _MOST_BUFFERS = 400  # A kernel's parameters may take 4 KB.
 _MAIL_LAUNCHES = 8  # So many keep the device busy while the host waits for a check.
@@ -147,7 +147,9 @@ class _Scheduler:
             x = self._all[self._small[0]]
             size = estimate(x.shape.byte_size) if wave and x not in self._writers else 0
             buffers += len(x.operands) + len(list(x.shape.leaves())) + 1
-            if wave and (buffers > _MOST_BUFFERS or self._early_bytes + size > _MOST_EARLY_BYTES):
+            if wave and (
+                buffers > _MOST_BUFFERS or self._early_bytes + size > options().gpu_early_bytes
+            ):
                 break
             heapq.heappush(self._early, (heapq.heappop(self._small), size))
             self._early_bytes += size

@@ -33,7 +33,6 @@ from tf2hlo.xla.options import options
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
 
-_MOST_MEMBERS = 256
 _MOST_INDICES = 64
 _LONGEST_NESTED_FOLD = 32
 
@@ -139,7 +138,10 @@ class _Fuser:
             self.overwritten_at.get(storage_of(x.operand), math.inf) < kernel.position
         ):
             return False  # The update would have to copy the whole array.
-        full = want.depth > options().fusion_depth or len(kernel.members) > _MOST_MEMBERS
+        full = (
+            want.depth > options().fusion_depth
+            or len(kernel.members) > options().fused_instructions
+        )
         if (full and not costs.is_generated(x)) or len(want.indices) > _MOST_INDICES:
             return False
         if want.repeated:

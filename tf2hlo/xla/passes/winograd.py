@@ -19,6 +19,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import CheckedConvolution, TileTransform
 from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import expansion
 from tf2hlo.xla.passes.expansions.products import absorb_padding
 from tf2hlo.xla.passes.rewrite import Rules
@@ -36,8 +37,7 @@ _LONGEST_SUM = {(4, 4): 160, (2, 4): 512, (2, 2): 1024}
 _TRANSFORMED_ELEMENT = 35  # It is written once and read once.
 _READ_WEIGHT = 14
 _TRANSFORMED_WEIGHT = 21
-_NOTICEABLE = 2**23  # A smaller saving does not pay for compiling the transforms.
-_LARGEST_SHARE = 0.85  # Of the direct cost.
+_NOTICEABLE = 2**23  # A smaller batch than was likely may cost so much more.
 _MOST_TRANSFORMED_ELEMENTS = 2**26  # Bounds the extra memory.
 _ASSUMED_BATCH, _ASSUMED_SIDE = 16, 24
 
@@ -113,7 +113,9 @@ def _choose_tile(x: hlo.Convolution) -> Tile | None:
         products = points * inputs * outputs * (tiles + filters * per_weight)
         return products + elements * _TRANSFORMED_ELEMENT
 
-    limit = min(direct(likely) * _LARGEST_SHARE, direct(likely) - _NOTICEABLE)
+    limit = min(
+        direct(likely) * options().winograd_cost_share, direct(likely) - options().winograd_saving
+    )
     safe = [tile for tile in _LONGEST_SUM if cost(tile, fewest) <= direct(fewest) + _NOTICEABLE]
     costs = {tile: cost(tile, likely) for tile in safe}
     return min((tile for tile in safe if costs[tile] <= limit), key=costs.__getitem__, default=None)

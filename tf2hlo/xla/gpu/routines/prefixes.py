@@ -28,10 +28,10 @@ from tf2hlo.xla.gpu.threads import barrier, shuffle
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
+from tf2hlo.xla.options import options
 
 _MOST_ITEMS = 8
 _MOST_WARPS = 8
-_ENOUGH_TEAMS = 512  # They fill a large GPU.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def add_running(plan: PlanWriter, x: Running) -> None:
     items = at_most(rounds, _MOST_ITEMS)
     team = _Team(width, items, fixed_power_of_two(dims.ceildiv(rounds, items), 1, _MOST_WARPS))
     groups, tiles = x.outer * dims.ceildiv(x.inner, width), dims.ceildiv(x.length, team.tile)
-    trips = dims.maximum(dims.ceildiv(tiles * groups, _ENOUGH_TEAMS), 2)
+    trips = dims.maximum(dims.ceildiv(tiles * groups, options().gpu_scan_teams), 2)
     segments = 1 if at_most(tiles, 5) < 5 else dims.maximum(dims.ceildiv(tiles, trips), 1)
     span = x.length if segments == 1 else trips * team.tile
     totals = None if segments == 1 else plan.scratch(x.dtype, groups * (segments - 1) * width)

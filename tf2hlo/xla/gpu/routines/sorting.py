@@ -28,16 +28,15 @@ from tf2hlo.xla.gpu.routines.teams import block_number, block_threads
 from tf2hlo.xla.gpu.threads import barrier, thread
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.options import options
 
-_MOST_MERGED_TILES = 8  # Up to here, merging takes fewer launches than sorting by digits.
 _MOST_SELECTED = 256  # For a larger k, whole rows are sorted.
-_SHORTEST_SELECTION = 128
 _CANDIDATES = 16  # For each thread.
 
 
 def _add_sort(plan: PlanWriter, order: Order, deliver: Deliver) -> None:
     length, tile = order.rows.length, largest_tile(order)
-    if not isinstance(order, KeyOrder) or dims.at_least(_MOST_MERGED_TILES * tile, length):
+    if not isinstance(order, KeyOrder) or dims.at_least(options().gpu_merged_tiles * tile, length):
         add_bitonic_sort(plan, order, deliver, LONGEST)
     else:
         add_bitonic_sort(plan, order, deliver, tile)
@@ -76,7 +75,7 @@ def _top_k(x: hlo.TopK, module: Module) -> Plan:
 
     _refuse_longer_rows(plan, rows)
     is_few = dims.at_least(_MOST_SELECTED, x.k) and not dims.at_least(4 * x.k, length)
-    if is_few and not dims.at_least(_SHORTEST_SELECTION, length):
+    if is_few and not dims.at_least(options().gpu_selection_length, length):
         _add_selection(plan, order, x.k, deliver)
     else:
         _add_sort(plan, order, deliver)

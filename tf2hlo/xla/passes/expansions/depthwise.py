@@ -6,10 +6,10 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.instructions.internal import PartialConvolution, Snapshot
 from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, expansion
 
 _LARGEST_MULTIPLIER = 7  # A larger one fills the vectors of a tiled product.
-_BLOCK_ELEMENTS = 4096
 
 
 @expansion(hlo.Convolution, rules=CPU_EXPANSIONS)
@@ -43,9 +43,14 @@ def filter_gradient_in_blocks(
         return None
     if not (lhs.dims[last] == rhs.dims[last] == groups > 1 and dtypes.is_float(x.dtype)):
         return None
-    if dims.at_least(_BLOCK_ELEMENTS, rhs.shape.size) or not lhs.dtype == rhs.dtype == x.dtype:
+    if (
+        dims.at_least(options().depthwise_block_elements, rhs.shape.size)
+        or not lhs.dtype == rhs.dtype == x.dtype
+    ):
         return None
-    rows = max(_BLOCK_ELEMENTS // max(estimate(dims.product(rhs.dims[2:])), 1), 1)
+    rows = max(
+        options().depthwise_block_elements // max(estimate(dims.product(rhs.dims[2:])), 1), 1
+    )
     wide = dtypes.F32 if dtypes.is_narrow_float(x.dtype) else x.dtype
     parts = b.emit(PartialConvolution, lhs, rhs, x.window, n, groups, rows, wide)
     return b.reduce_with("add", parts, [0, 1]).astype(x.dtype)
