@@ -7,7 +7,7 @@ import sys
 
 from tqdm import tqdm
 
-from tests.fuzz.campaign import KINDS, run_cases
+from tests.fuzz.campaign import KINDS, run_cases, tally
 from tests.fuzz.cases import Case
 
 
@@ -24,6 +24,7 @@ def main():
     parser.add_argument("--focus", type=int, default=0, help="kinds of step that a program favours")
     parser.add_argument("--seed", type=int, help="the first; by default a fresh one")
     parser.add_argument("--jobs", type=int, default=1, help="processes that run cases")
+    parser.add_argument("--exit-first", action="store_true", help="at a failure, unshrunk")
     options = parser.parse_args()
     seed = random.randrange(10**9) if options.seed is None else options.seed
     sys.stdout.reconfigure(line_buffering=True)
@@ -33,11 +34,20 @@ def main():
             title, start = f"{kind} on {backend} from seed {seed}", _cpu_seconds()
             first = Case(KINDS[kind], seed, backend, options.steps, options.focus)
             with tqdm(desc=title, total=options.cases, leave=False, disable=None) as progress:
-                counts = run_cases(first, options.cases, options.jobs, tqdm.write, progress.update)
-            seconds = (_cpu_seconds() - start) / options.cases
+                outcomes = run_cases(
+                    first,
+                    options.cases,
+                    options.jobs,
+                    tqdm.write,
+                    progress.update,
+                    options.exit_first,
+                )
+            counts, seconds = tally(outcomes), (_cpu_seconds() - start) / max(len(outcomes), 1)
             shown = ", ".join(f"{name} {count}" for name, count in counts.most_common())
             print(f"{title}: {shown}; {seconds:.3f} s of CPU time a case")
             failures += counts["failures"]
+            if failures and options.exit_first:
+                return 1
     return int(failures > 0)
 
 

@@ -4,15 +4,24 @@ import contextlib
 import dataclasses
 import math
 import re
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tests.fuzz.cases import random_values
+from tests.fuzz import graph_large_steps
+from tests.fuzz.data import Data
+from tests.fuzz.graph_masks import masking_function
 from tests.fuzz.graph_steps import STEPS, TYPES, Unsuitable
 
 LARGEST = 40_000
+_LARGEST_CONSTANT = 10**6
+_MASKING_SHARE = 0.02
 _NAME = re.compile(r"\b[xwv]\d+\b")
+_GRADIENTS = {
+    "inner": "[g for g in tape.gradient(loss, {}) if g is not None]",
+    "outer": "tape.gradient(loss, {}, unconnected_gradients='zero')",
+}
 _REFUSALS = tf.errors.OpError, ValueError, TypeError, LookupError, Unsuitable
 
 
@@ -23,9 +32,13 @@ def gradient(function, x, weights):
     return tf.convert_to_tensor(tape.gradient(y, x, weights, "zero"))
 
 
-# They mark the values that may differ in their last places. For `operand`, only its gradient may.
-MARKS = dict.fromkeys(["rounded", "summed", "operand"], lambda x: x)
-GLOBALS = {"tf": tf, "gradient": gradient}
+def seeded(sampler, shape, seed):
+    if tf.executing_eagerly():  # An eager kernel's stream would depend on the programs before.
+        return getattr(tf.random, f"stateless_{sampler}")(shape, [seed, 0])
+    return getattr(tf.random, sampler)(shape, seed=seed)
+
+
+GLOBALS = {"tf": tf, "gradient": gradient, "seeded": seeded}
 
 
 @dataclasses.dataclass(eq=False)
@@ -50,16 +63,24 @@ class Input:
     declared: list
 
 
+class Source(NamedTuple):
+    """`text` defines `f`, and perhaps `caller(f, *arguments)`, which stays outside the compiler."""
+
+    text: str
+    inputs: dict[str, Input]
+    calls: int = 1
+
+
 class Program:
     def __init__(self, case):
         self.case, self.random = case, case.stream()
         self.lines, self.inputs, self.depth, self.names = [], {}, 0, 0
-        self.scope = {**GLOBALS, **MARKS}
+        self.scope = dict(GLOBALS)
         self.unknown = self.random.choice([0, 0, 0.4, 1])
         self.constants = self.random.choice([0, 0.2, 0.5])
-        self.wild = self.random.random() < 0.15
-        self.has_gradients = self.random.random() < 0.35
-        usual = self.random.random() < (0.8 if self.has_gradients else 0.4)
+        self.data, self.most_work = Data(self.random, case.is_large), 10 * LARGEST
+        self.tape = self.random.choice([None] * 6 + ["inner", "inner", "outer"])
+        usual = self.random.random() < (0.8 if self.tape else 0.4)
         self.dtype = tf.float32 if usual else self.random.choice(TYPES)
         sizes = [self.size() for _ in range(self.random.choice([0, 1, 1, 2, 2, 2, 3, 3, 4, 4]))]
         while math.prod(max(size, 1) for size in sizes) > LARGEST:
@@ -76,12 +97,13 @@ class Program:
     def input(self, shape, dtype=None, values=None, role=None, tame=False):
         """Its type is by default that of the step's operand."""
         dtype = np.dtype((dtype or self.dtype).as_numpy_dtype)
-        if math.prod(shape) > 10 * LARGEST:
+        if math.prod(shape) > self.most_work:
             raise Unsuitable
         if values is None:
-            values = random_values(self.random, shape, dtype, self.wild and not tame)
+            values = self.data.array(self.random, shape, dtype, tame)
         array = np.asarray(values, dtype)
-        role = role or ("constant" if self.random.random() < self.constants else "argument")
+        is_constant = self.random.random() < self.constants and array.size <= _LARGEST_CONSTANT
+        role = role or ("constant" if is_constant else "argument")
         declared = [None if self.random.random() < self.unknown else n for n in array.shape]
         name = self.name("w" if role == "variable" else "x")
         self.inputs[name] = Input(role, array, declared)
@@ -105,8 +127,6 @@ class Program:
 
     def let(self, expression):
         operands = [self.scope[name] for name in _names_in([expression])]
-        if "summed(" in expression and any(map(_nearly_overflows, operands)):
-            raise Unsuitable  # The order of a sum would decide whether it overflows.
         if ".erf(" in expression and any(map(_is_beyond_erf, operands)):
             raise Unsuitable
         if ".divide(" in expression and any(map(_has_complex_zero, operands)):
@@ -122,6 +142,13 @@ class Program:
             pass
         return y
 
+    def start_large(self):
+        self.dtype, self.most_work, self.inputs = tf.float32, math.inf, {}
+        elements = self.case.large_elements // (8 if self.tape else 1)
+        self.pool = [self.let(self.random.choice(graph_large_steps.STEPS)(self, elements))]
+        self.most_work = 10 * LARGEST
+        return self.pool[0]
+
     def _try_a_step(self, may_fail):
         x, lines, expression = self.random.choice(self.pool[-3:]), len(self.lines), None
         self.dtype = x.dtype
@@ -132,7 +159,7 @@ class Program:
                 self.pool.append(y)
                 return y
         except _REFUSALS as error:
-            if may_fail and expression and isinstance(error, tf.errors.InvalidArgumentError):
+            if may_fail and expression and _is_about_values(error):
                 self.write(f"return [{expression}]")
                 raise
         del self.lines[lines:]
@@ -169,11 +196,9 @@ class Program:
         return f"tf.reshape({text}, tf.shape({x}))"
 
 
-def _nearly_overflows(x):
-    if not x.dtype.is_floating:
-        return False
-    sizes = np.abs(x.numpy().astype(np.float64))
-    return np.any(np.isfinite(sizes) & (sizes > float(x.dtype.max) / 2))
+def _is_about_values(error):
+    """A type that an op does not take never gets as far as a graph."""
+    return isinstance(error, tf.errors.InvalidArgumentError) and "for attr" not in error.message
 
 
 def _is_beyond_erf(x):
@@ -185,23 +210,23 @@ def _has_complex_zero(x):
     return x.dtype.is_complex and not x.numpy().all()
 
 
-def _with_gradients(p, results):
-    """Of a weighted sum of the results, with respect to the inputs that they use."""
-    names = [n for n in _names_in(p.lines) if n in p.inputs and p.scope[n].dtype.is_floating]
-    p.wild = False
+def _listed(values):
+    return ", ".join(map(str, values))
+
+
+def _with_gradients(p, body, results, watched):
+    """Lines that also return the gradients of a weighted sum of the `results` of a `body`."""
     terms = [
-        f"tf.reduce_sum(tf.cast({y}, tf.float64) * {p.input(y.shape, tf.float64)})"
-        for y in results
+        f"tf.reduce_sum(tf.cast({text}, tf.float64) * {p.input(y.shape, tf.float64, tame=True)})"
+        for text, y in results
         if y.dtype.is_floating
     ]
-    if not (names and terms):
-        return [f"return [{', '.join(map(str, results))}]"]
-    sources = f"[{', '.join(names)}]"
-    body = [f"tape.watch({sources})", *p.lines, f"loss = {' + '.join(terms)}"]
-    p.lines = ["with tf.GradientTape() as tape:", *(f"    {line}" for line in body)]
+    taped = [f"tape.watch({watched})", *body, f"loss = {' + '.join(terms)}"]
     return [
-        f"gradients = [g for g in tape.gradient(loss, {sources}) if g is not None]",
-        f"return [{', '.join(map(str, results))}, *map(tf.convert_to_tensor, gradients)]",
+        "with tf.GradientTape() as tape:",
+        *(f"    {line}" for line in taped),
+        f"gradients = {_GRADIENTS[p.tape].format(watched)}",
+        f"return [{_listed(text for text, _ in results)}, *map(tf.convert_to_tensor, gradients)]",
     ]
 
 
@@ -209,28 +234,61 @@ def _names_in(lines):
     return list(dict.fromkeys(_NAME.findall(" ".join(lines))))
 
 
-def random_function(case):
-    """The source of `f`, and its inputs by name."""
-    p, made, fails = Program(case), {}, False
+def _source(p, lines, caller=()):
+    """The `caller` calls `f(*arguments)`."""
+    inputs = {name: p.inputs[name] for name in _names_in([*lines, *caller]) if name in p.inputs}
+    arguments = _listed(name for name, given in inputs.items() if given.role == "argument")
+    text = "\n    ".join([f"def f({arguments}):", *lines])
+    if caller:
+        text += "\n    ".join([f"\ndef caller(f, {arguments}):", *caller])
+    return Source(text.replace("*arguments", arguments), inputs, 1 + ("seeded(" in text))
+
+
+def _finished(p, results):
+    lines = [*p.lines, f"return [{_listed(results)}]"]
+    names = [n for n in _names_in(p.lines) if n in p.inputs and p.scope[n].dtype.is_floating]
+    if not (p.tape and names and any(y.dtype.is_floating for y in results)):
+        return _source(p, lines)
+    p.most_work, watched = math.inf, f"[{_listed(names)}]"
+    if p.tape == "inner":
+        return _source(p, _with_gradients(p, p.lines, [(y, y) for y in results], watched))
+    outside = [(f"ys[{i}]", y) for i, y in enumerate(results)]
+    return _source(p, lines, _with_gradients(p, ["ys = f(*arguments)"], outside, watched))
+
+
+def _masking_source(stream):
+    text, arrays = masking_function(stream)
+    inputs = {
+        name: Input("argument", np.asarray(x), [stream.choice([n, None]) for n in x.shape])
+        for name, x in arrays.items()
+    }
+    return Source(text, inputs)
+
+
+def random_sources(case):
+    """The program. If its last line fails, which tracing may find out, one without that follows."""
+    if not case.is_large and (stream := case.stream("masks")).random() < _MASKING_SHARE:
+        return [_masking_source(stream)]
+    p, made, failing = Program(case), {}, []
     last = max(case.results) + 1 if case.results else case.step_count
     for number in range(last):
         p.random, lines = case.stream(number), len(p.lines)
         try:
-            y = p.grow(may_fail=p.random.random() < 0.3)
+            is_large = case.is_large and number == 0
+            y = p.start_large() if is_large else p.grow(may_fail=p.random.random() < 0.3)
         except tf.errors.InvalidArgumentError:
-            fails = True
+            failing = [_source(p, p.lines)]
+            del p.lines[lines:]
+            break
+        made[number] = y
+        if math.prod(y.shape) > LARGEST:
             break
         if number in case.cut:
             del p.lines[lines:]
-            y = p.pool[-1] = p.input(y.shape, y.dtype, y.tensor.numpy(), "argument")
-        made[number] = y
+            made[number] = p.pool[-1] = p.input(y.shape, y.dtype, y.tensor.numpy(), "argument")
     p.random = case.stream("results")
     results = [p.pool[-1], *p.random.sample(p.pool, min(len(p.pool), p.random.randint(0, 2)))]
+    results = list(dict.fromkeys([*results, made[0]])) if case.is_large else results
     if case.results is not None:
         results = [made[number] for number in case.results if number in made]
-    ending = [] if fails else [f"return [{', '.join(map(str, results))}]"]
-    ending = _with_gradients(p, results) if p.has_gradients and not fails else ending
-    lines = p.lines + ending
-    inputs = {name: p.inputs[name] for name in _names_in(lines) if name in p.inputs}
-    arguments = [name for name, given in inputs.items() if given.role == "argument"]
-    return "\n    ".join([f"def f({', '.join(arguments)}):", *lines]), inputs
+    return [*failing, _finished(p, results)]

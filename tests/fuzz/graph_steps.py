@@ -92,7 +92,7 @@ def _number(p, low, high):
 @step
 def unary(p, x):
     if _kind(x) in _ROUNDED_UNARY and p.random.random() < 0.6:
-        return f"rounded(tf.{_pick(p, _ROUNDED_UNARY, x)}({x}))"
+        return f"tf.{_pick(p, _ROUNDED_UNARY, x)}({x})"
     return f"tf.{_pick(p, _EXACT_UNARY, x)}({x})"
 
 
@@ -102,7 +102,7 @@ def unary(p, x):
 def binary(p, x):
     a, b = [x, _partner(p, x)][:: p.random.choice([1, -1])]
     if _kind(x) in _ROUNDED_BINARY and p.random.random() < 0.3:
-        return f"rounded(tf.{_pick(p, _ROUNDED_BINARY, x)}(operand({a}), operand({b})))"
+        return f"tf.{_pick(p, _ROUNDED_BINARY, x)}({a}, {b})"
     return f"tf.{_pick(p, _EXACT_BINARY, x)}({a}, {b})"
 
 
@@ -110,7 +110,7 @@ def binary(p, x):
 def select(p, x):
     other, mask = _partner(p, x), _broadcastable(p, x, tf.bool)
     options = [f"tf.where({mask}, {x}, {other})", f"tf.where({x} > {other}, {other}, {x})"]
-    return p.random.choice([*options, f"summed(tf.add_n([{x}, {p.like(x)}, {p.like(x)}]))"])
+    return p.random.choice([*options, f"tf.add_n([{x}, {p.like(x)}, {p.like(x)}])"])
 
 
 @step
@@ -132,7 +132,6 @@ def reduce(p, x):
     )
     _need(op not in ("sum", "mean") or x.dtype.size > 2 or _kind(x) == "i" or _is_short(x))
     total = f"tf.reduce_{op}({x}, {axes}, keepdims={keep})"
-    total = f"summed({total})" if op in ("sum", "mean") else total
     return f"{x} - {total}" if keep and _kind(x) != "b" and p.random.random() < 0.5 else total
 
 
@@ -151,12 +150,12 @@ def along_an_axis(p, x):
     axis, flags = _axis(p, x), [p.random.random() < 0.5 for _ in range(2)]
     return p.random.choice(
         [
-            f"summed(tf.cumsum({x}, {axis}, {flags[0]}, {flags[1]}))",
-            f"rounded(tf.nn.softmax({x}, {axis}))",
-            f"summed(tf.nn.log_softmax({x}))",
-            f"summed(tf.reduce_logsumexp({x}, {axis}))",
-            f"summed(tf.nn.moments({x}, [{axis}])[1])",
-            f"rounded(tf.math.l2_normalize({x}, {axis}))",
+            f"tf.cumsum({x}, {axis}, {flags[0]}, {flags[1]})",
+            f"tf.nn.softmax({x}, {axis})",
+            f"tf.nn.log_softmax({x})",
+            f"tf.reduce_logsumexp({x}, {axis})",
+            f"tf.nn.moments({x}, [{axis}])[1]",
+            f"tf.math.l2_normalize({x}, {axis})",
         ]
     )
 
@@ -245,6 +244,7 @@ def gather(p, x):
     shape = x.shape[:batch] + [p.size() for _ in range(p.random.randint(0, 1))]
     _need(math.prod(shape[batch:]) * math.prod(x.shape) < 10**6)
     if p.random.random() < 0.3:
+        _need(shape[batch:] or not p.tape)  # TF has no gradient for a lone index.
         indices = _indices(p, [*shape[batch:], axis + 1], min(x.shape[: axis + 1]))
         return f"tf.gather_nd({x}, {indices})"
     return f"tf.gather({x}, {_indices(p, shape, x.shape[axis])}, axis={axis}, batch_dims={batch})"
@@ -257,10 +257,10 @@ def scatter(p, x):
     count, depth = min(p.size(), 70), p.random.randint(1, x.rank)
     if p.random.random() < 0.5:
         op, ids = p.random.choice(["sum", "max", "min"]), p.integers(x.shape[:1], -1, count)
-        return f"summed(tf.math.unsorted_segment_{op}({x}, {ids}, {_number(p, count, count + 2)}))"
+        return f"tf.math.unsorted_segment_{op}({x}, {ids}, {_number(p, count, count + 2)})"
     op, updates = p.random.choice(["add", "sub", "max", "min"]), p.input([count, *x.shape[depth:]])
     indices = _indices(p, [count, depth], min(x.shape[:depth]))
-    return f"summed(tf.tensor_scatter_nd_{op}({x}, {indices}, {updates}))"
+    return f"tf.tensor_scatter_nd_{op}({x}, {indices}, {updates})"
 
 
 @step
@@ -292,8 +292,8 @@ def product(p, x):
     other = p.input(batch + [x.shape[-1 - flipped], width][:: -1 if other_flipped else 1])
     _need_accurate_sums(x)
     if p.random.random() < 0.2:
-        return f"summed(tf.einsum('...ij,...kj->...ki', {x}, {p.like(x)}))"
-    return f"summed(tf.matmul({x}, {other}, {flipped}, {other_flipped}))"
+        return f"tf.einsum('...ij,...kj->...ki', {x}, {p.like(x)})"
+    return f"tf.matmul({x}, {other}, {flipped}, {other_flipped})"
 
 
 @step
@@ -308,17 +308,17 @@ def image(p, x):
     kind = choose(["conv2d", "conv2d", "depthwise_conv2d", "max_pool2d", "avg_pool2d", "other"])
     _need(padding == "'SAME'" or min(x.shape[1:3]) > 2 * dilation)
     if "pool" in kind:
-        return f"summed(tf.nn.{kind}({x}, {taps}, {stride}, {padding}))"
+        return f"tf.nn.{kind}({x}, {taps}, {stride}, {padding})"
     if kind == "other":
         method, sizes = choose(["bilinear", "nearest"]), [_number(p, 1, 9) for _ in range(2)]
-        resized = f"summed(tf.image.resize({x}, [{sizes[0]}, {sizes[1]}], {method!r}))"
+        resized = f"tf.image.resize({x}, [{sizes[0]}, {sizes[1]}], {method!r})"
         return choose([resized, f"tf.nn.bias_add({x}, {p.input([features])})"])
     # Whether padding times an infinite weight is NaN is left open.
     weights = p.input(
         [*taps, features, p.size() % 70 + 1 if kind == "conv2d" else choose([1, 2])], tame=True
     )
     steps = f"[1, {stride}, {stride}, 1], {padding}, dilations=[{dilation}, {dilation}]"
-    return f"summed(tf.nn.{kind}({x}, {weights}, {steps}))"
+    return f"tf.nn.{kind}({x}, {weights}, {steps})"
 
 
 @step
@@ -330,7 +330,7 @@ def einsum(p, x):
     letters = sorted({*left, *right})
     result = "".join(p.random.sample(letters, p.random.randint(0, len(letters))))
     other = p.input([sizes[letter] for letter in right])
-    return f"summed(tf.einsum('{left},{right}->{result}', {x}, {other}))"
+    return f"tf.einsum('{left},{right}->{result}', {x}, {other})"
 
 
 @step
@@ -340,15 +340,15 @@ def layer(p, x):
     taps, stride, padding = choose([1, 2, 3, 5]), choose([1, 2, 3]), choose(["SAME", "VALID"])
     if x.rank == 2:
         labels = p.integers(x.shape[:1], 0, features)
-        return f"summed(tf.nn.sparse_softmax_cross_entropy_with_logits({labels}, {x}))"
+        return f"tf.nn.sparse_softmax_cross_entropy_with_logits({labels}, {x})"
     if x.rank == 3:
         _need(x.shape[1] >= taps)
         weights = p.input([taps, features, outputs], tame=True)
-        return f"summed(tf.nn.conv1d({x}, {weights}, {stride}, {padding!r}))"
+        return f"tf.nn.conv1d({x}, {weights}, {stride}, {padding!r})"
     weights, margin = p.input([taps, taps, outputs, features], tame=True), taps - 1
     margin = f"[0, {margin}, {margin}, 0]" if padding == "VALID" else 0
     sizes = f"tf.shape({x}) * [1, {stride}, {stride}, 0] + [0, 0, 0, {outputs}] + {margin}"
-    return f"summed(tf.nn.conv2d_transpose({x}, {weights}, {sizes}, {stride}, {padding!r}))"
+    return f"tf.nn.conv2d_transpose({x}, {weights}, {sizes}, {stride}, {padding!r})"
 
 
 @step
@@ -359,7 +359,7 @@ def sequence(p, x):
     return p.random.choice(
         [
             f"tf.reverse_sequence({x}, {lengths}, {x.rank - 1}, 0)",
-            f"summed(tf.math.segment_sum({x}, tf.sort({ids})))",
+            f"tf.math.segment_sum({x}, tf.sort({ids}))",
             f"tf.math.bincount({ids}, minlength={_number(p, 0, 12)})",
             f"tf.searchsorted(tf.sort({ids}), {lengths}, {p.random.choice(['left', 'right'])!r})",
             f"tf.clip_by_value({x}, {p.input([])}, {p.input([])})",
@@ -369,13 +369,22 @@ def sequence(p, x):
 
 
 @step
+def draw(p, x):
+    """It follows TF's stream, from trip to trip and from call to call."""
+    _need(_kind(x) in "if")
+    sampler = p.random.choice(["uniform", "uniform", "normal"][: 2 + (_kind(x) == "f")])
+    drawn = f"seeded({sampler!r}, tf.shape({x}), {p.random.randrange(1, 2**31 - 1)})"
+    return f"{x} {p.random.choice('+*')} tf.cast({drawn} * 4, {x}.dtype)"
+
+
+@step
 def call(p, x):
     """A nested function, or a gradient that an outer tape may differentiate again."""
     _need(p.depth < 2)
     with p.function(first=x) as (name, first):
         p.write(f"return {p.fitted(first)}")
     if x.dtype.is_floating and x.dtype.size > 2 and p.random.random() < 0.5:
-        return f"summed(gradient({name}, {x}, {p.like(x)}))"
+        return f"gradient({name}, {x}, {p.like(x)})"
     return f"tf.function({name}, autograph=False)({x})"
 
 
@@ -435,7 +444,9 @@ def loop(p, x):
         row = p.let(f"{x}[0]")
         with p.function(total=row, row=row) as (name, total, _):
             p.write(f"return {p.fitted(total)}")
-        return p.random.choice([f"tf.scan({name}, {x})", f"tf.map_fn(lambda r: {name}(r, r), {x})"])
+        return p.random.choice(
+            [f"tf.scan({name}, {x}, None, 1)", f"tf.map_fn(lambda r: {name}(r, r), {x}, None, 1)"]
+        )
     grows = kind > 0.7 and x.rank
     with p.function(count=count, first=x, second=x) as (name, i, first, second):
         new = p.let(p.fitted(second))

@@ -1,14 +1,16 @@
 """Compares `jit_compile` with plain TensorFlow, with Grappler off, on a random function."""
 
-from functools import partial
+import functools
 
 import numpy as np
 import tensorflow as tf
 
 import tf2hlo
-from tests.fuzz import hlo
-from tests.fuzz.cases import Outcome, is_inexact, jittered, judge
-from tests.fuzz.graph_programs import GLOBALS, MARKS, random_function
+from tests.fuzz.cases import Outcome
+from tests.fuzz.graph_programs import GLOBALS, random_sources
+from tests.fuzz.graph_reference import Replay, used_nodes
+from tests.fuzz.judge import judge
+from tests.fuzz.settings import Settings
 
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 tf.debugging.disable_traceback_filtering()
@@ -26,10 +28,10 @@ _REFUSALS = (
 
 
 class _Traced:
-    """`marks` gives a function for each name in `MARKS`."""
+    """`function` is what is compiled, and `whole` has the source's `caller` around it, if any."""
 
-    def __init__(self, source, inputs, marks=MARKS):
-        self.inputs, self.error = inputs, None
+    def __init__(self, source):
+        self.source, self.error, inputs = source, None, source.inputs
         scope = {
             name: (tf.Variable if given.role == "variable" else tf.constant)(given.array)
             for name, given in inputs.items()
@@ -37,16 +39,27 @@ class _Traced:
         self.variables = {n: scope[n] for n, given in inputs.items() if given.role == "variable"}
         arguments = [name for name, given in inputs.items() if given.role == "argument"]
         self.arguments = [scope[name] for name in arguments]
-        specs = [tf.TensorSpec(inputs[name].declared, scope[name].dtype) for name in arguments]
-        exec(source, scope := {**scope, **marks, **GLOBALS})
-        self.function = tf.function(scope["f"], autograph=False).get_concrete_function(*specs)
+        self._specs = [tf.TensorSpec(inputs[x].declared, scope[x].dtype) for x in arguments]
+        exec(source.text, scope := {**scope, **GLOBALS})
+        self._caller = scope.get("caller")
+        self.function = self._trace(scope["f"])
+        self.whole = self.called(self.function, in_a_graph=True)
+
+    def _trace(self, function):
+        return tf.function(function, autograph=False).get_concrete_function(*self._specs)
+
+    def called(self, function, in_a_graph):
+        if self._caller is None:
+            return function
+        whole = functools.partial(self._caller, function)
+        return self._trace(whole) if in_a_graph else whole
 
     def outcome(self, function):
         """The results and the variables' last values, or the name of the error."""
         for name, variable in self.variables.items():
-            variable.assign(self.inputs[name].array)
+            variable.assign(self.source.inputs[name].array)
         try:
-            results = function(*self.arguments)
+            results = [y for _ in range(self.source.calls) for y in function(*self.arguments)]
         except (tf.errors.InternalError, tf.errors.UnimplementedError):
             raise
         except tf.errors.OpError as error:
@@ -55,76 +68,57 @@ class _Traced:
         return [np.asarray(x.numpy()) for x in (*results, *self.variables.values())]
 
 
-def _disturbed(source, inputs, rng):
-    def moved(x, sums):
-        y = tf.numpy_function(lambda array: jittered(array, rng, sums), [x], x.dtype)
-        return tf.ensure_shape(y, x.shape)
-
-    def mark(forward, backward):
-        @tf.custom_gradient
-        def both_ways(x):
-            return forward(x), lambda gradient: backward(tf.convert_to_tensor(gradient))
-
-        return lambda x: both_ways(x) if is_inexact(x.dtype.as_numpy_dtype) else x
-
-    rounded, summed = partial(moved, sums=False), partial(moved, sums=True)
-    marks = {
-        "rounded": mark(rounded, summed),
-        "summed": mark(summed, summed),
-        "operand": mark(tf.identity, rounded),
-    }
-    traced = _Traced(source, inputs, marks)
-    return traced.outcome(traced.function)
+def _first_that_traces(case):
+    *doubtful, last = random_sources(case)
+    for source in doubtful:
+        try:
+            return _Traced(source)
+        except (ValueError, TypeError):
+            continue
+    return _Traced(last)
 
 
 def _lacks_a_kernel(error):
     return "not yet support" in error.message or "No OpKernel" in error.message
 
 
-def _used_and_unused(function):
-    nodes, used = {node.name: node for node in function.node_def}, set()
-    pending = [*function.ret.values(), *function.control_ret.values()]
-    while pending:
-        if (name := pending.pop().lstrip("^").split(":")[0]) in nodes and name not in used:
-            used.add(name)
-            pending += nodes[name].input
-    return used, nodes.keys() - used
-
-
 def _is_from_an_unused_node(error, function):
     """TF keeps some loops whose results nothing needs, and so their operands, at any depth."""
     functions = [function.function_def, *function.graph.as_graph_def().library.function]
-    used, unused = zip(*map(_used_and_unused, functions), strict=True)
-    names = set().union(*unused).difference(*used)  # Two functions may share a name.
+    names = {node.name for f in functions for node in f.node_def}
+    names = names.difference(*map(used_nodes, functions))  # Two functions may share a name.
     return any(f"{{{{node {name}{end}" in error.message for name in names for end in "}/")
 
 
 def describe(case):
-    source, inputs = random_function(case)
+    source = _first_that_traces(case).source
     with np.printoptions(threshold=24, linewidth=1000):
         lines = [
             f"{name}: {x.role} {x.array.dtype}{x.declared} {x.array.shape} {x.array.ravel()}"
-            for name, x in inputs.items()
+            for name, x in source.inputs.items()
         ]
-    return "\n".join([hlo.describe_settings(case), source, *lines])
+    return "\n".join([str(Settings.of(case)), source.text, *lines])
 
 
 def run(case, on_trial):
     """Calls `on_trial` once the reference has its answer."""
-    source, inputs = random_function(case)
     try:
-        traced = _Traced(source, inputs)
-        want = traced.outcome(traced.function)
+        traced = _first_that_traces(case)
+        want = traced.outcome(traced.whole)
     except _REFUSALS:
         return Outcome("skipped", "TF refuses it")
     if isinstance(want, str) and (want != "InvalidArgumentError" or _lacks_a_kernel(traced.error)):
         return Outcome("skipped", "TF refuses it")
-    if traced.error and _is_from_an_unused_node(traced.error, traced.function):
+    if traced.error and _is_from_an_unused_node(traced.error, traced.whole):
         return Outcome("skipped", "TF does not prune it")
     on_trial()
-    with hlo.settings_for(case):
-        got = traced.outcome(tf2hlo.jit_compile(traced.function, backend=case.backend))
-    status, detail = judge(got, want, lambda rng: _disturbed(source, inputs, rng))
-    if status == "mismatch" and traced.error:
-        detail += f"\n{traced.error.message[-300:]}"
+    settings = Settings.of(case)
+    compile_ = tf2hlo.jit_compile(backend=case.backend, precision=settings.precision)
+    with settings.applied():
+        in_a_graph = case.stream("caller").random() < 0.3
+        got = traced.outcome(traced.called(compile_(traced.function), in_a_graph))
+    error, replay = traced.error, functools.cache(lambda: Replay(traced.whole, settings.precision))
+    status, detail = judge(got, want, lambda disturb: traced.outcome(replay().disturbed(disturb)))
+    if status == "mismatch" and error:
+        detail += f"\n{error.message[-300:]}"
     return Outcome(status, detail)

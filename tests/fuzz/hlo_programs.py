@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from tests.cpu import random_programs
-from tests.fuzz.cases import random_values
+from tests.fuzz import hlo_large_steps
+from tests.fuzz.data import Data
 from tests.fuzz.hlo_steps import STEPS, TYPES
 from tf2hlo import xla
 from tf2hlo.xla.analysis.evaluator.frame import Frame
@@ -14,6 +15,7 @@ from tf2hlo.xla.ir import dims
 
 LARGEST = 60_000
 _MOST_WORK = 20 * LARGEST
+_LARGEST_CONSTANT = 10**6
 
 
 class Program(random_programs.Program):
@@ -24,7 +26,7 @@ class Program(random_programs.Program):
         self.frame, self.depth = Frame(self.values), 0
         self.symbolic = self.random.choice([0, 0, 0.3, 0.7])
         self.constants = self.random.choice([0, 0.2, 0.6])
-        self.wild = self.random.random() < 0.2
+        self.data, self.most_work = Data(self.random, case.is_large), _MOST_WORK
         self.dtype = self.random.choice(TYPES) if self.random.random() < 0.5 else "f4"
         self.pool = [self.input(self.new_sizes())]
 
@@ -35,7 +37,11 @@ class Program(random_programs.Program):
         return sizes
 
     def new_size(self):
-        size, bound = self.case.size(self.random), self.random.choice([math.inf, math.inf, 0, 9])
+        return self.size_of(self.case.size(self.random))
+
+    def size_of(self, size):
+        """The number, or a symbol that has it as its value."""
+        bound = self.random.choice([math.inf, math.inf, 0, 9])
         if self.random.random() >= self.symbolic or self.depth:
             return size
         symbol = dims.Symbol("n", 0, size + bound)
@@ -47,16 +53,17 @@ class Program(random_programs.Program):
         """A parameter or a constant. Its type is by default that of the step's operand."""
         sizes, dtype = list(sizes), np.dtype(dtype or self.dtype)
         actual = [self.actual(size) for size in sizes]
-        if math.prod(actual) > _MOST_WORK:
+        if math.prod(actual) > self.most_work:
             raise OverflowError
         if values is None:
-            values = random_values(self.random, actual, dtype, self.wild and not tame)
+            values = self.data.array(self.random, actual, dtype, tame)
         is_static = all(isinstance(size, int) for size in sizes)
         if self.depth and not is_static:
             axes = [axis for axis, size in enumerate(sizes) if isinstance(size, int)]
             part = self.input([sizes[axis] for axis in axes], dtype, tame=tame)
             return self.b.broadcast_in_dim(part, sizes, axes)
-        if self.depth or (self.random.random() < self.constants and is_static):
+        may_be_constant = is_static and values.size <= _LARGEST_CONSTANT
+        if self.depth or (self.random.random() < self.constants and may_be_constant):
             return self.b.constant(values)
         given = {size for x in self.parameters for size in x.dims}
         declared = [n if isinstance(n, int) or n in given else dims.new_size() for n in sizes]
@@ -84,7 +91,7 @@ class Program(random_programs.Program):
         for y in x.builder.instructions:
             if y not in self.known and all(operand in self.known for operand in y.operands):
                 sizes = [self.actual(leaf.size) for leaf in y.shape.leaves()]
-                if not any(isinstance(size, int) and size > _MOST_WORK for size in sizes):
+                if not any(isinstance(size, int) and size > self.most_work for size in sizes):
                     with np.errstate(all="ignore"):
                         self.known[y] = self.frame.evaluate(y, [self.known[z] for z in y.operands])
         if x.instruction not in self.known:
@@ -95,6 +102,16 @@ class Program(random_programs.Program):
         """Takes one step, and gives its value."""
         while (y := self._try_a_step()) is None:
             pass
+        return y
+
+    def start_large(self):
+        """Takes a large step. Later ones go on from its value if that is small."""
+        self.dtype, self.most_work = np.dtype("f4"), math.inf
+        y = self.random.choice(hlo_large_steps.STEPS)(self, self.case.large_elements)
+        if self.actual(y.shape.size) <= LARGEST:
+            self.value(y)
+            self.pool = [y if y.rank else self.b.reshape(y, [1])]
+        self.most_work = _MOST_WORK
         return y
 
     def _try_a_step(self):
@@ -143,8 +160,11 @@ def random_module(case):
     for number in range(case.step_count):
         p.random = case.stream(number)
         try:
-            y = p.grow()
+            y = p.start_large() if case.is_large and number == 0 else p.grow()
         except xla.ExecutionError:  # So must the backend.
+            break
+        if p.actual(y.shape.size) > LARGEST:
+            made[number], p.pool = y, [y]
             break
         if number in case.cut:
             p.constants, constants = 0, p.constants
@@ -153,6 +173,7 @@ def random_module(case):
         made[number] = y
     stream = case.stream("results")
     results = [p.pool[-1], *stream.sample(p.pool, min(len(p.pool), stream.randint(0, 3)))]
+    results += [made[0]] if case.is_large and all(y is not made[0] for y in results) else []
     if case.results is not None:
         results = [made[number] for number in case.results if number in made]
     aliases = {}

@@ -5,7 +5,8 @@ import pytest
 import tensorflow as tf
 
 import tf2hlo
-from tests.fuzz.cases import COMPLEX_PAIRS, difference
+from tests.fuzz.data import COMPLEX_PAIRS
+from tests.fuzz.judge import difference
 from tests.kernels.harness import grappler_off
 
 X = np.float32([[1, 2, 3], [4, 5, 6]])

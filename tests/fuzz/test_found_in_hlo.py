@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.cpu.oracle import build
-from tests.fuzz.cases import COMPLEX_PAIRS, difference
+from tests.fuzz.data import COMPLEX_PAIRS
+from tests.fuzz.hlo import judge_module
 from tf2hlo import xla
 from tf2hlo.xla.cpu.target import supported_targets
 from tf2hlo.xla.lib.indexing import flatten
@@ -57,5 +58,5 @@ def test_agrees_with_the_evaluator(name, target, symbolic, monkeypatch):
         monkeypatch.setenv("TF2HLO_CPU_TARGET", target)
     body, *arrays = CASES[name]
     program = build(body, arrays, symbolic)
-    got, want = (xla.compile(program, each)(*arrays) for each in (backend, "interpreter"))
-    assert [*map(difference, got, want)] == [None] * len(want)
+    module = xla.HloModule(program.name, program)
+    assert judge_module(xla.compile(module, backend)(*arrays), module, arrays) == ("agrees", "")

@@ -4,15 +4,16 @@ import dataclasses
 import os
 import signal
 
-import numpy as np
 import pytest
 
 from tests.fuzz import hlo
-from tests.fuzz.campaign import KINDS, run_cases
-from tests.fuzz.cases import Case, Outcome, difference, shrink
+from tests.fuzz.campaign import KINDS, run_cases, tally
+from tests.fuzz.cases import Case, Outcome, shrink
 from tests.fuzz.hlo_programs import random_module
+from tests.fuzz.settings import LOWERED
 from tests.fuzz.worker import Worker
 from tf2hlo.xla.ir import instructions
+from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import pipeline
 from tf2hlo.xla.passes.rewrite import Rules
 
@@ -28,7 +29,7 @@ from tf2hlo.xla.passes.rewrite import Rules
 )
 def test_random_programs_agree(kind, backend, count):
     reports = []
-    counts = run_cases(Case(KINDS[kind], 0, backend), count, 1, reports.append)
+    counts = tally(run_cases(Case(KINDS[kind], 0, backend), count, 1, reports.append))
     assert counts["agrees"] == count, "\n".join(reports)
 
 
@@ -65,17 +66,12 @@ def test_the_worker_outlives_a_crash_and_a_hang():
             assert worker.run(dataclasses.replace(harmless, seed=number)).status == status
 
 
-@pytest.mark.parametrize(
-    ("got", "want"),
-    [
-        (np.float32([1.001]), np.float32([1])),
-        (np.float32([np.nan]), np.float32([np.inf])),
-        (np.float32([-np.inf]), np.float32([np.inf])),
-        (np.float32([1]), np.float64([1])),
-        (np.float32([1]), np.float32(1)),
-        (np.int64([2**62]), np.int64([2**62 + 1])),
-    ],
-)
-def test_what_counts_as_a_difference(got, want):
-    assert difference(got, want)
-    assert not difference(want, want)
+@pytest.mark.parametrize(("skipped", "failures"), [(0, 0), (2, 0), (3, 1)])
+def test_a_campaign_that_skips_too_many_fails(skipped, failures):
+    outcomes = [Outcome("skipped", "why")] * skipped + [Outcome("agrees")] * (100 - skipped)
+    assert tally(outcomes)["failures"] == failures
+
+
+def test_every_threshold_is_lowered():
+    names = {field.name for field in dataclasses.fields(CompilerOptions)}
+    assert names.difference(*LOWERED) == {"disabled_passes", "fusion_depth"}

@@ -1,0 +1,70 @@
+"""How a case is compiled: its CPU target, its precision, and its passes and their thresholds."""
+
+import contextlib
+import os
+from typing import NamedTuple
+from unittest import mock
+
+from tf2hlo.xla.cpu.target import supported_targets
+from tf2hlo.xla.options import changed_options
+
+# Simplification and expansion stay, since they remove what no backend can run.
+_OPTIONAL_PASSES = "loop-rules remove-checks merge-products tidy-loops blocks merge-siblings"
+# What is meant for large arrays then happens to small ones. Those of a row change together.
+LOWERED = [
+    {"run_terms": 3, "runs_per_carry": 2},
+    {"amx_bf16_sizes": (1, 1, 1), "amx_f32_sizes": (1, 1, 1)},
+    {"blocked_array_bytes": 2048, "block_bytes": 1100, "dynamic_block_rows": 30},
+    {"reduction_block_elements": 24},
+    {"rescheduled_peak_bytes": 0},
+    {"unrolled_axis_operations": 0},
+    {"sibling_bytes": 1},
+    {"tiled_transpose_elements": 0},
+    {"fused_row_length": 16},
+    {"fused_instructions": 12},
+    {"depthwise_block_elements": 24},
+    {"winograd_cost_share": 1000, "winograd_saving": -(2**23)},
+    {"loop_task_cycles": 16},
+    {"product_task_cycles": 16, "product_block_rows": 12},
+    {"product_cache_share": 1 / 128},
+    {"streamed_elements": 32},
+    {"kept_row_length": 8},
+    {"gpu_tiled_products": 0},
+    {"gpu_blas_depth": 16},
+    {"gpu_row_length": 16, "gpu_column_length": 8},
+    {"gpu_part_elements": (8, 64), "gpu_part_length": 4},
+    {"gpu_tiled_transpose_elements": 0},
+    {"gpu_merged_tiles": 1, "gpu_selection_length": 4},
+    {"gpu_scan_teams": 2},
+    {"gpu_early_bytes": 256},
+    {"gpu_kernel_nests": 2},
+]
+
+
+class Settings(NamedTuple):
+    target: str
+    precision: str
+    options: dict
+
+    @classmethod
+    def of(cls, case):
+        stream, targets, options = case.stream("settings"), list(supported_targets()), {}
+        target = stream.choice([targets[0], *targets])
+        precision = "high" if stream.random() < (0.25 if case.is_large else 0.1) else "highest"
+        chance = 1 if case.is_large else stream.random()
+        if chance < 0.15:
+            names = [name for name in _OPTIONAL_PASSES.split() if stream.random() < 0.7]
+            options = {
+                "disabled_passes": frozenset(names),
+                "fusion_depth": stream.choice([0, 0, 2]),
+            }
+        elif chance < 0.6:
+            # One threshold may hide another, so a few stay.
+            options = {k: v for row in LOWERED if stream.random() < 0.75 for k, v in row.items()}
+        return cls(target, precision, options)
+
+    @contextlib.contextmanager
+    def applied(self):
+        target = mock.patch.dict(os.environ, TF2HLO_CPU_TARGET=self.target)
+        with target, changed_options(**self.options):
+            yield
