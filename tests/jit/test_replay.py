@@ -8,7 +8,7 @@ import tf2hlo
 from tests.jit.agreement import in_tf
 from tf2hlo.expression import CompileError
 from tf2hlo.graph import from_concrete_function
-from tf2hlo.graph.sites import require_kept
+from tf2hlo.graph.sites import find_again
 
 
 def branch(x, drop):
@@ -112,6 +112,39 @@ def test_a_linear_function_at_one_equals_its_derivative(body, derive, options):
     assert seed or not np.array_equal(results[0][0], results[1][0])
 
 
+@pytest.mark.parametrize(
+    ("body", "derive", "options"),
+    [
+        (branch_in_a_loop, reverse_mode, {}),
+        (one_function_called_twice, second_derivative, {}),
+        (one_function_called_twice, in_a_graph, {"fallback": True}),
+    ],
+)
+@pytest.mark.parametrize("has_generator", [False, True])
+def test_so_it_does_in_a_file(body, derive, options, has_generator, tmp_path):
+    tf.random.set_seed(None)
+    module = tf.Module()
+    module.source, module.scale = tf.random.Generator.from_seed(1), tf.Variable(2.0)
+    draw = module.source.uniform if has_generator else tf.random.uniform
+    module.f = tf.function(
+        lambda x: {"y": body(x, lambda y: y * draw([64]) * module.scale)}, [tf.TensorSpec([64])]
+    )
+    tf.saved_model.save(module, tmp_path, module.f)
+    loaded = tf2hlo.load(tmp_path, **options)
+    for _ in range(2):
+        y, slope = derive(lambda x: loaded(x)["y"], tf.ones([64]))
+        np.testing.assert_allclose(slope, y, rtol=1e-5)
+
+
+def test_a_custom_gradient_in_a_file_is_not_taken_for_one_of_this_process(tmp_path):
+    module = tf.Module()
+    doubled = tf.custom_gradient(lambda x: (x + 0, lambda dy: 2 * dy))
+    module.f = tf.function(lambda x: {"y": doubled(x)}, [tf.TensorSpec([64])])
+    tf.saved_model.save(module, tmp_path, module.f)
+    with pytest.raises(LookupError, match="No gradient defined"):
+        reverse_mode(lambda x: tf2hlo.load(tmp_path)(x)["y"], tf.ones([64]))
+
+
 def test_nodes_that_have_moved_are_an_error():
     def drawing(order):
         def f():
@@ -125,6 +158,6 @@ def test_nodes_that_have_moved_are_an_error():
         return from_concrete_function(tf.function(lambda: f()).get_concrete_function())
 
     original = from_concrete_function(drawing(1).get_concrete_function())
-    require_kept([(1,)], original, caller(drawing(1)), 0)
+    assert find_again([(1,)], original, caller(drawing(1)), 0) == {(1,): (0, 0, 1)}
     with pytest.raises(CompileError, match="cannot repeat the random numbers"):
-        require_kept([(1,)], original, caller(drawing(-1)), 0)
+        find_again([(1,)], original, caller(drawing(-1)), 0)

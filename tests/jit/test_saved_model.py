@@ -12,6 +12,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import tf2hlo
 from tests.jit.agreement import wave
+from tf2hlo.jit import calling
 from tf2hlo.jit.program import FORMAT_VERSION
 from tf2hlo.xla.cpu.target import supported_targets
 
@@ -98,3 +99,13 @@ def test_a_loaded_module_can_be_saved_again_and_compiled(folder, tmp_path):
     again, want = tf.saved_model.load(str(tmp_path)), Module(lambda f: f).predict(wave(3, 4))
     np.testing.assert_allclose(again.predict(wave(3, 4)), want, rtol=1e-5)
     np.testing.assert_allclose(tf2hlo.load(tmp_path)(x=wave(3, 4))["output_0"], want, rtol=1e-5)
+
+
+@pytest.mark.parametrize("reader", ["tensorflow", "tf2hlo"])
+def test_asking_for_its_gradient_is_an_error(folder, reader, monkeypatch):
+    monkeypatch.setattr(calling, "_origins", {})  # As in another process.
+    module = tf.saved_model.load(str(folder))
+    f = module.signatures["serving_default"] if reader == "tensorflow" else tf2hlo.load(folder)
+    with pytest.raises(LookupError, match="has no gradient"), tf.GradientTape() as tape:
+        tape.watch(x := wave(2, 4))
+        tape.gradient(f(x=x)["output_0"], x)

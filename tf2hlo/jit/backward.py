@@ -16,7 +16,8 @@ from tensorflow.python.framework.auto_control_deps_utils import get_read_write_r
 from tensorflow.python.ops import control_flow_util_v2, handle_data_util
 
 from tf2hlo.compiler import as_tf_errors, tf_error
-from tf2hlo.graph.sites import require_kept
+from tf2hlo.graph.node import Site
+from tf2hlo.graph.sites import find_again
 from tf2hlo.jit import tracer
 from tf2hlo.jit.specialisation import Slot, Snapshot, Specialisation
 from tf2hlo.jit.trace import Trace
@@ -38,18 +39,22 @@ class BackwardTrace(Trace):
         }
         self._reshaped = {i for i, x in enumerate(forward.outputs) if x in forward.shapes}
         self.live: list[int] = []
-        self._snapshot_slots = forward.snapshot_slots
+        # With nothing to differentiate, no random number matters.
+        self._snapshot_slots = [
+            slot for slot in forward.snapshot_slots if self.outputs or isinstance(slot, int)
+        ]
         self._frozen, self._call_place = frozenset(trace.frozen()), 0
         options = dataclasses.replace(trace.options, freeze=False, fallback=False)
         super().__init__(self._differentiate(trace), options, trace.counts)
         self.fixed = dict(enumerate(forward.arguments))
         sites = [slot[0] for slot in self._snapshot_slots if not isinstance(slot, int)]
-        if sites and self.outputs:
+        self._sites: dict[Site, Site] = {}
+        if sites:
             with as_tf_errors():
-                require_kept(sites, trace.graph, self.graph, self._call_place)
+                self._sites = find_again(sites, trace.graph, self.graph, self._call_place)
 
     def replay(self, snapshot: Snapshot) -> Snapshot:
-        return {self._own_slot(slot): value for slot, value in snapshot.items()}
+        return {self._own_slot(slot): snapshot[slot] for slot in self._snapshot_slots}
 
     def frozen(self) -> Collection[int]:
         return self._frozen
@@ -58,7 +63,7 @@ class BackwardTrace(Trace):
         return set(map(self._own_slot, self._snapshot_slots))
 
     def _own_slot(self, slot: Slot) -> Slot:
-        return slot if isinstance(slot, int) else ((self._call_place, 0, *slot[0]), slot[1])
+        return slot if isinstance(slot, int) else (self._sites[slot[0]], slot[1])
 
     def _differentiate(self, trace: Trace) -> Any:
         concrete, count = trace.concrete, len(trace.placeholders)

@@ -12,6 +12,7 @@ from tensorflow.python.framework import op_def_registry
 
 from tf2hlo.graph.attributes import named_functions
 from tf2hlo.graph.implementations import BACKWARD_NAME, FORWARD_NAME, INTERFACE
+from tf2hlo.model.call_gradients import name_gradient
 from tf2hlo.model.files import ModelError
 from tf2hlo.model.nodes import producer
 from tf2hlo.model.pruning import Pruned
@@ -69,10 +70,12 @@ def _with_own_names(source: Any) -> Any:
     for pair in library.gradient:
         pair.function_name = new[pair.function_name]
         pair.gradient_func = new.get(pair.gradient_func, pair.gradient_func)
+    declared = {pair.function_name for pair in library.gradient}
     for node in _all_nodes(graph_def):
         node.op = new.get(node.op, node.op)
         for function in named_functions(node):
             function.name = new.get(function.name, function.name)
+        name_gradient(node, declared)
     return graph_def
 
 

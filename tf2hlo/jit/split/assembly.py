@@ -88,7 +88,7 @@ class _Assembly:
         return self._tensors[endpoint]
 
     def _awaited(self, names: Iterable[str]) -> list[Any]:
-        return list(dict.fromkeys(op for name in names for op in self._done.get(name, ())))
+        return list(dict.fromkeys(op for name in names for op in self._done[name]))
 
     def _result(self, value: Value) -> Any:
         tensor = self._tensor(value.endpoint)
@@ -106,6 +106,7 @@ class _Assembly:
             i: self._tensor(cluster.inputs[i]) for i in compiled.input_slots if isinstance(i, int)
         }
         # A constant that the cluster has taken in may still come from a step that can fail.
+        self._done.update((step.node.name, []) for step in cluster.steps)
         before = self._awaited(x for step in cluster.steps for x in self._flat.before(step))
         with self.graph.device(cluster.device or None):
             op = add_shapeless_node(compiled, list(inputs.values()), snapshot=False)

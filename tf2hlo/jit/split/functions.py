@@ -54,7 +54,7 @@ class Functions:
             except ValueError:  # It fails for these shapes, which only a run that gets there shows.
                 graph = _imported(function.cached_definition, ())
             if traced := getattr(function, "_cached_graph", None):
-                _take_shapes(graph, traced)
+                _take_shapes(graph, function.cached_definition, traced)
             self._imported[key] = graph
         return self._imported[key]
 
@@ -93,14 +93,16 @@ def _imported(definition: Any, last_shapes: Sequence[Any]) -> Any:
     return function_def_to_graph(definition, propagate_device_spec=True)
 
 
-def _take_shapes(graph: Any, traced: Any) -> None:
+def _take_shapes(graph: Any, definition: Any, traced: Any) -> None:
     """A `FunctionDef` forgets what `set_shape` said, as of a `py_function`'s results."""
     for argument, original in zip(graph.inputs, traced.inputs, strict=False):
         handle_data_util.copy_handle_data(original, argument)
-    arguments = {x.op.name for x in (*graph.inputs, *traced.inputs)}
-    originals = {op.name: op for op in traced.get_operations() if op.name not in arguments}
-    for op in graph.get_operations():
-        if (twin := originals.get(op.name)) and twin.type == op.type:
-            for output, original in zip(op.outputs, twin.outputs, strict=False):
-                if not output.shape.is_fully_defined():
-                    output.set_shape(merged(output.shape, original.shape))
+    # It may rename nodes, but keeps their order. Gradients append to the traced graph.
+    arguments = {x.op for x in traced.inputs}
+    originals = (op for op in traced.get_operations() if op not in arguments)
+    for node, twin in zip(definition.node_def, originals, strict=False):
+        op = graph.get_operation_by_name(node.name)
+        assert op.type == twin.type, f"{node.name!r} is not {twin.name!r}"
+        for output, original in zip(op.outputs, twin.outputs, strict=False):
+            if not output.shape.is_fully_defined():
+                output.set_shape(merged(output.shape, original.shape))
