@@ -49,6 +49,16 @@ def as_loop_state(x, y):
     return tf.while_loop(lambda i, _: i < 2, step, [0, x], shapes)[1]
 
 
+def mapped(x, y):
+    return tf.map_fn(lambda row: tf.sin(tf.squeeze(x * row)), y)
+
+
+def half_read(x, y):
+    items = tf.TensorArray(tf.float32, 3, infer_shape=False)
+    items = items.write(0, tf.squeeze(x)).write(2, tf.squeeze(y))
+    return tf.reduce_sum(items.read(0) * 2), items.gather([2])
+
+
 def masked(x, y):
     return tf.reduce_sum(tf.cast(x == y, tf.float32) * x) + tf.reduce_sum(y)
 
@@ -70,7 +80,15 @@ CASES = {
     "squeezed and equal": (lambda x, y: tf.squeeze(x) == tf.squeeze(y), COLUMNS),
     **{
         fn.__name__: (with_gradients(fn), COLUMNS)
-        for fn in (squared_error, both_squeezed, in_a_call, in_a_branch, in_a_loop)
+        for fn in (
+            squared_error,
+            both_squeezed,
+            in_a_call,
+            in_a_branch,
+            in_a_loop,
+            mapped,
+            half_read,
+        )
     },
     **{fn.__name__: (fn, COLUMNS) for fn in (as_loop_state, long_chain)},
 }
@@ -108,16 +126,19 @@ def test_one_program_gives_every_rank(name, backend):
     agree(*CASES[name], backend)
 
 
-def test_a_tensor_array_of_them_needs_fallback_only_where_the_rank_changes():
-    def fn(x):
-        return tf.TensorArray(tf.float32, 1).write(0, tf.squeeze(x)).stack()
+def test_a_variable_needs_fallback_only_where_its_rank_changes():
+    v, specs = tf.Variable([0.0], shape=tf.TensorShape(None)), [tf.TensorSpec([None])]
 
-    specs = [tf.TensorSpec([None])]
+    def fn(x):
+        v.assign(tf.squeeze(x))
+
     compiled = tf2hlo.jit_compile(fn, input_signature=specs)
-    assert_same(compiled(wave(2)), wave(2)[None])
+    compiled(wave(2))
+    assert_same(v.numpy(), wave(2))
     with pytest.raises(tf.errors.UnimplementedError, match="pass `axis`"):
         compiled(wave(1))
-    assert_same(tf2hlo.jit_compile(fn, input_signature=specs, fallback=True)(wave(1)), wave(1))
+    tf2hlo.jit_compile(fn, input_signature=specs, fallback=True)(wave(1))
+    assert_same(v.numpy(), wave(1)[0])
 
 
 def test_fit_with_a_last_batch_of_one():

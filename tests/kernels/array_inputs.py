@@ -20,6 +20,11 @@ def of_types(types, *shape):
     return [np.floor(3 * wave(*shape) + 3).astype(dtype) for dtype in types]
 
 
+def unranked(x):
+    """Hides a mistake from TF's shape inference, so that the kernel meets it."""
+    return tf.compat.v1.placeholder_with_default(x, None)
+
+
 def on_each(fn):
     return lambda *arrays: [fn(x) for x in arrays]
 

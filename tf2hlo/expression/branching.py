@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -216,9 +217,12 @@ def _untagged(value: XlaExpression, region: Region) -> XlaExpression:
     options = [value.alternatives[form][0] for form in forms]
     if len(options) == 1:
         return options[0]
-    tag = value.tag.as_op(region)
-    place = functools.reduce(region.add, [(tag > form).astype(dtypes.S32) for form in forms[:-1]])
-    return PerBranch(place, options, region.source)
+    return PerBranch(place_among(value.tag.as_op(region), forms), options, region.source)
+
+
+def place_among(tag: XlaOp, forms: Sequence[int]) -> XlaOp:
+    """Where a tag stands among two or more sorted forms."""
+    return functools.reduce(operator.add, [(tag > form).astype(dtypes.S32) for form in forms[:-1]])
 
 
 def settled(value: XlaExpression, region: Region) -> XlaExpression:
@@ -251,11 +255,13 @@ class AnyRankLayout(Layout):
     def dtype(self) -> np.dtype:
         return cast(TensorLayout, next(iter(self.forms.alternatives.values()))[0]).dtype
 
+    @staticmethod
+    def of(only: TensorLayout) -> AnyRankLayout:
+        tag = TensorLayout(dtypes.S32, (), (_form(only),))
+        return AnyRankLayout(OptionalLayout(tag, {_form(only): (only,)}))
+
     def lifted(self, other: Layout) -> Layout:
-        if not isinstance(other, TensorLayout):
-            return other
-        tag = TensorLayout(dtypes.S32, (), (_form(other),))
-        return AnyRankLayout(OptionalLayout(tag, {_form(other): (other,)}))
+        return self.of(other) if isinstance(other, TensorLayout) else other
 
     def joined(self, other: AnyRankLayout) -> Layout:
         forms = self.forms.joined(other.forms)

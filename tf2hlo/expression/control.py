@@ -25,6 +25,7 @@ from tf2hlo.expression.layouts import (
 from tf2hlo.expression.region import Region
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder_core import BuildError
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode
 from tf2hlo.xla.ir.instruction import Instruction
@@ -42,7 +43,10 @@ _MOST_PASSES = 100
 def _attempt(body: Body, region: Region) -> CompileError | None:
     """A body that is sure to fail may never run, so its failure waits for the run."""
     try:
-        body(region)
+        try:
+            body(region)
+        except BuildError as error:
+            raise CompileError(error.cause) from error
     except CompileError as error:
         if not error.is_programs_fault:
             raise

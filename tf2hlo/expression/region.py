@@ -128,14 +128,19 @@ class Region(XlaBuilder):
         """Gives each long size a symbol. Else a chain of ops could double its length each time."""
         if not isinstance(value, Tensor) or value.op.builder is not self:
             return value
-        for size in value.op.dims:
-            if dims.length_of(size) > _LONGEST_UNNAMED_SIZE and size not in self._names:
-                lower, upper = dims.bounds(size)
-                scalar = self.scalar(size, dtypes.S64)
-                self._names[size] = self.define_size(scalar, max(lower, 0), upper)
-        if not any(size in self._names for size in value.op.dims):
-            return value
-        return Tensor(self.refine(value.op, [self._names.get(n, n) for n in value.op.dims]))
+        sizes = tuple(map(self.shortened, value.op.dims))
+        return value if sizes == value.op.dims else Tensor(self.refine(value.op, sizes))
+
+    def shortened(self, size: Dim, longest: int = _LONGEST_UNNAMED_SIZE) -> Dim:
+        """A size that is not negative, as a symbol if it is long."""
+        if dims.length_of(size) <= longest:
+            return size
+        if size not in self._names:
+            lower, upper = dims.bounds(size)
+            self._names[size] = self.define_size(
+                self.scalar(size, dtypes.S64), max(lower, 0), upper
+            )
+        return self._names[size]
 
     def _scan(self) -> Region:
         for x in self.instructions[self._scanned :]:

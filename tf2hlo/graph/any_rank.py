@@ -22,6 +22,7 @@ from tf2hlo.graph.node import Node
 _PASSING = {
     *("Identity", "IdentityN", "OptionalFromValue", "PartitionedCall", "PreventGradient"),
     *("StatefulPartitionedCall", "StopGradient", "TensorListPushBack"),
+    "TensorListSetItem",
 }
 _MEASURING = {"Rank", "Shape", "ShapeN", "Size"}
 _CHEAP = {"Cast", "LogicalNot"}
@@ -43,7 +44,10 @@ def run_in_each_case(
     """The node's outputs. A cheap node waits for its users, so that they share one conditional."""
     inputs = [in_known_case(x, region) for x in inputs]
     selectors = selectors_of(inputs)
-    if not selectors or node.op in _PASSING:
+    hands_on = node.op in _PASSING and not (
+        node.op == "TensorListSetItem" and isinstance(inputs[1], AnyRank)  # That is the index.
+    )
+    if not selectors or hands_on:
         return compute(region, inputs)
     is_shape = node.op in _MEASURING or (
         node.op in _SHAPE_ARITHMETIC and all(map(_may_be_shape, inputs))

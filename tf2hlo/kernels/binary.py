@@ -143,7 +143,7 @@ def _division_operands(ctx: XlaOpKernelContext) -> list[XlaOp]:
             # TF does not know why its truncating ops fail.
             is_internal = ctx.op_type.startswith("Truncate")
             code = ErrorCode.INTERNAL if is_internal else ErrorCode.INVALID_ARGUMENT
-            _check_operand(ctx.input(1).ne(0), x, "integer division by zero", code)
+            _check_operand(ctx.input(1).ne(0), x, "Integer division by zero", code)
     return [x, y]
 
 

@@ -244,6 +244,7 @@ class XlaOpKernelContext:
             # The product may overflow, so each factor is capped at what takes it past the limit.
             for size in varying:
                 count = count * dims.minimum(size, room // dims.maximum(count, 1) + 1)
+                count = self.builder.shortened(count)
             self.builder.require(room - count, *message, code=code)
 
     # Errors.

@@ -7,10 +7,16 @@ from tf2hlo.expression.control import for_each
 from tf2hlo.expression.region import Region
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.kernels.windows import Layout, expect_rank, layout_of, output_sizes, sliding_window
+from tf2hlo.kernels.windows import (
+    Layout,
+    expect_rank,
+    expect_unmoved,
+    layout_of,
+    output_sizes,
+    sliding_window,
+)
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.instructions import ConvolutionNumbers, WindowDim
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import windows
@@ -46,11 +52,11 @@ class _Convolution:
         extents = list(self.taps)
         extents.insert(self.layout.feature - 1, 1)
         steps = ctx.attr("strides"), ctx.attr("dilations")
+        if ctx.op_type in ("Conv2D", "Conv2DBackpropInput"):  # The others call it invalid.
+            expect_unmoved(ctx, [0, self.layout.feature], *steps)
         window = sliding_window(ctx, self.input_sizes, [1, *extents], *steps)
         if window[0] != WindowDim() or window[self.layout.feature] != WindowDim():
-            cause = "the batch and the channels cannot be strided, dilated or padded"
-            is_valid = ctx.op_type in ("Conv2D", "Conv2DBackpropInput")  # As TF sees it.
-            ctx.fail(cause, ErrorCode.UNIMPLEMENTED if is_valid else ErrorCode.INVALID_ARGUMENT)
+            ctx.fail("the batch and the channels cannot be strided, dilated or padded")
         self.window = [window[axis] for axis in self.layout.spatial]
         self.output_sizes = output_sizes(window, self.input_sizes)
         self.output_sizes[self.layout.feature] = self.groups * self.group_outputs
@@ -169,6 +175,8 @@ def _diagonal_blocks(x: XlaOp) -> XlaOp:
 @register_kernel("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 def convolution(ctx: XlaOpKernelContext) -> None:
     x, weights = ctx.inputs()
+    if ctx.op_type == "Conv3D":
+        ctx.builder.require(weights.shape.size - 1, "the filter must not be empty")
     ctx.set_output(0, _Convolution(ctx, x.dims, weights.dims).forward(x, weights))
 
 

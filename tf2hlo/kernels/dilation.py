@@ -5,10 +5,8 @@ import numpy as np
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.kernels.windows import expect_rank, output_sizes, sliding_window
+from tf2hlo.kernels.windows import expect_rank, expect_unmoved, output_sizes, sliding_window
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.instructions import WindowDim
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing, windows
@@ -25,9 +23,9 @@ class _Dilation:
         expect_rank(ctx, "the filter", weights.dims, 3)
         self.x, self.weights = x, b.refine(weights, (*weights.dims[:2], x.dims[3]))
         extents = [1, *weights.dims[:2], 1]
-        self.window = sliding_window(ctx, x.dims, extents, ctx.attr("strides"), ctx.attr("rates"))
-        if self.window[0] != WindowDim() or self.window[3] != WindowDim():
-            ctx.fail("the batch and the channels take no stride or rate", ErrorCode.UNIMPLEMENTED)
+        steps = ctx.attr("strides"), ctx.attr("rates")
+        expect_unmoved(ctx, [0, 3], *steps)
+        self.window = sliding_window(ctx, x.dims, extents, *steps)
         self.output_sizes = output_sizes(self.window, x.dims)
         limits = (ml_dtypes.finfo if dtypes.is_float(x.dtype) else np.iinfo)(x.dtype)
         self.lowest = np.asarray(limits.min, x.dtype)

@@ -100,6 +100,7 @@ def _inside(dy: XlaOp, x: XlaOp, lower: XlaOp, upper: XlaOp) -> XlaOp:
 @register_kernel("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3", "QuantizeAndDequantizeV4")
 def quantize_and_dequantize(ctx: XlaOpKernelContext) -> None:
     b, x = ctx.builder, ctx.input("input")
+    ctx.expect(x.rank or not ctx.op_type.endswith("V3"), "the input must be at least a vector")
     axis, (first, last) = channel_axis(ctx, x), _integer_range(ctx, x.dtype)
     if ctx.attr("range_given"):
         low, high = (per_channel(ctx, name, x, axis) for name in ("input_min", "input_max"))

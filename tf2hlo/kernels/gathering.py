@@ -47,6 +47,7 @@ def gather_v2(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("ResourceGather")
 def resource_gather(ctx: XlaOpKernelContext) -> None:
+    ctx.expect(ctx.attr("batch_dims") >= 0, "batch_dims must not be negative")
     batch_dims = _batch_dims(ctx)
     _gather(ctx, ctx.read_variable("resource"), batch_dims, batch_dims)
 

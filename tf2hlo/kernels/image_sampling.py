@@ -73,6 +73,8 @@ class _Crops:
         exists = all_true((owners >= 0) & (owners < image_sizes[0]))
         cause = "a box's image is not in [0, ", image_sizes[0], ")"
         b.check(exists, *cause, code=ErrorCode.OUT_OF_RANGE)
+        if image_sizes[0] == 0 and isinstance(count, int) and count:
+            ctx.fail("there are boxes, but no image", ErrorCode.OUT_OF_RANGE)
         self.owners = b.broadcast_in_dim(owners, self.grid, [0])
         (self.y, y_inside), (self.x, x_inside) = self._side(1), self._side(2)
         self.has_pixel = y_inside & x_inside
@@ -140,6 +142,7 @@ def _crop_gradients(ctx: XlaOpKernelContext, image_sizes: Sequence[Dim]) -> tupl
 @register_kernel("CropAndResizeGradImage")
 def crop_image_gradient(ctx: XlaOpKernelContext) -> None:
     b, sizes = ctx.builder, counted_sizes(ctx, "image_size", 4)
+    b.require(sizes[0], "the number of images, ", sizes[0], ", is negative")
     crops, dy = _crop_gradients(ctx, sizes)
     ctx.require_allocatable(sizes, dtypes.F32)
     dy = b.select(crops.inside, dy, 0)

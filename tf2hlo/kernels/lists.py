@@ -1,10 +1,11 @@
 """Tensor lists, which are also what `tf.TensorArray` traces to."""
 
+import functools
 from dataclasses import replace
 from typing import cast
 
 from tf2hlo.expression import VARIANT, Region, Tensor, TensorList, Undefined, XlaExpression
-from tf2hlo.expression.branching import AnyRank, AnyRankLayout, mapped
+from tf2hlo.expression.branching import AnyRank, AnyRankLayout, branch_results, mapped, place_among
 from tf2hlo.expression.columns import Column, append_rows, read_row, take_rows
 from tf2hlo.expression.control import for_each
 from tf2hlo.expression.layouts import TensorLayout
@@ -17,6 +18,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib.arithmetic import all_true
 
 
 def _list(ctx: XlaOpKernelContext) -> TensorList:
@@ -135,6 +137,7 @@ def length_input(ctx: XlaOpKernelContext, key: Key) -> Dim:
 
 @register_kernel("EmptyTensorList")
 def empty(ctx: XlaOpKernelContext) -> None:
+    ctx.expect_rank(0, "max_num_elements")
     most = ctx.size("max_num_elements")
     ctx.set_output(0, TensorList(ctx.attr("element_dtype"), 0, _element_shape(ctx), most=most))
 
@@ -199,6 +202,7 @@ def get_item(ctx: XlaOpKernelContext) -> None:
 @register_kernel("TensorListSetItem")
 def set_item(ctx: XlaOpKernelContext) -> None:
     items = _list(ctx)
+    ctx.expect_rank(0, "index")
     if ctx.attr("resize_if_index_out_of_bounds"):
         items = items.resized(ctx.builder, dims.maximum(items.length, ctx.size("index") + 1))
     value = _new_item(ctx, items, "item")
@@ -217,10 +221,45 @@ def stacked(
     ctx: XlaOpKernelContext, items: TensorList, indices: XlaOp | None, wanted: PartialShape
 ) -> XlaOp:
     """The elements at `indices`, or all of them."""
-    b = ctx.builder
+    items = items.settled(ctx.builder).without_known_values(ctx.builder)
+    return _stacked(ctx.builder, items, _tensor_layout(ctx, items), indices, wanted)
+
+
+def _stacked_at_any_rank(
+    ctx: XlaOpKernelContext, items: TensorList, indices: XlaOp | None
+) -> XlaExpression:
+    b, wanted = ctx.builder, _wanted_shape(ctx, items)
     items = items.settled(b).without_known_values(b)
+    if not isinstance(items.element, AnyRankLayout):
+        return Tensor(stacked(ctx, items, indices, wanted))
+    forms, (tag_column, *columns) = sorted(items.element.forms.alternatives), items.columns
+    tags = b.capture(tag_column.rows)
+    present = b.full(tags.dims, True, bool) if items.present is None else b.capture(items.present)
+    if indices is not None:
+        tags, present = (take_rows(b, x, indices) for x in (tags, present))
+    tag = b.reduce(b.select(present, tags, forms[0]), forms[0], "maximum", [0])
+    b.check(all_true(tags.eq(tag) | ~present), "cannot stack elements that differ in shape")
+
+    def of_form(column: Column, inner: Region) -> list[XlaExpression]:
+        alike = replace(items, element=column.leaf, columns=(column,))
+        chosen = None if indices is None else inner.capture(indices)
+        if wanted is not None and len(wanted) != len(column.leaf.dims):
+            inner.check(all_true(~inner.capture(present)), "the elements have the wrong rank")
+            return [Tensor(_stacked(inner, alike, None, chosen, wanted))]
+        return [Tensor(_stacked(inner, alike, column.leaf, chosen, wanted))]
+
+    branches = [functools.partial(of_form, column) for column in columns]
+    return branch_results(b, place_among(tag, forms), branches, [0])[0]
+
+
+def _stacked(
+    b: Region,
+    items: TensorList,
+    leaf: TensorLayout | None,
+    indices: XlaOp | None,
+    wanted: PartialShape,
+) -> XlaOp:
     count = items.length if indices is None else indices.dims[0]
-    leaf = _tensor_layout(ctx, items)
     if leaf is None or (count == 0 and wanted is not None and -1 not in wanted):
         return b.full([count, *items.sizes_of_holes(b, wanted)], 0, items.dtype)
     is_defined = -1 if wanted is None else dims.minimum(0, *wanted)
@@ -245,21 +284,24 @@ def stack(ctx: XlaOpKernelContext) -> None:
     b, items, count = ctx.builder, _list(ctx), ctx.attr("num_elements")
     if count != -1:
         b.require_equal(items.length, count, "the list has the wrong number of elements")
-    result = stacked(ctx, items, None, _wanted_shape(ctx, items))
-    ctx.set_output(0, result if count == -1 else b.refine(result, [count, *result.dims[1:]]))
+    result = _stacked_at_any_rank(ctx, items, None)
+    if count != -1 and isinstance(result, Tensor):
+        result = Tensor(b.refine(result.op, [count, *result.op.dims[1:]]))
+    ctx.set_output(0, result)
 
 
 @register_kernel("TensorListGather")
 def gather(ctx: XlaOpKernelContext) -> None:
     items = _list(ctx)
     indices = checked_indices(ctx.builder, _index_vector(ctx), items.length)
-    ctx.set_output(0, stacked(ctx, items, indices, _wanted_shape(ctx, items)))
+    ctx.set_output(0, _stacked_at_any_rank(ctx, items, indices))
 
 
 @register_kernel("TensorListScatter", "TensorListScatterV2", "TensorListScatterIntoExistingList")
 def scatter(ctx: XlaOpKernelContext) -> None:
     b = ctx.builder
     if ctx.op_type == "TensorListScatterIntoExistingList":
+        ctx.expect_rank(1, "indices")
         items = _list(ctx).settled(b)
     else:
         items = TensorList(ctx.attr("element_dtype"), 0, _element_shape(ctx))
@@ -268,6 +310,7 @@ def scatter(ctx: XlaOpKernelContext) -> None:
     needed = b.define_size(b.reduce(indices.astype(dtypes.S64), -1, "maximum", [0]) + 1)
     length = dims.maximum(items.length, needed)
     if ctx.op_type == "TensorListScatterV2":
+        ctx.expect_rank(0, "num_elements")
         given = ctx.size("num_elements")
         b.require(given + 1, "num_elements is ", given, ", below -1")
         b.require(dims.maximum(-1 - given, given - needed), "an index is beyond num_elements")

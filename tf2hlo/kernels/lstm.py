@@ -24,8 +24,11 @@ class _Inputs:
         self.state = [self.shaped(name, batch, self.size) for name in ("cs_prev", "h_prev")]
         self.w = self.shaped("w", self.depth + self.size, 4 * self.size)
         self.bias = self.shaped("b", 4 * self.size)
-        names = ("wci", "wcf", "wco") if ctx.attr("use_peephole") else ()
-        self.peepholes = [self.shaped(name, self.size) for name in names]
+        names, uses_peepholes = ("wci", "wcf", "wco"), ctx.attr("use_peephole")
+        ctx.expect_rank(1, *names)
+        is_checked = uses_peepholes or ctx.op_type in ("BlockLSTM", "BlockLSTMV2")
+        peepholes = [self.shaped(name, self.size) for name in names if is_checked]
+        self.peepholes = peepholes if uses_peepholes else []
         options = (ctx.attr(x) if ctx.has_attr(x) else 0 for x in ("forget_bias", "cell_clip"))
         self.cell = Cell("ifco" if ctx.op_type.endswith("V2") else "icfo", *options)
 

@@ -16,6 +16,8 @@ from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing
 from tf2hlo.xla.lib.arithmetic import conjugate
 
+_LONGEST_OFFSET = 16  # Else a split into many parts would take quadratic time to compile.
+
 
 @register_kernel("Transpose", "ConjugateTranspose")
 def transpose(ctx: XlaOpKernelContext) -> None:
@@ -56,7 +58,7 @@ def unpack(ctx: XlaOpKernelContext) -> None:
 
 def _axis_input(ctx: XlaOpKernelContext, key: str, rank: int) -> int:
     value = ctx.constant_input(key)
-    ctx.expect(value.size == 1, "the axis must be a single value")
+    ctx.expect(value.size == 1 and value.ndim <= 1, "the axis must be a single value")
     return ctx.axis(value.item(), rank)
 
 
@@ -69,6 +71,8 @@ def concat(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("ConcatOffset")
 def concat_offset(ctx: XlaOpKernelContext) -> None:
+    ctx.expect_rank(0, "concat_dim")
+    ctx.expect_rank(1, *range(1, ctx.num_inputs))
     shapes = [ctx.sizes(x) for x in ctx.inputs("shape")]
     rank = len(shapes[0])
     axis = _axis_input(ctx, "concat_dim", rank)
@@ -86,7 +90,7 @@ def _set_parts(ctx: XlaOpKernelContext, x: XlaOp, axis: int, sizes: Sequence[Dim
     start: Dim = 0
     for number, size in enumerate(sizes):
         ctx.set_output(number, ctx.builder.slice_in_dim(x, start, start + size, axis))
-        start += size
+        start = ctx.builder.shortened(start + size, _LONGEST_OFFSET)
 
 
 @register_kernel("Split")
@@ -136,6 +140,7 @@ def reverse(ctx: XlaOpKernelContext) -> None:
 @register_kernel("Reverse")
 def reverse_flagged(ctx: XlaOpKernelContext) -> None:
     x, b = ctx.input("tensor"), ctx.builder
+    b.require(dims.product(x.dims[:1]) - 1, "the first axis must not be empty")
     for axis, size in enumerate(x.dims):
         flag = indexing.index_in_dim(b.refine(ctx.input("dims"), [x.rank]), axis, 0)
         if (known := ctx.try_constant(flag)) is None:
@@ -164,7 +169,9 @@ def reverse_sequence(ctx: XlaOpKernelContext) -> None:
 def roll(ctx: XlaOpKernelContext) -> None:
     x, b = ctx.input("input"), ctx.builder
     shifts, axes = ctx.sizes("shift"), ctx.constant_input("axis").ravel().tolist()
-    ctx.expect(len(shifts) == len(axes), "shift and axis must have the same size")
+    is_paired = len(shifts) == len(axes) and ctx.input("shift").rank == ctx.input("axis").rank <= 1
+    ctx.expect(is_paired, "shift and axis must both be scalars, or vectors of the same size")
+    ctx.expect(x.rank > 0, "the input must be at least a vector")
     for shift, axis in zip(shifts, (ctx.axis(axis, x.rank) for axis in axes), strict=True):
         size = x.dims[axis]
         cut = dims.clamp(0, -shift % dims.maximum(size, 1), size)

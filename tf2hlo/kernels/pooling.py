@@ -7,7 +7,13 @@ import numpy as np
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.kernels.windows import expect_rank, layout_of, output_sizes, sliding_window
+from tf2hlo.kernels.windows import (
+    expect_rank,
+    expect_unmoved,
+    layout_of,
+    output_sizes,
+    sliding_window,
+)
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
@@ -19,6 +25,14 @@ from tf2hlo.xla.lib.arithmetic import at_least, widen
 from tf2hlo.xla.lib.segments import reduce_segments
 
 _TIE_TOLERANCE = 1e-5  # MaxPool3DGrad takes whatever is this close for the maximum.
+_CHECK_EXTENTS_FIRST = {  # The order of TF's checks decides the class of error.
+    *("AvgPool3D", "AvgPool3DGrad", "MaxPool", "MaxPool3D", "MaxPoolV2"),
+    *("MaxPoolGradWithArgmax", "MaxPoolWithArgmax"),
+}
+_IGNORE_CHANNEL_STRIDE = {
+    *("AvgPool", "AvgPoolGrad", "MaxPool", "MaxPoolV2"),
+    *("MaxPoolGradWithArgmax", "MaxPoolWithArgmax"),
+}
 
 
 @register_kernel("MaxPool", "MaxPoolV2", "MaxPool3D")
@@ -47,6 +61,7 @@ def max_pool_with_argmax(ctx: XlaOpKernelContext) -> None:
     """A window's first element stands, even if it is NaN, until a greater one comes."""
     b, x = ctx.builder, ctx.input(0)
     window = _pool_window(ctx, x.dims)
+    b.require(x.shape.size - 1, "the input must not be empty")
     counted = x.dims if ctx.attr("include_batch_in_index") else x.dims[1:]
     narrow = indexing.index_type(dims.product(counted))
     numbers = b.broadcast_to(indexing.numbered(b, counted, narrow), x.dims)
@@ -125,8 +140,12 @@ def average_pool_gradient(ctx: XlaOpKernelContext) -> None:
 def extract_image_patches(ctx: XlaOpKernelContext) -> None:
     b, x = ctx.builder, ctx.input(0)
     expect_rank(ctx, "the images", x.dims, 4)
-    window = sliding_window(ctx, x.dims, ctx.attr("ksizes"), ctx.attr("strides"), ctx.attr("rates"))
-    _expect_unmoved(ctx, window, [0, 3])
+    steps = {name: ctx.attr(name) for name in ("ksizes", "strides", "rates")}
+    for name, values in steps.items():
+        expect_unmoved(ctx, [0, 3], values)
+        if min(values) < 1:
+            ctx.fail(f"{name} must be positive: {values}", ErrorCode.OUT_OF_RANGE)
+    window = sliding_window(ctx, x.dims, *steps.values())
     taps_last = b.transpose(windows.patches(x, window, 0), [0, 1, 2, 4, 3, 5, 6, 7])
     depth = dims.product(taps_last.dims[4:])
     ctx.set_output(0, b.reshape(taps_last, [*output_sizes(window, x.dims)[:3], depth]))
@@ -136,19 +155,23 @@ def _pool_window(ctx: XlaOpKernelContext, sizes: Sequence[Dim]) -> list[WindowDi
     layout = layout_of(ctx)
     expect_rank(ctx, "the input", sizes, layout.rank)
     read = ctx.constant_ints if ctx.op_type.endswith("V2") else ctx.attr
-    window = sliding_window(ctx, sizes, read("ksize"), read("strides"))
-    pools_channels = ctx.op_type in ("MaxPool", "MaxPoolV2") and window[layout.feature].size != 1
-    _expect_unmoved(ctx, window, [0] if pools_channels else [0, layout.feature])
+    extents, strides = read("ksize"), read("strides")
+    expect_rank(ctx, "the window", extents, layout.rank)
+    expect_rank(ctx, "strides", strides, layout.rank)
+    if ctx.op_type in _CHECK_EXTENTS_FIRST or (ctx.op_type, extents[0]) == ("AvgPool", 1):
+        ctx.expect(min(extents) > 0, f"the window must be positive: {extents}")
+    if ctx.op_type in _IGNORE_CHANNEL_STRIDE and extents[layout.feature] == 1:
+        strides = [1 if axis == layout.feature else step for axis, step in enumerate(strides)]
+    if ctx.op_type in ("MaxPool", "MaxPoolV2") and extents[layout.feature] != 1:
+        expect_unmoved(ctx, [0], extents, strides)
+    else:
+        expect_unmoved(ctx, [0, layout.feature], extents, strides)
+    window = sliding_window(ctx, sizes, extents, strides)
     if ctx.attr("padding") == "EXPLICIT":
         for w in window:
             margin = w.size - 1 - dims.maximum(w.padding_low, w.padding_high)
             ctx.builder.require(margin, "padding must be smaller than the window")
     return window
-
-
-def _expect_unmoved(ctx: XlaOpKernelContext, window: Sequence[WindowDim], axes: list[int]) -> None:
-    if any(window[axis] != WindowDim() for axis in axes):
-        ctx.fail(f"the window cannot extend or stride over axes {axes}", ErrorCode.UNIMPLEMENTED)
 
 
 def _pooled_input(

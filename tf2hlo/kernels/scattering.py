@@ -99,6 +99,7 @@ def resource_scatter(ctx: XlaOpKernelContext) -> None:
 @register_kernel(*(f"UnsortedSegment{name}" for name in SEGMENT_OPCODES))
 def unsorted_segment(ctx: XlaOpKernelContext) -> None:
     b, data, ids = ctx.builder, ctx.input("data"), ctx.input("segment_ids")
+    ctx.expect_rank(0, "num_segments")
     count = ctx.size("num_segments")
     b.require(count, "the number of segments, ", count, ", is negative")
     ids = b.refine(ids, data.dims[: ids.rank])

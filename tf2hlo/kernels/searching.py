@@ -52,6 +52,7 @@ def _as_hashed(x: XlaOp) -> XlaOp:
 def unique(ctx: XlaOpKernelContext) -> None:
     x, b, index_type = ctx.input("x"), ctx.builder, ctx.attr("out_idx")
     axes = ctx.constant_ints("axis") if ctx.op_type.endswith("V2") else []
+    ctx.expect_rank(1, *range(1, ctx.num_inputs))
     ctx.expect(len(axes) == 1 or (not axes and x.rank == 1), "needs a vector, or one axis")
     axis = ctx.axis(axes[0], x.rank) if axes else 0
     moved = b.transpose(x, [axis, *(other for other in range(x.rank) if other != axis)])

@@ -76,7 +76,7 @@ def _spans(ctx: XlaOpKernelContext, sizes: Sequence[Dim]) -> tuple[list[_Span], 
         {i for i in range(count) if ctx.attr(f"{name}_mask") >> i & 1}
         for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
     )
-    ctx.expect(len(ellipsis) <= 1, "only one ellipsis is allowed")
+    ctx.expect((ctx.attr("ellipsis_mask") % 2**32).bit_count() <= 1, "only one ellipsis is allowed")
     skipped = len(sizes) - (count - len(ellipsis | new))
     ctx.expect(skipped >= 0, f"too many indices for rank {len(sizes)}")
     spans: list[_Span] = []
@@ -167,6 +167,8 @@ def resource_strided_slice_assign(ctx: XlaOpKernelContext) -> None:
 
 
 def _starts(ctx: XlaOpKernelContext, key: str, rank: int) -> list[XlaOp]:
+    ctx.expect_rank(1, key)
+    ctx.builder.require_equal(ctx.input(key).dims[0], rank, f"{key} needs an index for each axis")
     starts = ctx.builder.refine(ctx.input(key), [rank])
     return [index_in_dim(starts, axis, 0) for axis in range(rank)]
 

@@ -1,15 +1,25 @@
 """Optionals, and the ops that take tensors, optionals and lists alike."""
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 
-from tf2hlo.expression import Constant, OptionalValue, Region, Tensor, Undefined, XlaExpression
+from tf2hlo.expression import (
+    Constant,
+    OptionalValue,
+    Region,
+    Tensor,
+    TensorList,
+    Undefined,
+    XlaExpression,
+)
 from tf2hlo.expression.branching import AnyRankLayout
 from tf2hlo.expression.control import choose
 from tf2hlo.expression.layouts import TensorLayout, layout_of
 from tf2hlo.expression.sums import add, zeros_like
 from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.lists import merged
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.op import XlaOp
@@ -19,6 +29,9 @@ from tf2hlo.xla.ir.op import XlaOp
 def add_n(ctx: XlaOpKernelContext) -> None:
     total, *terms = ctx.expressions()
     for term in terms:
+        if isinstance(total, TensorList) and isinstance(term, TensorList):
+            shape = merged(ctx.builder, total.declared_shape, term.declared_shape)
+            total, term = (replace(x, declared_shape=shape) for x in (total, term))
         total = add(total, term, ctx.builder)
     ctx.set_output(0, total)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.instructions import WindowDim
 from tf2hlo.xla.lib.windows import span
 
@@ -30,6 +31,14 @@ def layout_of(ctx: XlaOpKernelContext) -> Layout:
 
 def expect_rank(ctx: XlaOpKernelContext, what: str, sizes: Sequence[Dim], rank: int) -> None:
     ctx.expect(len(sizes) == rank, f"{what} must have {rank} dimensions, not {list(sizes)}")
+
+
+def expect_unmoved(ctx: XlaOpKernelContext, axes: Sequence[int], *steps: Sequence[int]) -> None:
+    """Extents, strides and dilations must be 1 on these axes. TF looks at that before the rest."""
+    for values in steps:
+        if len(values) == layout_of(ctx).rank and any(values[axis] != 1 for axis in axes):
+            cause = f"the window cannot extend or step over axes {list(axes)}: {values}"
+            ctx.fail(cause, ErrorCode.UNIMPLEMENTED)
 
 
 def sliding_window(

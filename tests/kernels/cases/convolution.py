@@ -85,4 +85,15 @@ CASES = [
         DEPTHWISE, "dilated", (1, 6, 5, 2), (3, 2, 2, 1), oracle="xla", dilations=[1, 2, 2, 1]
     ),
     fails(DEPTHWISE[0], "depth", sample((1, 2, 2, 4)), sample((1, 1, 2, 1)), **PLAIN),
+    fails(
+        "Conv2D", "batch-stride", *[sample((1, 1, 1, 1))] * 2, **PLAIN | {"strides": [0, 1, 1, 1]}
+    ),
+    fails(
+        "Conv3D",
+        "no-outputs",
+        sample((1, 1, 1, 1, 1)),
+        sample((1, 1, 1, 1, 0)),
+        strides=[1] * 5,
+        padding="SAME",
+    ),
 ]

@@ -1,6 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
+from tests.kernels.array_inputs import unranked
 from tests.kernels.harness import case
 
 x = np.arange(24, dtype=np.float32).reshape(4, 3, 2)
@@ -17,6 +18,10 @@ def reserve(count, shape=-1):
 
 def rows(y):
     return ops.TensorListFromTensor(tensor=y, element_shape=[-1] * (len(y.shape) - 1))
+
+
+def flat(y):
+    return tf.reshape(y, [-1])
 
 
 def push(items, *values):
@@ -188,4 +193,17 @@ CASES = [
     ),
     fails("TensorListSplit", lambda y, n: get(split(y, n), 0), x, np.int64([1, 2]), id="short"),
     case(("AddN", "ZerosLike"), sums, x, i32(1)),
+    case(
+        "TensorListPopBack", lambda y: flat(pop(pop(push(empty(), y, y[0]))[0])[1]), x, id="ranks"
+    ),
+    case(
+        "TensorListStack", lambda y: flat(stack(push(empty(), y, y[0]))), x, id="ranks", raises=True
+    ),
+    case(
+        "AddN",
+        lambda y: stack(tf.add_n([reserve(1, unranked(tf.shape(z))) for z in (y, y[0])])),
+        x,
+        id="shapes",
+        raises=True,
+    ),
 ]

@@ -41,4 +41,5 @@ CASES = [
     sweep("BlockLSTMGradV2", [i64(STEPS), *LAYER, *HISTORY], attributes=[{"use_peephole": False}]),
     fails("BlockLSTM", "steps", i64(STEPS + 1), *LAYER),
     case("BlockLSTM", layer("BlockLSTM"), i64(0), *LAYER, id="no-steps"),
+    fails("BlockLSTM", "unused-peephole", i64(1), *LAYER[:4], sample((4,)), *LAYER[5:]),
 ]

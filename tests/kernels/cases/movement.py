@@ -6,10 +6,12 @@ from tests.kernels.array_inputs import (
     i64,
     of_types,
     on_each,
+    unranked,
     wave,
     with_gradients,
 )
 from tests.kernels.harness import case
+from tests.kernels.samples import fails
 
 ops = tf.raw_ops
 
@@ -72,4 +74,22 @@ CASES = [
     case("ReverseSequence", reverse_rows, wave(4, 2, 1), i32([5]), id="long", raises=True),
     case("Roll", rolls, wave(3, 4), i32(-5)),
     case("Roll", rolls, wave(0, 4), i32(2), id="empty"),
+    fails("Reverse", "empty", wave(0), [True]),
+    case(
+        "Roll",
+        lambda x: tf.roll(x, unranked([[1]]), [0]),
+        wave(3),
+        id="matrix",
+        raises=True,
+    ),
+    case(
+        "ConcatOffset",
+        lambda s: tf.raw_ops.ConcatOffset(concat_dim=0, shape=[unranked(s)] * 2),
+        i32([[2, 3]]),
+        id="matrix",
+        raises=True,
+    ),
+    case(
+        "SplitV", lambda x, sizes: tf.split(x, sizes, num=40), wave(60), i32([1, 2] * 20), id="many"
+    ),
 ]

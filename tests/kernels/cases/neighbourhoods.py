@@ -99,4 +99,5 @@ CASES = [
         "MaxPoolWithArgmax", [ODD], of_types([np.uint8], 2, 3, 3, 2), attributes=POOLS, id="edges"
     ),
     fails("MaxPoolGradWithArgmax", "shape", ODD, wave(1, 1, 1, 1), i64([[[[0]]]]), **POOLS[0]),
+    fails("MaxPoolWithArgmax", "empty", wave(0, 3, 3, 1), **POOLS[0]),
 ]

@@ -44,6 +44,7 @@ NCHW = {"ksize": [1, 1, 3, 2], "strides": [1, 1, 2, 1], "padding": "SAME", "data
 EXPLICIT = window([3, 2], [2, 2], "EXPLICIT", explicit_paddings=[0, 0, 2, 1, 0, 1, 0, 0])
 CHANNELS = {"ksize": [1, 1, 1, 3], "strides": [1, 1, 1, 3], "padding": "VALID"}
 VOLUMES = window([3, 2, 2], [2, 1, 2]), window([2, 2, 1], [2, 2, 2], "VALID")
+PATCH = {"padding": "VALID", **dict.fromkeys(["ksizes", "strides", "rates"], (1, 1, 1, 1))}
 
 CASES = [
     pool(MAX_2D, "ties", IMAGE.round(), OVERLAPPING, TILED, GAPS),
@@ -68,5 +69,16 @@ CASES = [
             patches([3, 2], [2, 1], [1, 2], "SAME"),
             patches([2, 3], [2, 3], [3, 1], "VALID"),
         ],
+    ),
+    fails("ExtractImagePatches", "no-rows", IMAGE, **PATCH | {"ksizes": [1, 0, 2, 1]}),
+    fails("ExtractImagePatches", "no-rate", IMAGE, **PATCH | {"rates": [1, 1, 0, 1]}),
+    fails("ExtractImagePatches", "no-batch", IMAGE, **PATCH | {"strides": [0, 1, 1, 1]}),
+    fails("MaxPool", "no-window", IMAGE, **CHANNELS | {"ksize": [0, 1, 1, 1]}),
+    fails("AvgPool", "no-batch", IMAGE, **GAPS | {"ksize": [0, 1, 1, 1]}),
+    sweep(
+        "AvgPool MaxPool",
+        [IMAGE],
+        attributes=[GAPS | {"strides": [1, 2, 1, 2]}],
+        id="channel-stride",
     ),
 ]

@@ -1,7 +1,16 @@
 import numpy as np
 import tensorflow as tf
 
-from tests.kernels.array_inputs import REAL_TYPES, f32, i32, i64, of_types, wave, with_gradients
+from tests.kernels.array_inputs import (
+    REAL_TYPES,
+    f32,
+    i32,
+    i64,
+    of_types,
+    unranked,
+    wave,
+    with_gradients,
+)
 from tests.kernels.harness import Variable, case
 from tests.kernels.samples import fails
 
@@ -164,5 +173,14 @@ CASES = [
     case("DynamicStitch", stitch, i32([]), i32([]), wave(0), wave(0), id="empty"),
     case(
         "DynamicStitch", stitch, i32([-1]), i32([0]), wave(1), wave(1), id="negative", raises=True
+    ),
+    case(
+        "UnsortedSegmentSum",
+        lambda x, ids, count: tf.math.unsorted_segment_sum(x, ids, unranked(count)),
+        wave(2),
+        i32([0, 1]),
+        i32([2]),
+        id="vector-count",
+        raises=True,
     ),
 ]

@@ -9,6 +9,7 @@ from tests.kernels.array_inputs import (
     i64,
     of_types,
     on_each,
+    unranked,
     wave,
     with_gradients,
 )
@@ -106,4 +107,11 @@ CASES = [
     case(("NonMaxSuppressionV3", "NonMaxSuppressionV4"), suppress, BOXES, SCORES, i32(9), f32(0.3)),
     case("NonMaxSuppressionV3", suppress, wave(0, 4), wave(0), i32(3), f32(0.5), id="empty"),
     case("NonMaxSuppressionV3", suppress, BOXES, SCORES, i32(3), f32(2), id="overlap", raises=True),
+    case(
+        "UniqueV2",
+        lambda x: tf.raw_ops.UniqueV2(x=x, axis=unranked(0)),
+        wave(2),
+        id="scalar-axis",
+        raises=True,
+    ),
 ]

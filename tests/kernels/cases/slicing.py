@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops as xla_ops
 
-from tests.kernels.array_inputs import i32, i64, wave, with_gradients
+from tests.kernels.array_inputs import i32, i64, unranked, wave, with_gradients
 from tests.kernels.harness import Variable, case
 
 ops = tf.raw_ops
@@ -106,5 +106,12 @@ CASES = [
         wave(4, 5),
         i32([1, 9]),
         oracle="xla",
+    ),
+    case(
+        "StridedSlice",
+        lambda x: tf.strided_slice(unranked(x), [0], [1], ellipsis_mask=5),
+        wave(2),
+        id="ellipses",
+        raises=True,
     ),
 ]

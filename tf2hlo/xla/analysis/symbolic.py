@@ -108,7 +108,7 @@ class _Resolver(Premises):
     def is_positive(self, x: Instruction, divisor: Dim) -> bool:
         if not _is_from_sizes(divisor) or dims.bounds(divisor)[1] < 1:
             return super().is_positive(x, divisor)
-        self._assumed.append((x, divisor - 1, ("integer division by zero",)))
+        self._assumed.append((x, divisor - 1, ("Integer division by zero",)))
         return True
 
     def complete(self, x: Instruction, path: Path, facts: Facts, given: Sequence[Facts]) -> Facts:

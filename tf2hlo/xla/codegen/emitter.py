@@ -21,6 +21,7 @@ from tf2hlo.xla.ir.dims import Atom, Compound, Dim, Symbol, SymbolicDim
 from tf2hlo.xla.ir.dtypes import DType
 
 T = TypeVar("T")
+_MOST_CHAINED_TERMS = 48
 # The arguments that are computed before these ops are. The others may never be needed.
 _EAGER_ARGUMENTS = {
     "rarely": slice(0, 3, 2),
@@ -233,6 +234,9 @@ class Emitter:
         f = self.f
         if constant := dim.terms.get((), 0):  # Last, so that it folds into an address.
             return f.add(self.first_index(dim - constant), constant)
+        if len(dim.terms) > _MOST_CHAINED_TERMS:  # Halves keep the recursion shallow.
+            half = SymbolicDim(dict(dim.ordered_terms[: len(dim.terms) // 2]))
+            return f.add(self.first_index(half), self.first_index(dim - half))
         if len(dim.terms) > 1:
             homes = [self._home(_variables(monomial)) for monomial, _ in dim.ordered_terms]
             last = SymbolicDim(dict([dim.ordered_terms[homes.index(max(homes))]]))
