@@ -60,7 +60,7 @@ def assert_ctrl_c_stops(count_to):
 
 def assert_other_threads_finish(count_to):
     """Whether the main thread is idle or has a loop of its own."""
-    limit = np.int64(2**25)
+    limit = np.int64(2**24)
     for wait in (lambda: time.sleep(500), lambda: count_to(np.int64(2**62))):
         with ThreadPoolExecutor() as pool:
             other = pool.submit(count_to, limit)

@@ -14,8 +14,7 @@ import time
 from types import FrameType
 from typing import Any
 
-from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import core, execute
+from tensorflow.python.eager import context, execute
 
 from tf2hlo.jit.library import address_of
 from tf2hlo.xla.cpu import native
@@ -23,26 +22,24 @@ from tf2hlo.xla.cpu import native
 _PATIENCE = 0.1  # In seconds. A call that is about to return needs no stopping.
 
 
-class _Status(core._NotOkStatusException):
-    """TF's own runs Python code when it is made, and Ctrl-C there turns into a `RuntimeError`."""
-
-    __init__ = Exception.__init__
-
-    @functools.cached_property
-    def message(self) -> Any:
-        return self.args[0]
-
-    @functools.cached_property
-    def code(self) -> Any:
-        return self.args[1]
-
-    @functools.cached_property
-    def payloads(self) -> Any:
-        return self.args[2]
+def raise_if_interrupt(error: RuntimeError) -> None:
+    """Python notices Ctrl-C while TF builds the error of the run that it has stopped."""
+    if "REPLACED BY KeyboardInterrupt" in str(error):
+        raise KeyboardInterrupt from None
 
 
 def install() -> None:
-    pywrap_tfe.TFE_Py_RegisterExceptionClass(_Status)
+    call_function = context.Context.call_function
+
+    @functools.wraps(call_function)
+    def interruptible(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return call_function(*args, **kwargs)
+        except RuntimeError as error:
+            raise_if_interrupt(error)
+            raise
+
+    context.Context.call_function = interruptible  # No code of ours is around a graph's run.
     hook = ctypes.c_void_p.in_dll(native.library, "tf2hlo_may_serve_main_thread")
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(_may_serve_main_thread))  # Asked during exit too.
     hook.value = address_of(_may_serve_main_thread)

@@ -11,6 +11,7 @@ from tensorflow.python.framework.auto_control_deps_utils import READ_ONLY_RESOUR
 from tensorflow.python.framework.ops import set_int_list_attr
 
 from tf2hlo.jit.gpu import placement
+from tf2hlo.jit.interrupts import raise_if_interrupt
 from tf2hlo.jit.library import OP_NAME
 from tf2hlo.jit.specialisation import Specialisation
 
@@ -32,9 +33,13 @@ class EagerNode:
 
     def __call__(self, operands: list[Any]) -> list[Any]:
         self._program.prepare_call()
-        outputs: list[Any] = quick_execute(
-            OP_NAME, self._output_count, operands, self._attributes, context.context()
-        )
+        try:
+            outputs: list[Any] = quick_execute(
+                OP_NAME, self._output_count, operands, self._attributes, context.context()
+            )
+        except RuntimeError as error:
+            raise_if_interrupt(error)
+            raise
         return outputs
 
 
