@@ -85,6 +85,13 @@ def test_the_least_recently_used_entry_goes(disk_cache_folder, monkeypatch):
     assert not oldest.exists()
 
 
+def test_an_entry_above_the_limit_takes_no_others_place(disk_cache_folder, monkeypatch):
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 100)
+    for key, size in {"a": 40, "b": 40, "huge": 101}.items():
+        disk_cache.store(key, lambda file, size=size: file.write(bytes(size)))
+    assert sorted(entry.name for entry in disk_cache_folder.iterdir()) == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     ("rows", "depth", "columns"), [(20, 1500, 100), (4, 900, 600), (70, 1200, 530), (70, 2500, 90)]
 )

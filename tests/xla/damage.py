@@ -36,6 +36,26 @@ def damaged_text(rng, text, donor):
     return "".join(tokens) or text
 
 
+def damaged_sizes(rng, text):
+    """Changes a size everywhere at once, or its bounds, so that the shapes often still agree."""
+    header, _, body = text.partition("\n")
+    names = re.findall(r"\bn\d+(?==)", header) or ["n0"]
+    for _ in range(rng.randint(0, 2)):
+        a, b, number = rng.choice(names), rng.choice(names), rng.choice(NUMBERS[2:])
+        match rng.randrange(3):
+            case 0:
+                bounds = f"{rng.choice(['-inf', -3, 0, 1, 4])},{rng.choice([4, 5, 'inf', 10**30])}"
+                header = re.sub(rf"{a}=\[.*?\]", f"{a}=[{bounds}]", header)
+            case 1:
+                size = rng.choice([b, f"floordiv({a},{b})", f"broadcast({a},{b})", f"{a}*{b}"])
+                size = rng.choice([size, f"min({a},{number})", f"max({a}-{number},{b})"])
+                body = re.sub(rf"(?<!symbol=)\b{a}\b", size, body)
+            case _:
+                size = rng.choice([str(number), a, f"{number}*{a}"])
+                body = re.sub(rf"(?<![\w.]){rng.randint(1, 9)}(?![\w.])", size, body)
+    return f"{header}\n{body}"
+
+
 def damaged_bytes(rng, data):
     place = rng.randrange(len(data))
     return data[:place] + rng.randbytes(rng.randint(0, 2)) + data[place + rng.randint(0, 2) :]

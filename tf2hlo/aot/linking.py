@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import os
 import platform
 import shlex
@@ -15,6 +17,7 @@ from tf2hlo.aot.interface import ConversionError, NamedModule
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.ir.instruction import Instruction
 
 SOURCES = Path(__file__).with_name("c")
 RUNTIME = Path(__file__).parents[1] / "xla" / "cpu" / "runtime"
@@ -62,13 +65,21 @@ class Linker:
         return self.folder / "library.so"
 
     def _embed(self, named: NamedModule) -> list[str | Path]:
+        module = named.with_states_in_place()
         compiled = compile_program(
-            named.with_states_in_place(),
+            dataclasses.replace(module, entry=module.entry.mapped(_with_portable_source)),
             self.target,
             lambda _, setting: setting._replace(threads=self.threads or setting.threads),
         )
         embed_model(self.embedding, named, compiled, self.target)
         return [*self.embedding.write(), *runtime_sources(compiled)]
+
+
+def _with_portable_source(x: Instruction) -> Instruction:
+    if (source := x.source.portable()) is not x.source:
+        x = copy.copy(x)
+        x.source = source
+    return x
 
 
 def runtime_sources(compiled: CompiledProgram) -> list[Path]:

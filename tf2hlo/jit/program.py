@@ -153,6 +153,8 @@ class Program:
             )
         module = parse_hlo(text)
         parameters, states = module.entry.parameters, header["states"]
+        if any(x.shape.is_tuple for x in parameters):
+            raise ValueError("a parameter is a tuple, which no node can feed")
         shapes = [x.shape for x in parameters[len(parameters) - len(states) :]]
         initial = [
             digits and np.frombuffer(bytes.fromhex(digits), shape.dtype).reshape(shape.static_dims)

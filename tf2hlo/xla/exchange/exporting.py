@@ -77,5 +77,5 @@ def _lost_checks(entry: Computation) -> list[str]:
     shown = "; ".join(checks[:_CHECKS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
     return [
         f"XLA cannot express run-time checks, so these are left out: {shown}. Invalid inputs give"
-        " arbitrary results; pass --emit so or --emit tf-op to keep the checks"
+        " arbitrary results; to_text(), --emit so and --emit tf-op keep the checks"
     ]

@@ -4,7 +4,8 @@ import codecs
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -146,13 +147,21 @@ def _sizes_of_call(module: HloModule, arguments: Sequence[Any]) -> dict[Symbol, 
     return bind_sizes([declared], [given])
 
 
-def snapshot_bytes(module: HloModule, arguments: Sequence[Any], result: Any) -> bytes:
+def snapshot_bytes(
+    module: HloModule,
+    arguments: Sequence[Any],
+    result: Any,
+    warn: Callable[[str], object] = warnings.warn,
+) -> bytes:
     """An `HloSnapshot` of one call. The module in it has the sizes of these arguments."""
     arrays = flatten([*arguments, result])
     require_room(sum(x.nbytes for x in arrays), "call's arrays", "smaller inputs")
     entry = module.entry.with_sizes(_sizes_of_call(module, arguments))
     snapshot = messages().HloSnapshot(execution_platform="tf2hlo")
-    write_module(snapshot.hlo.hlo_module, export(dataclasses.replace(module, entry=entry)).module)
+    exported = export(dataclasses.replace(module, entry=entry))
+    for text in exported.warnings:
+        warn(text)
+    write_module(snapshot.hlo.hlo_module, exported.module)
     for argument in arguments:
         write_literal(snapshot.arguments.add(), argument)
     write_literal(snapshot.result, result)

@@ -9,6 +9,7 @@ from tf2hlo.xla.exchange.proto_values import enum_name, read_literal, shape_text
 from tf2hlo.xla.exchange.sharding import joined, sharding_text
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.limits import MAX_INSTRUCTIONS, require_within
 from tf2hlo.xla.ir.text import PRECISION_KEY, VERSION_KEY
 from tf2hlo.xla.ir.text.header import plain_name
 from tf2hlo.xla.ir.text.literals import literal_to_base64
@@ -23,6 +24,8 @@ _CALLEES["while"] = ["body", "condition"]
 
 
 def module_from_proto(proto: Any) -> HloModule:
+    count = sum(len(computation.instructions) for computation in proto.computations)
+    require_within(MAX_INSTRUCTIONS, count, "there are {} instructions")
     places, lines = zip(*_lines(proto), strict=True)
     try:
         return parse_hlo("\n".join(lines))

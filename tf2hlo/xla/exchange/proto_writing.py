@@ -56,7 +56,8 @@ def require_room(size: int, what: str, instead: str) -> None:
 
 def _instruction(x: Instruction, ids: dict[Any, int], precision: str) -> Proto:
     # XLA lists a loop's body first.
-    callees, source = x.computations[::-1] if isinstance(x, hlo.While) else x.computations, x.source
+    callees = x.computations[::-1] if isinstance(x, hlo.While) else x.computations
+    source = x.source.portable()
     texts = {"op_type": source.op_type, "op_name": source.op_name, "source_file": source.file}
     valid = {name: text.encode("utf-8", "replace").decode() for name, text in texts.items()}
     proto = FIELDS[x.OPCODE](x) | {

@@ -12,7 +12,7 @@ from typing import IO, TypeVar
 import llvmlite
 
 from tf2hlo.xla.ir.computation import HloModule
-from tf2hlo.xla.ir.text.printer import print_module
+from tf2hlo.xla.ir.text.printer import Printer
 from tf2hlo.xla.options import options
 
 Entry = TypeVar("Entry")
@@ -32,7 +32,9 @@ def _compiler_version() -> bytes:
 def key_of(module: HloModule, *settings: object) -> str:
     digest = hashlib.sha256(_compiler_version())
     digest.update(repr((options(), settings)).encode())
-    digest.update(print_module(module, compact=True).encode(errors="backslashreplace"))
+    # An entry's error messages hold whole paths.
+    text = Printer(module, compact=True, portable=False).module_to_text()
+    digest.update(text.encode(errors="backslashreplace"))
     return digest.hexdigest()
 
 
@@ -75,8 +77,10 @@ def store(key: str, write: Callable[[IO[bytes]], object]) -> None:
 
 def _drop_least_recent(folder: Path) -> None:
     entries = sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime_ns)
-    total = 0
-    for count, entry in enumerate(entries, 1):
-        total += entry.stat().st_size
-        if total > MOST_BYTES or count > MOST_ENTRIES:
-            os.unlink(entry.path)
+    total = count = 0
+    for entry in entries:
+        size = entry.stat().st_size
+        if total + size > MOST_BYTES or count == MOST_ENTRIES:
+            os.unlink(entry.path)  # What goes takes no room from the older entries.
+        else:
+            total, count = total + size, count + 1

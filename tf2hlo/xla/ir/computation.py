@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -94,6 +95,19 @@ class Computation:
         visit(self)
         return list(found)
 
+    def mapped(self, change: Callable[[Instruction], Instruction]) -> Computation:
+        """A copy in which each instruction, of callees too, gives way to one of the same shape."""
+        done: dict[Computation, Computation] = {}
+        for old in self.nested():
+            new: dict[Instruction, Instruction] = {}
+            for x in old.instructions:
+                operands, callees = [new[y] for y in x.operands], [done[c] for c in x.computations]
+                same = x.rebuilt(operands, callees) if callees else x.with_operands(operands)
+                new[x] = change(same)
+            parameters = tuple(new[parameter] for parameter in old.parameters)
+            done[old] = Computation(old.name, parameters, tuple(new.values()), new[old.root])
+        return done[self]
+
     def with_sizes(self, sizes: Mapping[Symbol, Dim]) -> Computation:
         """A copy with these sizes replaced, and fresh symbols for those that it defines."""
         own = {s: s.fresh().dim for c in self.nested() for s in c.defined_symbols}
@@ -138,10 +152,16 @@ class HloModule:
         return module_to_dot(self)
 
     def to_proto(self) -> Any:
-        """XLA's `HloModuleProto`. This imports TensorFlow, which holds its definition."""
+        """XLA's `HloModuleProto`. It warns of the run-time checks that it has to leave out.
+
+        This imports TensorFlow, which holds the message's definition.
+        """
         from tf2hlo.xla.exchange import export
 
-        return export(self).to_proto()
+        exported = export(self)
+        for text in exported.warnings:
+            warnings.warn(text, stacklevel=2)
+        return exported.to_proto()
 
 
 def paired_dims(left: Iterable[Shape], right: Iterable[Shape]) -> Iterator[tuple[Dim, Dim]]:

@@ -2,6 +2,7 @@
 
 import enum
 from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 
 
 class HloError(ValueError):
@@ -43,6 +44,11 @@ class Source:
 
     def with_sharding(self, sharding: str) -> "Source":
         return self if sharding == self.sharding else replace(self, sharding=sharding)
+
+    def portable(self) -> "Source":
+        """For what leaves this machine: of an absolute path, only the file's name."""
+        path = self.file and PureWindowsPath(self.file)  # It knows both kinds of separator.
+        return replace(self, file=path.name) if path and path.root else self
 
     @property
     def prefix(self) -> str:

@@ -97,5 +97,5 @@ def _verify_aliases(module: HloModule) -> None:
         alias = f"{module.name}: result {result} cannot overwrite argument {argument}"
         if not (0 <= result < len(results) and 0 <= argument < len(arguments)):
             raise HloError(f"{alias}: there are {len(results)} and {len(arguments)} arrays")
-        if results[result].dtype != arguments[argument].dtype:
+        if results[result] != arguments[argument]:
             raise HloError(f"{alias}: they are {results[result]} and {arguments[argument]}")

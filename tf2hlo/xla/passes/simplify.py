@@ -55,6 +55,12 @@ def inline_call(x: hlo.Call) -> Computation:
     return x.to_apply
 
 
+@rewrite(hlo.Fusion)
+def undo_fusion(x: hlo.Fusion) -> Computation:
+    """One that was read from text need not be anything that a backend can run as one kernel."""
+    return x.calls.with_sizes({})
+
+
 @rewrite(hlo.GetTupleElement)
 def look_into_tuple(x: hlo.GetTupleElement) -> Instruction | None:
     return x.operand.elements[x.index] if isinstance(x.operand, hlo.Tuple) else None

@@ -88,6 +88,8 @@ def parse_symbols(text: str) -> dict[str, Symbol]:
         bounds = list(map(_parse_bound, split(inside(ends.strip(), "[]"))))
         if len(bounds) != 2 or math.inf in (bounds[0], -bounds[1]) or name in symbols:
             raise HloError(f"the size {shown(name)} needs one declaration, as name=[lower,upper]")
+        if bounds[0] > bounds[1]:
+            raise HloError(f"the size {shown(name)} has no value within its bounds")
         symbols[name] = Symbol(name, bounds[0], bounds[1])
     return symbols
 

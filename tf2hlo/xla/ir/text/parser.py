@@ -11,9 +11,10 @@ from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.errors import HloError, Source
 from tf2hlo.xla.ir.instruction import RECORDS, Instruction
 from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, UNARY_KINDS
+from tf2hlo.xla.ir.limits import MAX_INSTRUCTIONS, require_within
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text import STRETCH_KEY, foreign, header
+from tf2hlo.xla.ir.text import STRETCH_KEY, checking, foreign, header
 from tf2hlo.xla.ir.text.attributes import Attributes, Fields, operand_lists, spellings_of
 from tf2hlo.xla.ir.text.literals import parse_literal
 from tf2hlo.xla.ir.text.scanner import (
@@ -40,6 +41,7 @@ _STACK_TABLES = re.compile(
 _COMPUTATION = re.compile(rf"\s*+(ENTRY\s++)?{_NAME}")
 _ARROW, _OPEN, _CLOSE = (re.compile(rf"\s*+{token}") for token in (r"->\s*+", r"\{", r"\}"))
 _RESULT = re.compile(rf"(ROOT\s++)?{_NAME}\s*+=\s*+")
+_ASSIGNMENT = re.compile(r" = (?:\(|\w++\[)")
 _SHAPE = re.compile(ARRAY_SHAPE)
 # These two take the usual, flat forms whole. What has nested brackets is scanned afterwards.
 _CALL = re.compile(r'\s*+([a-z][\w-]*+)\s*+(?=\()(?:\(([^()"]*+)\))?')
@@ -74,12 +76,11 @@ def parse_hlo(text: str) -> HloModule:
         raise ParseError(parser.line(), cause) from None
 
 
-class _VerbatimBuilder(XlaBuilder):
-    """Text that names its sizes also spells out their checks."""
-
-    def add_instruction(self, built: Instruction) -> XlaOp:
-        self.instructions.append(built)
-        return XlaOp(self, built)
+def _require_few_instructions(text: str) -> None:
+    """Reading them all would take minutes."""
+    if text.count("=") > MAX_INSTRUCTIONS:
+        count = sum(1 for _ in _ASSIGNMENT.finditer(text))
+        require_within(MAX_INSTRUCTIONS, count, "there are {} instructions")
 
 
 class _Parser:
@@ -104,6 +105,7 @@ class _Parser:
 
     def module(self) -> HloModule:
         self._start_statement()
+        _require_few_instructions(self.scanner.text)
         start, named = self.statement, self.scanner.take(_MODULE)
         attributes = self._attributes() if named else {}
         self.is_ours = header.parse_version(attributes) is not None
@@ -121,6 +123,10 @@ class _Parser:
             entries += [last] if is_entry else []
         self.statement, entry = start, (entries or [last])[0]
         aliases = header.parse_aliases(attributes.get("input_output_alias", "{}"), entry)
+        if self.reader.symbols:
+            checking.require_one_definition(entry)
+        else:
+            aliases = checking.fitting_aliases(entry, aliases)
         precision = header.parse_precision(attributes)
         return HloModule(named[1] if named else entry.name, entry, aliases, precision)
 
@@ -132,8 +138,7 @@ class _Parser:
             self._shape()
         start = self.statement
         self.scanner.expect(_OPEN, "{")
-        kind = _VerbatimBuilder if self.reader.symbols else XlaBuilder
-        b = kind(re.sub(r"\.\d+$", "", name))
+        b = checking.CheckingBuilder(re.sub(r"\.\d+$", "", name))
         ops: dict[str, XlaOp] = {}
         root = last = None
         while self._start_statement() not in ("}", ""):
@@ -219,7 +224,8 @@ class _Parser:
             return foreign.READERS[opcode](b, operands, given)
         if opcode not in self.records:
             raise HloError(f"the instruction {opcode} is not supported")
-        record = self.records[opcode]
+        if checking.is_internal(record := self.records[opcode]):
+            raise HloError(f"the instruction {opcode} is the compiler's own, and cannot be read")
         if self.is_dynamic and (issubclass(record, hlo.Elementwise) or record is hlo.Sort):
             operands = foreign.trimmed(b, operands)
         found = _operand_fields(record, operands, given) | {"op": opcode}

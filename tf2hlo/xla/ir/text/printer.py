@@ -35,7 +35,7 @@ def squeezed(x: hlo.Broadcast) -> hlo.Broadcast | None:
 
 
 class Printer:
-    def __init__(self, module: HloModule, compact: bool = False) -> None:
+    def __init__(self, module: HloModule, compact: bool = False, portable: bool = True) -> None:
         self.module, self.compact = module, compact
         self.computations = module.entry.nested()
         symbols = module.entry.free_symbols.union(*(c.defined_symbols for c in self.computations))
@@ -45,7 +45,7 @@ class Printer:
             {symbol: f"n{number}" for number, symbol in enumerate(ordered)},
             {c: f"%{plain_name(c.name)}.{number}" for number, c in enumerate(self.computations)},
         )
-        self._metadata = functools.cache(_metadata)
+        self._metadata = functools.cache(lambda x: _metadata(x.portable() if portable else x))
 
     def module_to_text(self) -> str:
         return "".join(self.pieces())
