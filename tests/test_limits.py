@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from google.protobuf import text_format
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import tf2hlo
 from tf2hlo import xla
 from tf2hlo.graph import from_graph_def
 from tf2hlo.graph.attributes import decode_tensor
-from tf2hlo.xla.ir.limits import MAX_NESTING, MAX_RANK
+from tf2hlo.xla.ir.limits import MAX_NESTING, MAX_NODES, MAX_RANK
+from tf2hlo.xla.ir.text import parser
 
 FLOAT = 'attr { key: "T" value { type: DT_FLOAT } }'
 
@@ -104,6 +106,32 @@ def test_loops_nest_to_the_limit(tmp_path):
 def test_a_graph_beyond_a_limit_is_refused(tmp_path, text, cause):
     with pytest.raises((tf.errors.UnimplementedError, ValueError), match=f"{cause}, and the limit"):
         run_graph(tmp_path, text, 3)
+
+
+@pytest.mark.parametrize("form", ["graph.pb", "graph.pbtxt", "function.pb", "saved_model.pb"])
+def test_a_flat_graph_is_refused_by_its_length(tmp_path, form):
+    """No node is valid, so this error comes before any is read."""
+    graph = tf.compat.v1.GraphDef(node=[{"name": "node", "op": "Sin"}])
+    data = graph.SerializeToString() * (MAX_NODES + 1)
+    if form == "graph.pbtxt":
+        data = b'node { name: "function" op: "Sin" } # graph_def\n' * (MAX_NODES + 1)
+    elif form == "function.pb":
+        body = type(graph.library.function.add())(node_def=graph.node).SerializeToString()
+        graph.library.function[0].ParseFromString(body * (MAX_NODES + 1))
+        data = graph.SerializeToString()
+    elif form == "saved_model.pb":
+        saved = SavedModel(saved_model_schema_version=1)
+        saved.meta_graphs.add().graph_def.ParseFromString(data)
+        data = saved.SerializeToString()
+    (tmp_path / form).write_bytes(data)
+    with pytest.raises(tf2hlo.ModelError, match="has 1,000,001 nodes, and the limit is 1,000,000"):
+        tf2hlo.load(tmp_path / form)
+
+
+def test_flat_hlo_is_refused_by_its_length(monkeypatch):
+    monkeypatch.setattr(parser, "MAX_INSTRUCTIONS", 3)
+    with pytest.raises(xla.ParseError, match="there are 4 instructions, and the limit is 3"):
+        xla.parse_hlo(f"main {{ {'x = f32[] unknown() ' * 4} }}")
 
 
 def test_pruning_follows_calls_no_deeper_than_the_limit():

@@ -5,6 +5,8 @@ import keras
 import pytest
 import tensorflow as tf
 import tf_keras
+from keras.src.saving.serialization_lib import SafeModeScope, in_safe_mode
+from tf_keras.src.saving.serialization_lib import SafeModeScope as OldSafeModeScope
 
 import tf2hlo
 from tests.model.graphs import assert_close, random
@@ -54,8 +56,11 @@ def test_code_in_a_file_does_not_run(library, name, tmp_path, capsys):
     layer = library.layers.Lambda(lambda x: print("ran") or x)
     library.Sequential([library.Input((2,)), layer]).save(tmp_path / name)
     capsys.readouterr()
-    with pytest.raises(ModelError, match="holds code"):
-        tf2hlo.load(tmp_path / name)
+    for is_safe in (None, False):  # `enable_unsafe_deserialization` sets the second for good.
+        with SafeModeScope(is_safe), OldSafeModeScope(is_safe):
+            with pytest.raises(ModelError, match="holds code"):
+                tf2hlo.load(tmp_path / name)
+            assert in_safe_mode() is is_safe
     assert "ran" not in capsys.readouterr().out
 
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tf2hlo.expression import CompileError
 from tf2hlo.graph.attributes import FunctionName, decode_attribute, decode_dtype
-from tf2hlo.xla.ir.errors import Source
-from tf2hlo.xla.ir.limits import MAX_NODES, require_within
+from tf2hlo.xla.ir.errors import ErrorCode, Source
+from tf2hlo.xla.ir.limits import MAX_NODES, LimitError, require_within
 
 # Leads to a node with no names: a node's place and which of its functions, in turn, then its place.
 Site = tuple[int, ...]
@@ -93,3 +94,12 @@ def _expand(
             dtypes += [dtype] * count
         ranges[name] = range(start, len(dtypes))
     return ranges, dtypes
+
+
+def require_few_nodes(node_defs: Sequence[Any]) -> None:
+    """Refuses a flat graph or function by its length, since reading each node takes long."""
+    try:
+        require_within(MAX_NODES, len(node_defs), "the graph has {} nodes")
+    except LimitError as error:
+        source = Source(node_defs[MAX_NODES].op, node_defs[MAX_NODES].name)
+        raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, source) from None

@@ -15,7 +15,7 @@ from tf2hlo.graph.dataflow import structured
 from tf2hlo.graph.gradients import gradient_graph
 from tf2hlo.graph.graph import Graph
 from tf2hlo.graph.implementations import Implementation, Selector, implementation_of
-from tf2hlo.graph.node import Endpoint, Node, Signature
+from tf2hlo.graph.node import Endpoint, Node, Signature, require_few_nodes
 from tf2hlo.graph.sources import user_lines
 from tf2hlo.graph.workshop import Workshop
 from tf2hlo.xla.ir.errors import ErrorCode, Source
@@ -180,8 +180,9 @@ class Library:
             self,
         )
 
-    def read_nodes(self, node_defs: Iterable[Any], lines: Lines) -> dict[str, Node]:
+    def read_nodes(self, node_defs: Sequence[Any], lines: Lines) -> dict[str, Node]:
         """The nodes without their inputs. One whose op is a function's name becomes a call."""
+        require_few_nodes(node_defs)
         nodes = {}
         for place, node_def in enumerate(node_defs):
             name, op = node_def.name, node_def.op

@@ -62,7 +62,7 @@ def load(
     structure = model.structure
     if structure is None and model.signature and not outputs and config is None:
         structure = {port.name: 0 for port in model.outputs}
-    return LoadedModel(function, model.inputs, model.outputs, structure)
+    return LoadedModel(function, model.inputs, model.outputs, structure, model.has_order)
 
 
 def _concrete_function(model: Model) -> Any:
@@ -94,15 +94,20 @@ def _concrete_function(model: Model) -> Any:
 
 
 class LoadedModel:
-    """Takes its `inputs` in order or by name."""
+    """Takes its `inputs` by name, or in order if that is the user's or the file's own."""
 
     autograph_info__ = None  # Tells AutoGraph not to convert this.
 
     def __init__(
-        self, function: CompiledFunction, inputs: list[Port], outputs: list[Port], structure: Any
+        self,
+        function: CompiledFunction,
+        inputs: list[Port],
+        outputs: list[Port],
+        structure: Any,
+        has_order: bool = True,
     ) -> None:
         self.inputs, self.outputs = inputs, outputs
-        self._function, self._structure = function, structure
+        self._function, self._structure, self._has_order = function, structure, has_order
         self._specs = list(map(tf_spec, inputs))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -126,6 +131,15 @@ class LoadedModel:
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         names = [port.name for port in self.inputs]
+        if len(args) > 1 and not self._has_order:
+            keywords = ", ".join(f"{name.removesuffix(':0')}=" for name in names)
+            raise TypeError(
+                f"the file's order of inputs is unknown or is not {names}, so pass them by keyword"
+                f" ({keywords}), or choose an order with load(..., inputs=[...])"
+            )
+        if kwargs:
+            short = {name.removesuffix(":0"): name for name in names if name not in kwargs}
+            kwargs = {k if k in names else short.get(k, k): x for k, x in kwargs.items()}
         if len(args) > len(names) or kwargs.keys() != set(names[len(args) :]):
             by_name = f" and {list(kwargs)} by name" if kwargs else ""
             raise TypeError(f"the model takes {names}, but got {len(args)} in order{by_name}")
@@ -143,6 +157,8 @@ def _as_input(port: Port, spec: Any, value: Any) -> Any:
         if array.size and not is_integral and not np.can_cast(array.dtype, port.dtype, "same_kind"):
             raise TypeError(f"the input {port.name!r} is {port.dtype}, not {array.dtype}")
         value = array.astype(port.dtype, copy=False)
+        if is_integral and value is not array and not np.array_equal(value, array):
+            raise ValueError(f"the input {port.name!r} is {port.dtype}, and its data does not fit")
     tensor = tf.convert_to_tensor(value)
     if tensor.dtype != spec.dtype:
         raise TypeError(f"the input {port.name!r} is {spec.dtype.name}, not {tensor.dtype.name}")

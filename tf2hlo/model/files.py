@@ -1,20 +1,28 @@
 """A file's bytes, the proto in them, and the error for a file that cannot be used."""
 
+import collections
 import difflib
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from google.protobuf import message, text_format
 
-from tf2hlo.xla.ir.limits import MAX_FILE_BYTES
+from tf2hlo.xla.ir.limits import MAX_FILE_BYTES, MAX_NODES, LimitError, require_within
 
 PathLike = str | os.PathLike[str]
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _TEXT_SUFFIXES = (".pbtxt", ".prototxt", ".textproto", ".txt")
 _LONGEST_MESSAGE = 600
+# All up to and with the next field that starts a node, or another list of nodes.
+_NEXT_FIELD = re.compile(
+    r"""(?:[^"'\#nfg]++|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|\#.*+
+        |(?!(?<!\w)(?:node|node_def|function|graph_def)\b).)*+(\w*+)""",
+    re.VERBOSE,
+)
 
 
 class ModelError(ValueError):
@@ -82,7 +90,26 @@ def _parse_binary(data: bytes, kind: Any) -> Any:
 
 
 def _parse_text(data: bytes, kind: Any) -> Any:
-    return text_format.Parse(data.decode("utf-8-sig"), kind())
+    text = data.decode("utf-8-sig")
+    _require_few_nodes(text)
+    return text_format.Parse(text, kind())
+
+
+def _require_few_nodes(text: str) -> None:
+    """Parsing a million nodes of text takes minutes."""
+    if text.count("node") <= MAX_NODES:
+        return
+    counts: collections.Counter[tuple[str, int]] = collections.Counter()
+    starts = {"graph_def": 0, "function": 0}
+    for field in _NEXT_FIELD.findall(text):
+        if field in starts:
+            starts[field] += 1
+        else:
+            counts[field, starts["graph_def" if field == "node" else "function"]] += 1
+    try:
+        require_within(MAX_NODES, max(counts.values()), "the graph has {} nodes")
+    except LimitError as error:
+        raise ModelError(str(error)) from None
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> ModelError:

@@ -88,9 +88,16 @@ def inferred_shapes(graph_def: Any, tensors: Sequence[str]) -> list[Any]:
 
 
 def run_session(
-    pruned: Pruned, feeds: Mapping[str, Any], tensors: Sequence[str], targets: Sequence[str]
+    pruned: Pruned,
+    feeds: Mapping[str, Any],
+    tensors: Sequence[str],
+    targets: Sequence[str],
+    variables: Sequence[str],
 ) -> list[np.ndarray]:
-    """TF's own answers, with Grappler off but for its choice among implementations."""
+    """TF's own answers, with Grappler off but for its choice among implementations.
+
+    The last are the `variables` after the run.
+    """
     config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
     rewrites = config.graph_options.rewrite_options
     functions = pruned.graph_def.library.function
@@ -107,17 +114,20 @@ def run_session(
             node.attr["shared_name"].s = f"variable {node.name}".encode()
     with tf.Graph().as_default() as graph, tf.compat.v1.Session(config=config) as session:
         import_into_default_graph(graph_def, [])
-        values, assignments = {}, []
+        values, assignments, reads = {}, [], {}
         for name, value in pruned.variables.items():
             handle = graph.get_tensor_by_name(_admissible(f"{name}:0"))
             given = tf.compat.v1.placeholder(value.dtype)
             values[given] = value
             assignments.append(tf.raw_ops.AssignVariableOp(resource=handle, value=given))
+            if name in variables:
+                reads[name] = tf.raw_ops.ReadVariableOp(resource=handle, dtype=value.dtype)
         session.run(assignments, values)
         weights = {f"{name}:0": value for name, value in pruned.weights.items()}
         fed = {_admissible(name): value for name, value in {**weights, **feeds}.items()}
         try:
             results, _ = session.run([[*map(_admissible, x)] for x in (tensors, targets)], fed)
+            results += session.run([reads[name] for name in variables])
         except tf.errors.OpError as error:
             raise ModelError(f"TensorFlow cannot run the model: {first_cause(error)}") from None
     return [np.asarray(result) for result in results]

@@ -1,6 +1,7 @@
 """A `.keras` or `.h5` file, traced for inference."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +32,15 @@ def read_keras(path: Path) -> Stored:
         signature.outputs[name].name = tensor.name
     tables = _captured_tables(model, function)
     graph_def, values = _with_captures(function, tables)
+    names = [given.name for given in model.inputs]
     return Stored(
         "Keras",
         graph_def,
         {"serving_default": signature},
         lambda node: values.get(node.name),
         structure=tf.nest.map_structure(lambda _: 0, function.structured_outputs),
-        order=[*(given.name for given in model.inputs), *_output_names(function)],
+        order={"inputs": names, "outputs": _output_names(function)},
+        own_order=lambda _: () if _has_keys(inputs) else names,
         tables=tables,
     )
 
@@ -45,11 +48,20 @@ def read_keras(path: Path) -> Stored:
 def _load_keras3(path: Path) -> tuple[Any, Any]:
     """The model, and its inputs as it nests them."""
     import keras
+    from keras.src.saving.serialization_lib import SafeModeScope
 
     if keras.backend.backend() != "tensorflow":
         raise ValueError("reading it needs KERAS_BACKEND=tensorflow")
-    model = keras.saving.load_model(str(path.absolute()), compile=False, safe_mode=True)
+    with SafeModeScope(True):  # `enable_unsafe_deserialization` would override the argument.
+        model = keras.saving.load_model(str(path.absolute()), compile=False, safe_mode=True)
     return model, getattr(getattr(model, "_functional", None) or model, "_inputs_struct", None)
+
+
+def _has_keys(structure: Any) -> bool:
+    """Keras sorts the entries of a dict, so their order is lost."""
+    if isinstance(structure, Mapping):
+        return len(structure) > 1 or any(map(_has_keys, structure.values()))
+    return isinstance(structure, list | tuple) and any(map(_has_keys, structure))
 
 
 def _cause(error: Exception) -> str:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,6 +79,7 @@ class Model:
     signatures: list[str] = field(default_factory=list)
     signature: str | None = None
     notes: list[str] = field(default_factory=list)
+    has_order: bool = True  # Whether its users can know the order of the inputs.
     structure: Any = None  # Of the outputs, for `tf.nest`. None stands for a list.
     open_tables: Callable[[], dict[str, Any]] = dict  # Gives a new handle for each table's node.
 
@@ -151,13 +153,27 @@ class Model:
         return CompiledModel(result.module, variables + result.states)
 
     def run_in_tensorflow(
-        self, arrays: Sequence[np.ndarray], tensors: Sequence[str] | None = None
+        self,
+        arrays: Sequence[np.ndarray],
+        tensors: Sequence[str] | None = None,
+        variables: Sequence[str] = (),
     ) -> list[np.ndarray]:
+        """The outputs or these `tensors`, then what these `variables` hold afterwards."""
         feeds = {}
         for port, array in zip(self.inputs, arrays, strict=True):
             port.check_shape(np.shape(array))
             feeds[self.pruned.renamed(port.tensor)] = array
-        return run_session(self.pruned, feeds, self._fetches(tensors), self.targets)
+        return run_session(self.pruned, feeds, self._fetches(tensors), self.targets, variables)
+
+    def with_weights(self, change: Callable[[np.ndarray], np.ndarray]) -> Model:
+        """A copy in which each large constant and each variable has been changed."""
+        model = copy.copy(self)
+        model.pruned = replace(
+            self.pruned,
+            weights={name: change(x) for name, x in self.pruned.weights.items()},
+            variables={name: change(x) for name, x in self.pruned.variables.items()},
+        )
+        return model
 
 
 def _argument(port: Port, sizes: Sequence[int] | None) -> Argument:

@@ -151,7 +151,7 @@ def _extract(selection: Selection, listed: Sequence[Any]) -> Model:
     variables.finish(stored.value_of)
     model = Model(stored.kind, pruned, inputs, outputs, selection.targets)
     model.signatures, model.signature = list(stored.signatures), selection.signature
-    model.notes = selection.notes
+    model.notes, model.has_order = selection.notes, selection.has_order
     shapes = inferred_shapes(pruned.graph_def, [pruned.renamed(port.tensor) for port in outputs])
     model.outputs = [
         dataclasses.replace(port, shape=sizes_of(shape))

@@ -42,6 +42,7 @@ class Selection:
         self.outputs: list[Port] = []
         self.targets: list[str] = []
         self.notes: list[str] = []
+        self.has_order = True  # Whether the inputs are in the user's order, or in the file's own.
         self._library = library_of(stored.graph_def)
         self.signature = self._choose_signature(signature)
 
@@ -62,8 +63,7 @@ class Selection:
         for key, info in infos.items():
             if not info.name:
                 raise ModelError(f"{key!r} is sparse or ragged, and only dense tensors compile")
-        keys = [key for key in self.stored.order if key in infos] or sorted(infos)
-        return {key: infos[key].name for key in keys}
+        return {key: infos[key].name for key in self.stored.order.get(side) or sorted(infos)}
 
     @functools.cached_property
     def _named_inputs(self) -> dict[str, str]:
@@ -126,6 +126,10 @@ class Selection:
             return None
 
     def fetch(self, outputs: Iterable[str] | None) -> None:
+        if outputs is None and self.signature is not None and not self._named_outputs:
+            self.targets += self.stored.effects(self.signature)
+            self.notes.append("outputs: none")
+            return
         if outputs is None:
             fed = [parse_endpoint(port.tensor) for port in self.inputs]
             outputs = list(self._named_outputs) or [
@@ -160,3 +164,11 @@ class Selection:
                 self.add_input(self.port(str(endpoint), {}))
         if added := self.inputs[given:]:
             self.notes.append(f"inputs: {', '.join(port.name for port in added)}")
+            self.has_order = len(self.inputs) == 1 or self._follows_own_order()
+
+    def _follows_own_order(self) -> bool:
+        """That of a graph's nodes does not count, since freezing and optimising change it."""
+        own = self.stored.own_order(self.signature) if self.signature is not None else ()
+        tensors = [port.tensor for port in self.inputs]
+        ordered = (str(parse_endpoint(self._named_inputs[key])) for key in own)
+        return tensors == [tensor for tensor in ordered if tensor in tensors]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,8 +15,10 @@ from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.python.saved_model.loader_impl import get_asset_tensors
 
+from tf2hlo.graph.node import require_few_nodes
 from tf2hlo.model.checkpoint import Checkpoint
 from tf2hlo.model.files import ModelError, read_proto
+from tf2hlo.model.signature_calls import input_order, signature_call
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
@@ -31,12 +34,15 @@ class Stored:
     value_of: Callable[[Any], np.ndarray | None] = lambda node: None
     init_ops: Sequence[str] = ()
     structure: Any = None  # Of a Keras model's result.
-    order: Sequence[str] = ()  # Of its inputs and outputs. Those of a signature go by their keys.
+    # Of a Keras model's inputs and outputs. Those of a signature go by their keys.
+    order: dict[str, list[str]] = field(default_factory=dict)
+    # A signature's inputs as its author passes them, where the file says.
+    own_order: Callable[[str], Sequence[str]] = lambda signature: ()
+    # The nodes that run a signature which has no outputs.
+    effects: Callable[[str], Sequence[str]] = lambda signature: ()
     # What TF needs to fill the lookup tables. Keras has filled its own, by the name of their nodes.
     restore_ops: Sequence[str] = ()
-    paths: dict[str, str] = field(
-        default_factory=dict
-    )  # The file that each of these tensors names.
+    paths: dict[str, str] = field(default_factory=dict)  # The file that each tensor names.
     tables: dict[str, Any] = field(default_factory=dict)
 
 
@@ -63,7 +69,7 @@ def read_stored(path: Path, signature: str | None) -> Stored:
         path = found[0]
     proto = read_proto(path, _KINDS)
     if isinstance(proto, GraphDef):
-        return Stored("GraphDef", proto)
+        return Stored("GraphDef", _within_limit(proto))
     if isinstance(proto, MetaGraphDef):
         # A Saver writes `model.ckpt.meta` beside `model.ckpt.index`.
         return _of_meta_graph("MetaGraphDef", proto, path.with_suffix(""))
@@ -72,6 +78,25 @@ def read_stored(path: Path, signature: str | None) -> Stored:
         key=lambda x: (signature in list(x.signature_def), "serve" in x.meta_info_def.tags),
     )
     return _of_meta_graph("SavedModel", chosen, path.parent / "variables" / "variables")
+
+
+def _within_limit(graph_def: Any) -> Any:
+    for nodes in (graph_def.node, *(f.node_def for f in graph_def.library.function)):
+        require_few_nodes(nodes)
+    return graph_def
+
+
+def _own_order(meta: Any, signature: str) -> list[str]:
+    call = signature_call(meta, signature)
+    return [] if call is None else input_order(meta, signature, call)
+
+
+def _effects(meta: Any, signature: str) -> list[str]:
+    if not meta.object_graph_def.nodes:  # In TF 1, a signature runs only what it fetches.
+        return []
+    if (call := signature_call(meta, signature)) is None:
+        raise ModelError(f"the signature {signature!r} has no outputs, and no node calls it")
+    return [call.name]
 
 
 def _of_meta_graph(kind: str, meta: Any, prefix: Path) -> Stored:
@@ -85,7 +110,9 @@ def _of_meta_graph(kind: str, meta: Any, prefix: Path) -> Stored:
     ]
     if _INIT_SIGNATURE in given:
         init_ops += [info.name for info in given[_INIT_SIGNATURE].outputs.values()]
-    stored = Stored(kind, meta.graph_def, signatures, init_ops=init_ops)
+    stored = Stored(kind, _within_limit(meta.graph_def), signatures, init_ops=init_ops)
+    stored.own_order = functools.partial(_own_order, meta)
+    stored.effects = functools.partial(_effects, meta)
     has_values = kind == "SavedModel" or Path(f"{prefix}.index").exists()
     if meta.saver_def.restore_op_name and has_values:
         stored.value_of = Checkpoint(prefix, meta.graph_def, meta.saver_def).value_of
