@@ -10,9 +10,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tests.aot.libraries import Library, named_module, pointers
+from tests.aot.libraries import AWKWARD_NAME, Library, named_module, pointers
 from tests.cpu.oracle import assert_same, random_array
 from tf2hlo import xla
+from tf2hlo.aot import c_library
 from tf2hlo.aot.interface import ConversionError, State
 from tf2hlo.aot.linking import RUNTIME, SOURCES, runtime_sources
 from tf2hlo.xla.cpu import native
@@ -190,3 +191,15 @@ def test_every_routine_is_found_in_the_files_that_are_linked_for_it():
     for name in routines - {"tf2hlo_rehearse"}:  # A library never has guard pages.
         sources = runtime_sources(SimpleNamespace(kernels=[name], generated=[]))
         assert any(f" {name}(" in texts[path] for path in sources), name
+
+
+def test_the_header_names_each_index(tmp_path):
+    names = ["tokens:0", "count", "a/b", "A_B", "名前", AWKWARD_NAME, "a_b_index2"]
+    named = named_module(lambda b, *x: x[:1], *["f32[]"] * len(names))
+    named.input_names, named.output_names = names, ["tokens"]
+    (tmp_path / "net.h").write_text(c_library._header(named, "net", "avx2"))
+    macros = "TOKENS_INDEX COUNT_INDEX A_B_INDEX2 A_B_INDEX3 INDEX4 A_B_ERROR_X_INDEX"
+    macros = [f"NET_INPUT_{x}" for x in [*macros.split(), "A_B_INDEX2_INDEX", "COUNT"]]
+    source = f'#include "net.h"\n{" ".join(macros)} NET_OUTPUT_TOKENS_INDEX'
+    expanded = output_of("cc", "-E", "-P", "-Werror", "-", input=source, cwd=tmp_path)
+    assert expanded.splitlines()[-1] == "0 1 2 3 4 5 6 7 0"

@@ -8,7 +8,8 @@ import tensorflow as tf
 
 import tf2hlo
 from tests.cli.models import save_graph, save_module
-from tests.model.graphs import v1
+from tests.model.graphs import random, v1
+from tests.model.test_signatures import save_counter
 from tf2hlo.cli.comparison import compare
 from tf2hlo.kernels import registry
 
@@ -65,11 +66,57 @@ def test_check_finds_a_faulty_kernel(cli, monkeypatch):
         ([1e-6, 2e-6], [1e-6, 1e-6], 1),
         ([2**60], [2**60 + 1], 1),
         ([1j], [-1j], 1),
+        ([1e6, 5, 0.1], [1e6, -5, 3], 2),
+        ([1e12, 1e12, 1e12, 2], [1e12, 1e12, 1e12, 1], 1),
         ([], [], 0),
     ],
 )
 def test_comparison(got, want, mismatches):
     assert compare("y", np.array(got), np.array(want), None, None).mismatches == mismatches
+
+
+def test_check_holds_each_element_to_its_own_terms(cli, monkeypatch):
+    monkeypatch.setitem(registry._added, "Abs", registry.find_kernel("Identity"))
+    np.save("x.npy", np.float32([1e6, -5, 3]))
+    report = cli.report("check", save_graph(tf.abs, x=[3]), "--data", "x.npy", status=1)
+    assert report["outputs"][0]["mismatches"] == 1
+
+
+@pytest.mark.parametrize("takes_floats", [True, False])
+def test_check_allows_for_sums_that_cancel(cli, takes_floats):
+    rows = 1000 * random(2, 512)
+
+    def build(x):
+        x = x * 1000 if takes_floats else tf.gather(rows, tf.cast(x[:, 0] > 0, tf.int32))
+        weights = random(512, 100)
+        weights[:, 0] -= rows[0] * (rows[0] @ weights[:, 0]) / (rows[0] @ rows[0])
+        tf.matmul(x, weights)
+
+    model = save_graph(build, x=[400, 512])
+    cli("convert", model, "--emit", "hlo", "-o", "model.hlo")
+    for file in (model, "model.hlo"):
+        cli("check", file, "--atol", 0, "--rtol", 1e-3, status=1)
+        cli("check", file)
+
+
+def test_check_does_not_pass_on_nothing(cli):
+    assert "empty output" in cli.refusal("check", "graph.pb", "--size", 0)
+    model = save_graph(lambda x: (tf.negative(x), tf.where(x > 99)), x=[3])
+    assert "Where:0 is s64[0,1]" in cli.refusal("check", model)
+
+
+def test_a_signature_without_outputs(cli, monkeypatch):
+    model = save_counter("saved")
+    assert "no output" in cli.refusal("check", model, "--signature", "idle")
+    for key in ("idle", "reset"):
+        assert cli.report("run", model, "--signature", key, "--repeat", 0)["outputs"] == []
+    cli("convert", model, "--signature", "reset", "--emit", "hlo", "-o", "reset.hlo")
+    assert tf2hlo.load("reset.hlo")(5.0) == [0]
+    (variable,) = cli.report("check", model, "--signature", "take")["outputs"]
+    assert variable["name"].startswith("variable ")
+    faulty = {"AssignSubVariableOp": lambda ctx: ctx.assign_variable(0, ctx.input(1))}
+    monkeypatch.setattr(registry, "_added", faulty)
+    cli("check", model, "--signature", "take", status=1)
 
 
 def test_another_shape_or_type_differs():

@@ -95,7 +95,51 @@ def test_narrow_floats_go_out_and_come_back(cli):
     np.save("x.npy", x := random(4).astype(ml_dtypes.bfloat16))
     cli("run", "half.hlo", "--data", "x.npy", "-o", "y.npy", *ONCE)
     cli("run", "half.hlo", "--data", "y.npy", "-o", "z.npy", *ONCE)
-    assert np.load("z.npy").tobytes() == x.tobytes()
+    np.testing.assert_array_equal(np.load("z.npy"), x.astype(np.float32), strict=True)
+
+
+@pytest.mark.parametrize("name", ["f8e5m2", "f8e4m3fn", "f4e2m1fn", "s4", "u2"])
+def test_types_that_numpy_lacks_are_saved_in_one_that_it_has(cli, name):
+    Path("m.hlo").write_text(f"HloModule m\nENTRY e {{ x = {name}[3] parameter(0) }}")
+    np.save("x.npy", [0, 1, 3])
+    cli("run", "m.hlo", "--data", "x.npy", "-o", "y.npz", "--backend", "interpreter", *ONCE)
+    cli("run", "m.hlo", "--data", "arg0=y.npz", "-o", "z.npy", "--backend", "interpreter", *ONCE)
+    assert np.load("z.npy").tolist() == [0, 1, 3]
+
+
+@pytest.mark.parametrize("file", ["x.npy", "x.npz"])
+@pytest.mark.parametrize(
+    ("saved", "taken"),
+    [("bfloat16", "f16"), ("bfloat16", "s16"), ("float8_e4m3fn", "f8e5m2"), ("int4", "pred")],
+)
+def test_bare_bytes_are_not_read_as_another_type(cli, file, saved, taken):
+    Path("m.hlo").write_text(f"HloModule m\nENTRY e {{ x = {taken}[3] parameter(0) }}")
+    (np.save if file == "x.npy" else np.savez)(file, np.ones(3, getattr(ml_dtypes, saved)))
+    assert "save it as float32" in cli.refusal("run", "m.hlo", "--data", file)
+
+
+def test_data_needs_names_where_the_order_is_unknown(cli):
+    model = save_graph(tf.subtract, b=[], a=[])
+    np.save("five.npy", 5.0), np.save("one.npy", 1.0), np.savez("both.npz", 5.0, 1.0)
+    for data in ("--data five.npy --data one.npy", "--data both.npz", "--data one.npy"):
+        assert "--data b:0=FILE" in cli.refusal("run", model, *data.split())
+    for data in ("--data one.npy --data b=five.npy", "--input b --input a --data both.npz"):
+        cli("run", model, *data.split(), "-o", "y.npy", *ONCE)
+        assert np.load("y.npy") == 4
+
+
+def test_a_given_shape_keeps_the_lower_bound_of_a_size(cli):
+    Path("m.hlo").write_text("""HloModule m, frontend_attributes={tf2hlo_format="1"},
+        sizes={n=[4,inf]}
+        ENTRY e { x = f32[n] parameter(0)  y = f32[4] slice(x), slice={[0:4]} }""")
+    np.save("x.npy", random(3))
+    for shape in ("f32[?]", "f32[<=8]", "f32[<=3]", "f32[3]"):
+        cli.refusal("run", "m.hlo", "--input", f"arg0={shape}", "--data", "x.npy")
+
+
+def test_a_snapshot_says_that_it_leaves_checks_out(cli):
+    model = save_graph(lambda x: tf.debugging.check_numerics(x, "is odd"), x=[3])
+    assert re.search("left out.*is odd", cli("run", model, "--snapshot", "call.pb", *ONCE).err)
 
 
 @pytest.mark.parametrize("model", ["graph.pb", "module.hlo"])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import json
+import re
 import string
 from collections.abc import Sequence
 from pathlib import Path
@@ -67,14 +69,24 @@ def _header(named: NamedModule, name: str, level: str) -> str:
 
 def _describe(prefix: str, arrays: Sequence[NamedArray]) -> str:
     lines = [f"#define {prefix}_COUNT {len(arrays)}"]
+    indices = _index_names([name for name, _ in arrays])
     for number, (name, shape) in enumerate(arrays):
         sizes = ", ".join(str(size if isinstance(size, int) else -1) for size in shape.dims)
         macros = {"RANK": shape.rank, "SIZES": f"{{{sizes or 0}}}"}
         if shape.is_static:
             macros |= {"ELEMENTS": shape.size, "BYTES": shape.byte_size}
         lines += ["", f"// {shape_text(shape)} {_quoted(name)}"]
+        lines.append(f"#define {prefix}_{indices[number]} {number}")
         lines += [f"#define {prefix}{number}_{key} {value}" for key, value in macros.items()]
     return "\n".join(lines)
+
+
+def _index_names(names: Sequence[str]) -> list[str]:
+    """Names that give one identifier all get their numbers, so none passes for another."""
+    words = (re.findall(r"[A-Za-z0-9]+", name.removesuffix(":0")) for name in names)
+    plain = ["_".join([*parts, "INDEX"]).upper() for parts in words]
+    counts = collections.Counter([*plain, "INDEX"])
+    return [name if counts[name] == 1 else f"{name}{i}" for i, name in enumerate(plain)]
 
 
 def _quoted(name: str) -> str:

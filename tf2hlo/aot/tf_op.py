@@ -16,11 +16,11 @@ _RESERVED = {"name", "ctx", "tld", "e", "dict", "len", *keyword.kwlist}
 
 
 def build_tf_op(named: NamedModule, name: str, linker: Linker) -> Path:
-    e, taken = linker.embedding, set(_RESERVED)
+    e, (inputs, outputs) = linker.embedding, argument_names(named)
     fields = [
         e.text(op_name(name)),
-        e.table([e.text(_declaration(x, "input", taken)) for x in named.inputs]),
-        e.table([e.text(_declaration(x, "output", taken)) for x in named.outputs]),
+        e.table(map(e.text, map(_declaration, inputs, named.inputs))),
+        e.table(map(e.text, map(_declaration, outputs, named.outputs))),
     ]
     e.table(fields, "tf2hlo_op")
     sources = SOURCES / "tf_op.c", _TENSORFLOW_API / "tensorflow.c"
@@ -34,7 +34,18 @@ def op_name(name: str) -> str:
     return joined[0].upper() + joined[1:]
 
 
-def _declaration(array: NamedArray, role: str, taken: set[str]) -> str:
+def argument_names(named: NamedModule) -> tuple[list[str], list[str]]:
+    """The op's keywords, and the names of its results."""
+    taken = set(_RESERVED)
+    inputs = [_argument_name(x, "input", taken) for x in named.inputs]
+    return inputs, [_argument_name(x, "output", taken) for x in named.outputs]
+
+
+def _declaration(name: str, array: NamedArray) -> str:
+    return f"{name}: {array.shape.dtype.name}"
+
+
+def _argument_name(array: NamedArray, role: str, taken: set[str]) -> str:
     dtype = array.shape.dtype
     if dtypes.bit_width(dtype) < 8 or (dtypes.is_float(dtype) and dtype.itemsize == 1):
         raise ConversionError(f"an op cannot have the {role} {array.name!r}, of type {dtype}")
@@ -44,4 +55,4 @@ def _declaration(array: NamedArray, role: str, taken: set[str]) -> str:
     while name in taken:
         name = f"{stem}_{(number := number + 1)}"
     taken.add(name)
-    return f"{name}: {dtype.name}"
+    return name

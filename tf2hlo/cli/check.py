@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from tf2hlo.cli import console
 from tf2hlo.cli.comparison import Comparison, compare
 from tf2hlo.cli.data import first_states, input_arrays
 from tf2hlo.cli.sources import Source, open_source
+from tf2hlo.cli.tolerance import is_inexact, spreads
 
 _FIRST_BATCH = 32  # Of inner tensors. Batches double, so the search compiles the model few times.
 
@@ -22,6 +24,8 @@ def execute(options: argparse.Namespace) -> int:
     arrays = input_arrays(source, options)
     outputs = _compare(source, arrays, options)
     agrees = all(output.agrees for output in outputs)
+    if agrees:
+        _require_elements(outputs)
     first = None if agrees else _first_divergence(source, arrays, options)
     if options.json:
         console.show_json(
@@ -40,6 +44,16 @@ def execute(options: argparse.Namespace) -> int:
     return 0 if agrees else 1
 
 
+def _require_elements(outputs: list[Comparison]) -> None:
+    if not outputs:
+        raise console.UsageError("the model has no output and assigns no variable to compare")
+    if empty := [f"{x.name} is {x.shape}" for x in outputs if not x.elements]:
+        raise console.UsageError(
+            f"an empty output cannot be compared ({', '.join(empty)}); pass other --data, or"
+            " choose the others with --output"
+        )
+
+
 def _compare(
     source: Source,
     arrays: list[np.ndarray],
@@ -51,9 +65,20 @@ def _compare(
         console.note(f"random nodes without a seed differ on every run: {', '.join(unseeded)}")
     with console.stage("compiling and running"):
         executable = xla.compile(named.module, options.backend)
-        results = executable.run(arrays + first_states(named.states))[: len(named.output_names)]
-    triples = zip(named.output_names, results, source.expected(arrays, tensors), strict=True)
-    return [compare(*triple, options.rtol, options.atol) for triple in triples]
+        results = executable.run(arrays + first_states(named.states))
+    names = tensors or [*named.output_names, *(f"variable {name}" for name in source.variables)]
+    expected = list(map(np.asarray, source.expected(arrays, tensors)))
+
+    def judged(moved: Sequence[np.ndarray | float]) -> list[Comparison]:
+        rows = zip(names, results[: len(names)], expected, moved, strict=True)
+        return [compare(name, a, b, options.rtol, options.atol, by) for name, a, b, by in rows]
+
+    strict = judged([0] * len(names))
+    pairs = zip(strict, expected, strict=True)
+    if options.atol is not None or not any(c.mismatches and is_inexact(x.dtype) for c, x in pairs):
+        return strict
+    reference = functools.partial(source.disturbed, arrays, tensors)
+    return judged(spreads(reference, expected, options.rtol))
 
 
 def _first_divergence(

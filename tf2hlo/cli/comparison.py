@@ -5,14 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from tf2hlo.cli.data import array_text
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.cli.tolerance import absolute_tolerance, is_inexact, relative_tolerance, widened
 
 _WORST = 5
-_RELATIVE = {1: 0.25, 2: 2e-2, 4: 1e-3, 8: 1e-8}  # By the bytes in a real number.
 
 
 @dataclass
@@ -31,24 +29,25 @@ class Comparison:
 
 
 def compare(
-    name: str, got: np.ndarray, want: np.ndarray, rtol: float | None, atol: float | None
+    name: str,
+    got: np.ndarray,
+    want: np.ndarray,
+    rtol: float | None,
+    atol: float | None,
+    spread: np.ndarray | float = 0,
 ) -> Comparison:
     """Integers must be equal, and so must the places of NaNs and infinities."""
     want = np.asarray(want)
     result = Comparison(name, array_text(got), array_text(want), want.size)
     if not result.agrees:
         return result
-    wide = np.complex128 if dtypes.is_complex(want.dtype) else np.float64
     with np.errstate(all="ignore"):
-        a, b = got.astype(wide).ravel(), want.astype(wide).ravel()
+        a, b = widened(got).ravel(), widened(want).ravel()
         difference = np.abs(a - b)
-        if dtypes.kind(want.dtype) in "fc":
-            real = dtypes.real_of(want.dtype)
-            rtol = _RELATIVE[real.itemsize] if rtol is None else rtol
-            if atol is None:  # TensorFlow flushes denormal numbers, so they all pass for zero.
-                largest = np.abs(b[np.isfinite(b)]).max(initial=0)
-                atol = max(rtol / 10 * largest, float(ml_dtypes.finfo(real).tiny))
-            wrong = np.flatnonzero(~np.isclose(a, b, rtol, atol, equal_nan=True))
+        if is_inexact(want.dtype):
+            rtol = relative_tolerance(want.dtype, rtol)
+            room = absolute_tolerance(want, rtol, spread).ravel() if atol is None else atol
+            wrong = np.flatnonzero(~np.isclose(a, b, rtol, room, equal_nan=True))
         else:
             wrong = np.flatnonzero(got != want)
     result.mismatches = len(wrong)

@@ -14,7 +14,7 @@ from tf2hlo.aot import listings
 from tf2hlo.aot.c_library import build_c_library
 from tf2hlo.aot.interface import NamedModule, check_symbol
 from tf2hlo.aot.linking import Linker
-from tf2hlo.aot.tf_op import build_tf_op, op_name
+from tf2hlo.aot.tf_op import argument_names, build_tf_op, op_name
 from tf2hlo.cli import console
 from tf2hlo.cli.files import staged
 from tf2hlo.cli.inspect import array_reports
@@ -85,7 +85,8 @@ def _write_library(
     else:
         _reject_builtin(op_name(name))
         build_tf_op(named, name, linker).replace(drafts[0])
-        entry = f"tf.load_op_library(...).{name}"
+        keywords = ", ".join(f"{keyword}=..." for keyword in argument_names(named)[0])
+        entry = f"tf.load_op_library(...).{name}({keywords})"
     return [f"{options.out} is for the CPU level {linker.target.name}; call {entry}"]
 
 

@@ -17,13 +17,23 @@ from tf2hlo.cli.console import UsageError, note
 from tf2hlo.cli.sources import Port, Source
 from tf2hlo.xla.ir import dims, dtypes
 
+_USER_DEFINED = 2
+
 
 def input_arrays(source: Source, options: argparse.Namespace) -> list[np.ndarray]:
     ports, given = source.inputs, dict[int, np.ndarray]()
     for port in ports:
         if port.dtype not in dtypes.BY_NAME.values():
             raise UsageError(f"the input {port.name!r} is not numeric: feed a later tensor")
-    for name, array in (entry for text in options.data for entry in _read(text)):
+    entries = [entry for text in options.data for entry in _read(text)]
+    named = [name for name, _ in entries if name is not None]
+    if len(entries) > len(named) and len(ports) - len(named) > 1 and not source.has_order:
+        names = ", ".join(port.name for port in ports)
+        raise UsageError(
+            f"the file's order of inputs is unknown or is not {names}, so name each array, as in"
+            f" --data {ports[0].name}=FILE"
+        )
+    for name, array in sorted(entries, key=lambda x: x[0] is None and not source.has_order):
         number = _place(name, ports, given)
         given[number] = _fitted(array, ports[number])
     given = dict(enumerate(source.recorded_inputs)) | given
@@ -90,8 +100,8 @@ def _place(name: str | None, ports: Sequence[Port], taken: dict[int, np.ndarray]
 
 
 def _fitted(array: np.ndarray, port: Port) -> np.ndarray:
-    if array.dtype == f"V{port.dtype.itemsize}":  # How NumPy saves bfloat16 and the like.
-        array = array.view(port.dtype)
+    if array.dtype.kind == "V":
+        array = _typed(array, port)
     fits = port.dims is None or (
         array.ndim == len(port.dims)
         and all(
@@ -113,6 +123,23 @@ def _fitted(array: np.ndarray, port: Port) -> np.ndarray:
         raise UsageError(f"the input {port.name!r} is {port.shape_text}, and {cause}")
     note(f"the data for {port.name} is converted from {array.dtype} to {port.dtype}")
     return converted
+
+
+def _typed(array: np.ndarray, port: Port) -> np.ndarray:
+    """NumPy saves the types that it lacks as bare bytes. Only bfloat16 has two of them."""
+    if array.dtype == "V2" and port.dtype == dtypes.BF16:
+        return array.view(port.dtype)
+    raise UsageError(
+        f"the input {port.name!r} is {port.shape_text}, but its data is {array.dtype}, which is how"
+        " NumPy saves bfloat16 and other types that it lacks; save it as float32"
+    )
+
+
+def as_saved(array: np.ndarray) -> np.ndarray:
+    """The same values, in a type that an .npy file can name."""
+    if array.dtype.isbuiltin != _USER_DEFINED:
+        return array
+    return array.astype({"f": np.float32, "s": np.int8, "u": np.uint8}[dtypes.kind(array.dtype)])
 
 
 def _chosen_shape(port: Port, sizes: dict[dims.Symbol, int], wanted: dict[int, int]) -> list[int]:

@@ -13,11 +13,15 @@ from tf2hlo import xla
 from tf2hlo.aot.interface import NamedModule
 from tf2hlo.cli import console
 from tf2hlo.cli.sources import Port, Shapes, Source
+from tf2hlo.cli.tolerance import Change
 from tf2hlo.xla import exchange
 from tf2hlo.xla.executable import flatten
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, bind_sizes, paired_dims
+from tf2hlo.xla.ir.instruction import Instruction
+
+_FEWEST_WEIGHTS = 256  # A smaller constant may be a coefficient or a threshold.
 
 
 class HloSource(Source):
@@ -58,6 +62,17 @@ class HloSource(Source):
             return self._recorded_outputs
         return xla.compile(self.lower(tensors=tensors).module, "interpreter").run(arrays)
 
+    def disturbed(
+        self, arrays: Sequence[np.ndarray], tensors: Sequence[str], change: Change
+    ) -> list[Any]:
+        def changed(x: Instruction) -> Instruction:
+            if isinstance(x, hlo.Constant) and x.value.size >= _FEWEST_WEIGHTS:
+                return hlo.Constant(change(x.value))
+            return x
+
+        entry = self.lower(tensors=tensors).module.entry.mapped(changed)
+        return xla.compile(entry, "interpreter").run(list(map(change, arrays)))
+
     def inner_tensors(self) -> list[str]:
         return list(self._inner) if self._recorded_outputs is None else []
 
@@ -84,10 +99,21 @@ def _with_shapes(entry: Computation, feeds: Mapping[str, xla.Shape | None]) -> C
         declared = xla.Shape(ports[name].dtype, ports[name].dims or ())
         sizes = bind_sizes([declared], [given]) if declared.same_structure(given) else None
         if sizes is None or not (
-            all(dims.bounds(size)[1] <= symbol.upper for symbol, size in sizes.items())
+            all(_may_stand_for(size, symbol) for symbol, size in sizes.items())
             and all(dims.substitute(a, sizes) == b for a, b in paired_dims([declared], [given]))
         ):
             wanted = Port(name, given.dtype, given.dims).shape_text
             raise console.UsageError(f"{name} is {ports[name].shape_text}, and cannot be {wanted}")
-        entry = entry.with_sizes(sizes)
+        entry = entry.with_sizes({s: _with_lower_bound(size, s) for s, size in sizes.items()})
     return entry
+
+
+def _may_stand_for(size: dims.Dim, symbol: dims.Symbol) -> bool:
+    return symbol.lower <= dims.bounds(size)[1] <= symbol.upper
+
+
+def _with_lower_bound(size: dims.Dim, symbol: dims.Symbol) -> dims.Dim:
+    """The module has no checks for what the symbol's bounds prove."""
+    if isinstance(size, int):
+        return size
+    return dims.new_size(lower=max(symbol.lower, 0), upper=size.bounds[1])

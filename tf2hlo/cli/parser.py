@@ -128,7 +128,7 @@ def _run(parser: Any) -> None:
 def _check(parser: Any) -> None:
     add, amount = parser.add_argument, _at_least(0, float)
     add("--rtol", type=amount, help="the relative tolerance (default: 1e-3 for f32)")
-    add("--atol", type=amount, help="the absolute one (default: rtol / 10 of the largest value)")
+    add("--atol", type=amount, help="the absolute one (default: each element's own)")
 
 
 def _ops(parser: Any) -> None:

@@ -17,7 +17,7 @@ import numpy as np
 from tf2hlo import xla
 from tf2hlo.aot.interface import NamedModule
 from tf2hlo.cli import console
-from tf2hlo.cli.data import array_text, first_states, input_arrays
+from tf2hlo.cli.data import array_text, as_saved, first_states, input_arrays
 from tf2hlo.cli.files import staged
 from tf2hlo.cli.sources import open_source
 from tf2hlo.xla.executable import nest
@@ -87,14 +87,18 @@ def _profile(executable: xla.Executable, arrays: list[np.ndarray]) -> Any:
 
 
 def _save(path: Path, outputs: dict[str, np.ndarray], as_one: bool) -> None:
+    saved = {name: as_saved(x) for name, x in outputs.items()}
+    for name, x in outputs.items():
+        if x.dtype != saved[name].dtype:
+            console.note(f"{name} is saved as {saved[name].dtype}, since NumPy lacks {x.dtype}")
     if as_one:
         if len(outputs) != 1:
             raise console.UsageError(f"there are {len(outputs)} outputs, so they need an .npz file")
         with path.open("wb") as file:
-            np.save(file, next(iter(outputs.values())))
+            np.save(file, next(iter(saved.values())))
         return
     with zipfile.ZipFile(path, "w") as archive:  # `np.savez` cannot take an output called "file".
-        for name, array in outputs.items():
+        for name, array in saved.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)
 
@@ -105,7 +109,8 @@ def _snapshot(named: NamedModule, arrays: Sequence[Any], results: Sequence[Any])
 
     entry, leaves = named.module.entry, iter(arrays)
     arguments = [nest(x.shape, leaves) for x in entry.parameters]
-    return exchange.snapshot_bytes(named.module, arguments, nest(entry.root.shape, iter(results)))
+    result = nest(entry.root.shape, iter(results))
+    return exchange.snapshot_bytes(named.module, arguments, result, warn=console.note)
 
 
 def _first_values(array: np.ndarray) -> str:
@@ -114,7 +119,7 @@ def _first_values(array: np.ndarray) -> str:
 
 
 def _lines(report: dict[str, Any]) -> Iterator[str]:
-    yield "outputs:"
+    yield "outputs:" if report["outputs"] else "outputs: none"
     yield from console.table([list(output.values()) for output in report["outputs"]])
     yield f"compiled in {report['compile_seconds']:.2f} s"
     if report["calls"]:

@@ -13,6 +13,7 @@ import numpy as np
 from tf2hlo.aot.c_library import shape_text
 from tf2hlo.aot.interface import NamedModule
 from tf2hlo.cli import console
+from tf2hlo.cli.tolerance import Change
 from tf2hlo.xla import HloError, Shape
 from tf2hlo.xla.ir import dims, dtypes
 
@@ -43,6 +44,8 @@ class Source(abc.ABC):
     reference: str  # Whose results `check` compares with.
     signatures: Sequence[str] = ()
     signature: str | None = None
+    variables: Sequence[str] = ()  # The first states: those that `lower` has found assigned.
+    has_order = True  # Whether the user can know the order of the inputs.
     recorded_inputs: Sequence[np.ndarray] = ()
 
     @abc.abstractmethod
@@ -51,7 +54,13 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def expected(self, arrays: Sequence[np.ndarray], tensors: Sequence[str] = ()) -> list[Any]:
-        """The reference's outputs, or its values of these inner tensors."""
+        """The reference's outputs and then its `variables`, or these inner tensors."""
+
+    @abc.abstractmethod
+    def disturbed(
+        self, arrays: Sequence[np.ndarray], tensors: Sequence[str], change: Change
+    ) -> list[Any]:
+        """As `expected`, once each input and each of the weights has been changed."""
 
     @abc.abstractmethod
     def inner_tensors(self) -> list[str]:

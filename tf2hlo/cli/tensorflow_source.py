@@ -11,7 +11,8 @@ import numpy as np
 from tf2hlo.aot.interface import NamedModule, State
 from tf2hlo.cli import console
 from tf2hlo.cli.sources import Port, Shapes, Source
-from tf2hlo.model import read_model
+from tf2hlo.cli.tolerance import Change
+from tf2hlo.model import Model, read_model
 from tf2hlo.xla import Shape
 from tf2hlo.xla.ir import dims
 
@@ -29,7 +30,7 @@ class TensorFlowSource(Source):
                 options.config,
             )
         self._precision = options.precision or "highest"
-        self.kind, self.notes = model.kind, model.notes
+        self.kind, self.notes, self.has_order = model.kind, model.notes, model.has_order
         self.signatures, self.signature = model.signatures, model.signature
         self.inputs = list(map(_port, model.inputs))
         self.outputs = list(map(_port, model.outputs))
@@ -40,6 +41,9 @@ class TensorFlowSource(Source):
             compiled = self._model.compile(
                 None if has_ranks else shapes, list(tensors) or None, self._precision
             )
+        if not tensors:
+            held = self._model.pruned.variables
+            self.variables = [state.name for state in compiled.states if state.name in held]
         return NamedModule(
             compiled.module,
             [port.name for port in self.inputs],
@@ -48,8 +52,18 @@ class TensorFlowSource(Source):
         )
 
     def expected(self, arrays: Sequence[np.ndarray], tensors: Sequence[str] = ()) -> list[Any]:
+        return self._run(self._model, arrays, tensors)
+
+    def disturbed(
+        self, arrays: Sequence[np.ndarray], tensors: Sequence[str], change: Change
+    ) -> list[Any]:
+        return self._run(self._model.with_weights(change), list(map(change, arrays)), tensors)
+
+    def _run(self, model: Model, arrays: Sequence[np.ndarray], tensors: Sequence[str]) -> list[Any]:
         with console.stage("running in TensorFlow"):
-            return self._model.run_in_tensorflow(list(arrays), list(tensors) or None)
+            if tensors:
+                return model.run_in_tensorflow(arrays, tensors)
+            return model.run_in_tensorflow(arrays, None, self.variables)
 
     def inner_tensors(self) -> list[str]:
         return self._model.inner_tensors()
