@@ -17,7 +17,7 @@ from tests.fuzz.graph_steps import STEPS, TYPES, Unsuitable
 LARGEST = 40_000
 _LARGEST_CONSTANT = 10**6
 _MASKING_SHARE = 0.02
-_NAME = re.compile(r"\b[xwv]\d+\b")
+_NAME = re.compile(r"(?<![\w.])[xwv]\d+\b")
 _GRADIENTS = {
     "inner": "[g for g in tape.gradient(loss, {}) if g is not None]",
     "outer": "tape.gradient(loss, {}, unconnected_gradients='zero')",

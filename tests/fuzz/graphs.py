@@ -68,8 +68,8 @@ class _Traced:
         return [np.asarray(x.numpy()) for x in (*results, *self.variables.values())]
 
 
-def _first_that_traces(case):
-    *doubtful, last = random_sources(case)
+def _first_that_traces(sources):
+    *doubtful, last = sources
     for source in doubtful:
         try:
             return _Traced(source)
@@ -91,7 +91,7 @@ def _is_from_an_unused_node(error, function):
 
 
 def describe(case):
-    source = _first_that_traces(case).source
+    source = _first_that_traces(random_sources(case)).source
     with np.printoptions(threshold=24, linewidth=1000):
         lines = [
             f"{name}: {x.role} {x.array.dtype}{x.declared} {x.array.shape} {x.array.ravel()}"
@@ -102,8 +102,9 @@ def describe(case):
 
 def run(case, on_trial):
     """Calls `on_trial` once the reference has its answer."""
+    sources = random_sources(case)
     try:
-        traced = _first_that_traces(case)
+        traced = _first_that_traces(sources)
         want = traced.outcome(traced.whole)
     except _REFUSALS:
         return Outcome("skipped", "TF refuses it")
