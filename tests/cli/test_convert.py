@@ -17,6 +17,7 @@ from llvmlite import binding as llvm
 from tests.aot.libraries import pointers
 from tests.cli.models import X, Y, save_graph, save_module
 from tests.model.graphs import assert_close
+from tests.model.test_signatures import save_counter
 from tf2hlo.aot import listings
 from tf2hlo.xla.cpu.target import TARGETS
 
@@ -176,3 +177,13 @@ def test_an_interruption_leaves_no_file(cli, monkeypatch, number, request):
     monkeypatch.setattr(listings, "fused", lambda module: signal.raise_signal(number))
     cli("convert", "module.hlo", "--emit", "dot", "-o", "out", status=128 + number)
     assert sorted(os.listdir()) == ["graph.pb", "module.hlo"]
+
+
+def test_an_op_with_no_outputs_keeps_its_effects(cli):
+    model = save_counter("saved")
+    done = cli("convert", model, "--signature", "take", "--emit", "tf-op", "-o", "spend.so")
+    assert "spend(amount=...)" in done.err
+    spend = tf.load_op_library("./spend.so").spend
+    spend(amount=3.0)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="spent"):
+        spend(amount=3.0)

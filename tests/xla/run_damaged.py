@@ -68,6 +68,9 @@ def run(module, rng):
         except xla.ExecutionError as error:
             if error.code == ErrorCode.INTERNAL:
                 raise
+        except ValueError as error:  # NumPy cannot describe an empty array with a huge axis.
+            if "array is too big" not in str(error):
+                raise
     sys.exit(0 if ran else 10)
 
 

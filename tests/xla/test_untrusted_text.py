@@ -90,6 +90,21 @@ def test_nothing_is_read_past_an_array(text, backend):
         executable(x[:3])
 
 
+@BACKENDS
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "r = f32[m,HUGE] reshape(b)  y = f32[m,1] slice(r), slice={[0:m],[0:1]}",
+        "r = f32[HUGE,n] reshape(b)  y = f32[1,n] slice(r), slice={[HUGE-1:HUGE],[0:n]}",
+    ],
+)
+def test_no_index_wraps_in_an_array_that_is_never_stored(rest, backend):
+    body = f"z = f32[m] parameter(1)  b = f32[n,HUGE] broadcast(x), dimensions={{0}}  {rest}"
+    module = xla.parse_hlo(text_of(body.replace("HUGE", str(2**62)), sizes="n=[0,inf], m=[0,inf]"))
+    with pytest.raises(xla.ExecutionError, match=r"too many elements|cannot (allocate|reshape)"):
+        xla.compile(module, backend)(np.ones(3, np.float32), np.ones(40, np.float32))
+
+
 @pytest.mark.parametrize("margin", ["n-4", "n-9", "min(n-4,7-n)"])
 def test_a_check_that_implies_the_need_is_enough(margin):
     check = f'c = () check-size(), margin={margin}, code=INVALID_ARGUMENT, message={{""}}'

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -18,11 +18,12 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule, paired_dims
 from tf2hlo.xla.ir.dims import Dim, Symbol
-from tf2hlo.xla.ir.errors import NO_SOURCE, HloError, Source
+from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError, Source
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
 
 AnyKernel = TypeVar("AnyKernel", bound=Launchable)
+_MOST_ELEMENTS = 2**63 - 2  # Arithmetic on sizes stops at one more.
 
 
 class HostProgram(abc.ABC, Generic[AnyKernel]):
@@ -180,6 +181,7 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
             case hlo.Conditional():
                 self._emit_conditional(x, operands, results, position)
             case hlo.Fusion() | hlo.Routine():
+                self._require_countable(x)
                 arguments = [operand[0] for operand in operands]
                 self.memory.place_results(x, self.kernels[x], arguments, results, position)
                 self._launch(x, arguments, results)
@@ -187,6 +189,14 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
                 raise HloError(f"{x.source.prefix}{x.opcode} has no element rule and no expansion")
         if isinstance(x, hlo.While | hlo.Conditional):
             self.memory.detach(x, operands, results, position)
+
+    def _require_countable(self, x: Instruction) -> None:
+        """A fused array is never allocated, but a reshape numbers its elements in 64 bits."""
+        for count in dict.fromkeys(_reshaped_counts(x)):
+            if dims.bounds(count)[1] > _MOST_ELEMENTS:
+                w, message = self.writer, ["an array has too many elements to reshape"]
+                most, code = w.size(_MOST_ELEMENTS), ErrorCode.RESOURCE_EXHAUSTED
+                w.require(most, w.size(count), x.source, message, code)
 
     def _check(self, x: hlo.Check, operands: Arrays) -> None:
         self._require(x, [self._read(operand) for operand in operands])
@@ -264,6 +274,13 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
             self._define(symbol, register, x.source)
         for result, slot in zip(results, slots, strict=True):
             result.place = Place(slot)
+
+
+def _reshaped_counts(x: Instruction) -> Iterator[Dim]:
+    for y in x.calls.instructions if isinstance(x, hlo.Fusion) else ():
+        if isinstance(y, hlo.Reshape) and not isinstance(y.operand, hlo.Parameter):
+            yield y.shape.size
+        yield from _reshaped_counts(y)
 
 
 def _control_flow(computation: Computation) -> list[Computation]:
