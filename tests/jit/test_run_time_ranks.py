@@ -59,6 +59,13 @@ def half_read(x, y):
     return tf.reduce_sum(items.read(0) * 2), items.gather([2])
 
 
+def growing_state(x, y):
+    shapes = [tf.TensorShape([]), tf.TensorShape(None)]
+    return tf.while_loop(
+        lambda i, _: i < tf.size(x), lambda i, s: (i + 1, s + y), [0, 0.0], shapes
+    )[1]
+
+
 def masked(x, y):
     return tf.reduce_sum(tf.cast(x == y, tf.float32) * x) + tf.reduce_sum(y)
 
@@ -90,7 +97,7 @@ CASES = {
             half_read,
         )
     },
-    **{fn.__name__: (fn, COLUMNS) for fn in (as_loop_state, long_chain)},
+    **{fn.__name__: (fn, COLUMNS) for fn in (as_loop_state, growing_state, long_chain)},
 }
 
 

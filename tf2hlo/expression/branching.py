@@ -19,6 +19,7 @@ from tf2hlo.expression.layouts import (
     OptionalLayout,
     Sight,
     TensorLayout,
+    join,
     layout_of,
     refuse_to_join,
 )
@@ -291,6 +292,13 @@ class AnyRankLayout(Layout):
 
     def __str__(self) -> str:
         return f"one of {', '.join(str(x) for (x,) in self.forms.alternatives.values())}"
+
+
+def join_ranks(a: Layout | None, b: Layout | None) -> Layout | None:
+    """As `join`, but tensors may differ in rank."""
+    if isinstance(a, TensorLayout) and isinstance(b, TensorLayout) and len(a.dims) != len(b.dims):
+        a = AnyRankLayout.of(a)
+    return join(a, b)
 
 
 @layout_of.register

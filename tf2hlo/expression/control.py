@@ -34,6 +34,7 @@ from tf2hlo.xla.ir.shape import Shape
 
 Body = Callable[[Region], None]
 Condition = Callable[[Region], XlaOp]
+Join = Callable[[Layout | None, Layout | None], Layout | None]
 State = dict[Cell, Layout | None]
 
 # Every pass widens some layout, so only a value that nests deeper on each trip gets this far.
@@ -151,6 +152,7 @@ def build_loop(
     body: Body,
     changing: Sequence[Cell] = (),
     memory: State | None = None,
+    cover: Join = join,
 ) -> None:
     """Compiles the body again until the state that it takes covers the state that it leaves.
 
@@ -167,7 +169,7 @@ def build_loop(
     for _ in range(_MOST_PASSES):
         trial = _LoopPass(region, state)
         trial.compile_body(body)
-        wider = trial.covering_state()
+        wider = trial.covering_state(cover)
         if wider == state:
             break
         state, is_guess = first if is_guess else wider, False
@@ -178,11 +180,16 @@ def build_loop(
     if trial.error and runs:
         raise trial.error
     if not trial.emit(condition):
-        _build_loop_with_effects(region, condition, body, list(state), memory)
+        _build_loop_with_effects(region, condition, body, list(state), memory, cover)
 
 
 def _build_loop_with_effects(
-    region: Region, condition: Condition, body: Body, changing: Sequence[Cell], memory: State
+    region: Region,
+    condition: Condition,
+    body: Body,
+    changing: Sequence[Cell],
+    memory: State,
+    cover: Join,
 ) -> None:
     """HLO's conditions change nothing, so this one runs before the loop and after each trip."""
     go_on = Cell()
@@ -192,7 +199,9 @@ def _build_loop_with_effects(
         inner.write(go_on, Tensor(condition(inner)))
 
     region.write(go_on, Tensor(condition(region)))
-    build_loop(region, lambda r: r.read(go_on).as_op(r), step, [*changing, go_on], dict(memory))
+    build_loop(
+        region, lambda r: r.read(go_on).as_op(r), step, [*changing, go_on], dict(memory), cover
+    )
     region.take(go_on)
 
 
@@ -248,7 +257,7 @@ class _LoopPass:
         if self.error:
             self.body.written = entering
 
-    def covering_state(self) -> State:
+    def covering_state(self, cover: Join) -> State:
         trusted: set[Dim] = set()
 
         def trust(size: Dim) -> bool:
@@ -264,7 +273,7 @@ class _LoopPass:
             after = after and after.for_loop().seen_with(
                 _sight_outside(self.body, trusted.__contains__)
             )
-            state[cell] = join(before, after)
+            state[cell] = cover(before, after)
         return state
 
     def emit(self, condition: Condition) -> bool:

@@ -237,8 +237,8 @@ def join(a: Layout | None, b: Layout | None) -> Layout | None:
 
 def refuse_to_join(a: Layout, b: Layout) -> NoReturn:
     raise CompileError(
-        f"only the run can tell whether a value is {a} or {b}; sizes may vary between branches,"
-        " trips and a list's elements, but ranks, types, variables and strings may not",
+        f"only the run can tell whether a value is {a} or {b}, and here its rank, its type,"
+        " a string and the choice of a variable must be fixed",
         ErrorCode.UNIMPLEMENTED,
     )
 

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from tf2hlo.expression.base import VARIANT, OptionalValue, Tensor, Undefined, XlaExpression
-from tf2hlo.expression.branching import AnyRankLayout, branch_results
+from tf2hlo.expression.branching import AnyRankLayout, branch_results, join_ranks
 from tf2hlo.expression.columns import Column, read_row, resize_rows, write_row
 from tf2hlo.expression.control import choose, for_each
 from tf2hlo.expression.errors import CompileError, ElementsNeeded
@@ -20,7 +20,6 @@ from tf2hlo.expression.layouts import (
     OptionalLayout,
     Sight,
     TensorLayout,
-    join,
     layout_of,
     leaves_of,
     pack,
@@ -132,9 +131,7 @@ class TensorList(XlaExpression):
         layout = layout_of(value, region)
         # Zeros fill the holes, so no element's value may be taken for granted.
         layout = layout and layout.for_loop()
-        return self._stored(region, _join_elements(self.element, layout))._written(
-            region, index, value
-        )
+        return self._stored(region, join_ranks(self.element, layout))._written(region, index, value)
 
     def pushed(self, region: Region, value: XlaExpression) -> TensorList:
         layout = layout_of(value, region)
@@ -142,7 +139,7 @@ class TensorList(XlaExpression):
             return self.resized(region, self.length + 1)
         self = self.settled(region)
         self = self._stored(
-            region, _join_elements(self.element, layout.for_loop() if self.has_holes else layout)
+            region, join_ranks(self.element, layout.for_loop() if self.has_holes else layout)
         )
         longer = self._with_rows(region, 0, 1)
         return longer._written(region, region.scalar(self.length, dtypes.S64), value)
@@ -245,12 +242,6 @@ class TensorList(XlaExpression):
         return cast(TensorList, choose(region, holds, plus, lambda _: self))
 
 
-def _join_elements(a: Layout | None, b: Layout | None) -> Layout | None:
-    if isinstance(a, TensorLayout) and isinstance(b, TensorLayout) and len(a.dims) != len(b.dims):
-        a = AnyRankLayout.of(a)
-    return join(a, b)
-
-
 def _or_else(size: Dim, default: Dim) -> Dim:
     """`size`, unless it is -1."""
     unknown = dims.maximum(-size, 0)
@@ -342,7 +333,7 @@ class ListLayout(Layout):
         a, b = (
             (self.for_loop(), other.for_loop()) if self.element or other.element else (self, other)
         )
-        element, holes = _join_elements(a.element, b.element), a.holes or b.holes
+        element, holes = join_ranks(a.element, b.element), a.holes or b.holes
         none = OptionalLayout(TensorLayout(dtypes.S32, (), (-1,)), {})
         writes = itertools.zip_longest(a.pending, b.pending, fillvalue=none)
         hints: list[PartialShape] = [
@@ -378,7 +369,7 @@ class ListLayout(Layout):
         if not self.pending:
             return self
         values = [write.alternatives[0][1] for write in self.pending if write.alternatives]
-        element = functools.reduce(_join_elements, [x and x.for_loop() for x in values], None)
+        element = functools.reduce(join_ranks, [x and x.for_loop() for x in values], None)
         return replace(self, element=element, pending=(), hole_shape=None)
 
     def guided_by(self, earlier: ListLayout, sight: Sight) -> Layout:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tf2hlo.expression import Cell, Constant, Region, Tensor, TensorList, Undefined, XlaExpression
-from tf2hlo.expression.branching import branch_results
+from tf2hlo.expression.branching import branch_results, join_ranks, mapped
 from tf2hlo.expression.control import State, build_loop
 from tf2hlo.expression.region import SHAPE_LIKE_SIZE, is_shape_like
 from tf2hlo.kernels.context import XlaOpKernelContext
@@ -96,7 +96,7 @@ def _unroll_axis_arithmetic(ctx: XlaOpKernelContext, live: frozenset[int]) -> li
 def _goes_on(ctx: XlaOpKernelContext, values: Sequence[XlaExpression], region: Region) -> XlaOp:
     results = ctx.call(ctx.attr("cond"), values, region)
     ctx.expect(len(results) == 1, "the condition must have one result")
-    return _truth(results[0].as_op(region))
+    return mapped(region, lambda x, inner: Tensor(_truth(x.as_op(inner))), results[0]).as_op(region)
 
 
 @register_kernel("While", "StatelessWhile")
@@ -126,5 +126,5 @@ def while_(ctx: XlaOpKernelContext) -> None:
 
     for index, cell in changing.items():
         outer.write(cell, first[index])
-    build_loop(outer, condition, body, list(changing.values()), memory)
+    build_loop(outer, condition, body, list(changing.values()), memory, join_ranks)
     ctx.set_outputs(outer.take(changing[i]) if i in changing else x for i, x in enumerate(first))
