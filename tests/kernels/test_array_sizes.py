@@ -82,6 +82,19 @@ def test_gradients_under_one_run_time_batch_stay_symbolic():
     assert "define-size" not in text
 
 
+@pytest.mark.slow
+def test_many_run_time_sizes_keep_short_expressions():
+    def fn(x, shape, paddings):
+        y = with_gradients(lambda x: tf.broadcast_to(x, shape))(x)
+        return y, tf.space_to_batch_nd(tf.reshape(x, [1, 2, 1, 3, 1, 1, 1]), [1] * 6, paddings)
+
+    args = wave(2, 3, *[1] * 9), i32([2, 2, 3, *[1] * 7, 2, 2]), i32([[0, 1]] * 6)
+    run = compiled("cpu", fn, *(tf.TensorSpec(x.shape, x.dtype) for x in args))
+    expected = tf.nest.flatten(fn(*map(tf.constant, args)))
+    for got, want in zip(run(*args), expected, strict=True):
+        assert_same(got, want)
+
+
 def test_shifted_slices_get_the_same_size():
     result = lower(lambda x: (x[1:], x[:-1]), floats(None))
     first, second = result.module.entry.root.shape.elements

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tf2hlo.expression import Region
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import counted_sizes
@@ -20,6 +21,7 @@ from tf2hlo.xla.lib.arithmetic import widen
 # For each result of BroadcastGradientArgs whose length varies: the operand's size on every axis
 # along which it may have been stretched.
 _STRETCHED: weakref.WeakKeyDictionary[Instruction, dict[int, Dim]] = weakref.WeakKeyDictionary()
+_MOST_UNNAMED_EXTENTS = 6  # The expression for their product grows exponentially.
 
 
 @register_kernel("BroadcastTo")
@@ -110,13 +112,13 @@ def stretched_axes(ctx: XlaOpKernelContext, axes: XlaOp) -> dict[int, Dim] | Non
     return None
 
 
-def sum_stretched(x: XlaOp, stretched: dict[int, Dim], keep_dims: bool) -> XlaOp:
+def sum_stretched(b: Region, x: XlaOp, stretched: dict[int, Dim], keep_dims: bool) -> XlaOp:
     """Sums each of these axes whose given size is 1, be it only at run time.
 
     A rank cannot vary, so an axis that only the run decides on stays in the result. Gradients
     reshape it next.
     """
-    b, dtype = x.builder, x.dtype
+    dtype = x.dtype
     summed = [axis for axis, size in stretched.items() if size == 1]
     x = widen(x) if stretched else x
     if summed:
@@ -124,7 +126,10 @@ def sum_stretched(x: XlaOp, stretched: dict[int, Dim], keep_dims: bool) -> XlaOp
     sizes: Sequence[Dim] = [stretched.get(axis, size) for axis, size in enumerate(x.dims)]
     if tuple(sizes) != x.dims:
         # The window is a whole axis where the size is 1, and one element where it is not.
-        window = [hlo.WindowDim(old - new + 1) for old, new in zip(x.dims, sizes, strict=True)]
+        extents = [old - new + 1 for old, new in zip(x.dims, sizes, strict=True)]
+        if sum(not isinstance(extent, int) for extent in extents) > _MOST_UNNAMED_EXTENTS:
+            extents = [b.shortened(extent, 2) for extent in extents]
+        window = [hlo.WindowDim(extent) for extent in extents]
         x = b.refine(b.reduce_window(x, 0, "add", window), sizes)
     if not keep_dims:
         sizes = [size for axis, size in enumerate(sizes) if axis not in summed]

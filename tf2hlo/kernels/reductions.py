@@ -25,7 +25,9 @@ _OPCODES = {
 @register_kernel(*_OPCODES)
 def reduce(ctx: XlaOpKernelContext) -> None:
     if ctx.op_type == "Sum" and (stretched := stretched_axes(ctx, ctx.input(1))) is not None:
-        ctx.set_output(0, sum_stretched(ctx.input(0), stretched, ctx.attr("keep_dims")))
+        ctx.set_output(
+            0, sum_stretched(ctx.builder, ctx.input(0), stretched, ctx.attr("keep_dims"))
+        )
         return
     x, axes = ctx.input(0), _reduced_axes(ctx)
     ctx.set_output(0, _reduce(ctx, _OPCODES[ctx.op_type], widen(x), axes).astype(x.dtype))
