@@ -86,9 +86,11 @@ def test_gradients_under_one_run_time_batch_stay_symbolic():
 def test_many_run_time_sizes_keep_short_expressions():
     def fn(x, shape, paddings):
         y = with_gradients(lambda x: tf.broadcast_to(x, shape))(x)
-        return y, tf.space_to_batch_nd(tf.reshape(x, [1, 2, 1, 3, 1, 1, 1]), [1] * 6, paddings)
+        return y, tf.space_to_batch_nd(
+            tf.reshape(x, [1, 2, 1, 3, 1, 1, 1]), [1, 1, 2, 1, 2, 1], paddings
+        )
 
-    args = wave(2, 3, *[1] * 9), i32([2, 2, 3, *[1] * 7, 2, 2]), i32([[0, 1]] * 6)
+    args = wave(2, 3, *[1] * 9), i32([2, 2, 3, *[1] * 7, 2, 2]), i32([[0, 0]] * 2 + [[0, 1]] * 4)
     run = compiled("cpu", fn, *(tf.TensorSpec(x.shape, x.dtype) for x in args))
     expected = tf.nest.flatten(fn(*map(tf.constant, args)))
     for got, want in zip(run(*args), expected, strict=True):

@@ -274,7 +274,10 @@ class AnyRankLayout(Layout):
         return AnyRankLayout(self.forms.seen_with(sight))
 
     def for_loop(self) -> Layout:
-        cases = {form: (x and x.for_loop(),) for form, (x,) in self.forms.alternatives.items()}
+        cases = {
+            form: tuple(x and x.for_loop() for x in xs)
+            for form, xs in self.forms.alternatives.items()
+        }
         return AnyRankLayout(OptionalLayout(TensorLayout(dtypes.S32, ()), cases))
 
     def leaves(self) -> list[TensorLayout]:

@@ -72,7 +72,10 @@ def _frozen(f: Function, x: Value) -> Value:
 
 def _cast(f: Function, x: Value, dtype: DType) -> Value:
     if x.dtype.kind == "f" and dtype.kind == "f":
-        return f.cast("fpext" if dtype.itemsize > x.dtype.itemsize else "fptrunc", x, dtype)
+        if dtype.itemsize > x.dtype.itemsize:
+            return f.cast("fpext", x, dtype)
+        # LLVM would compare the wide value in its place, though the narrow one may be flushed.
+        return f.intrinsic("arithmetic.fence", f.cast("fptrunc", x, dtype))
     if x.dtype.kind == "f":
         return _frozen(f, f.cast("fptosi" if dtype.kind == "i" else "fptoui", x, dtype))
     if dtype.kind == "f":
