@@ -59,6 +59,11 @@ def half_read(x, y):
     return tf.reduce_sum(items.read(0) * 2), items.gather([2])
 
 
+def concatenated(x, y):
+    items = tf.TensorArray(tf.float32, 2, infer_shape=False)
+    return items.write(0, tf.squeeze(x)).write(1, tf.squeeze(y)).concat()
+
+
 def growing_state(x, y):
     shapes = [tf.TensorShape([]), tf.TensorShape(None)]
     return tf.while_loop(
@@ -97,7 +102,10 @@ CASES = {
             half_read,
         )
     },
-    **{fn.__name__: (fn, COLUMNS) for fn in (as_loop_state, growing_state, long_chain)},
+    **{
+        fn.__name__: (fn, COLUMNS)
+        for fn in (as_loop_state, growing_state, concatenated, long_chain)
+    },
 }
 
 

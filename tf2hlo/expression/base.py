@@ -29,7 +29,7 @@ class XlaExpression:
 
     def as_op(self, region: Region) -> XlaOp:
         """The value as an op of this builder."""
-        raise CompileError(f"expected a tensor, but got {self.KIND}")
+        raise CompileError(f"expected a tensor, but got {self.KIND}", ErrorCode.UNIMPLEMENTED)
 
     def resolve_constant(
         self, mode: ValueInferenceMode = ValueInferenceMode.VALUE
@@ -80,7 +80,9 @@ class Undefined(XlaExpression):
     stand_in: XlaExpression | None = None
 
     def as_op(self, region: Region) -> XlaOp:
-        return self.stand_in.as_op(region) if self.stand_in else super().as_op(region)
+        if not self.stand_in:
+            raise CompileError(f"expected a tensor, but got {self.KIND}")
+        return self.stand_in.as_op(region)
 
 
 @dataclass(eq=False)

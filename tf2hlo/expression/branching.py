@@ -256,6 +256,11 @@ class AnyRankLayout(Layout):
     def dtype(self) -> np.dtype:
         return cast(TensorLayout, next(iter(self.forms.alternatives.values()))[0]).dtype
 
+    @property
+    def splits_a_rank(self) -> bool:
+        """Whether it keeps vectors of different lengths apart."""
+        return sum(form == 1 or form < 0 for form in self.forms.alternatives) > 1
+
     @staticmethod
     def of(only: TensorLayout) -> AnyRankLayout:
         tag = TensorLayout(dtypes.S32, (), (_form(only),))

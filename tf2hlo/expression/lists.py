@@ -87,7 +87,12 @@ class TensorList(XlaExpression):
             return Tensor(region.full(self.sizes_of_holes(region, wanted), 0, self.dtype))
         arrays = (column.read(region, index) for column in self.columns)
         value = self.element.from_arrays(region, arrays)
-        if self.has_holes and isinstance(self.element, AnyRankLayout):
+        ranks_differ = isinstance(self.element, AnyRankLayout) or (
+            isinstance(self.element, TensorLayout)
+            and wanted is not None
+            and len(wanted) != len(self.element.dims)
+        )
+        if self.has_holes and ranks_differ:
 
             def hole(inner: Region) -> list[XlaExpression]:
                 return [Tensor(inner.full(self.sizes_of_holes(inner, wanted), 0, self.dtype))]

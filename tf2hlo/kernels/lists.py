@@ -1,10 +1,20 @@
 """Tensor lists, which are also what `tf.TensorArray` traces to."""
 
 import functools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast
 
-from tf2hlo.expression import VARIANT, Region, Tensor, TensorList, Undefined, XlaExpression
+from tf2hlo.expression import (
+    VARIANT,
+    CompileError,
+    Region,
+    Tensor,
+    TensorList,
+    Undefined,
+    XlaExpression,
+    as_expression,
+)
 from tf2hlo.expression.branching import AnyRank, AnyRankLayout, branch_results, mapped, place_among
 from tf2hlo.expression.columns import Column, append_rows, read_row, take_rows
 from tf2hlo.expression.control import for_each
@@ -232,24 +242,42 @@ def _stacked_at_any_rank(
     items = items.settled(b).without_known_values(b)
     if not isinstance(items.element, AnyRankLayout):
         return Tensor(stacked(ctx, items, indices, wanted))
-    forms, (tag_column, *columns) = sorted(items.element.forms.alternatives), items.columns
+
+    def of_one_rank(inner: Region, alike: TensorList, is_unused: XlaOp) -> list[XlaOp]:
+        leaf = cast(TensorLayout, alike.element)
+        chosen = None if indices is None else inner.capture(indices)
+        if wanted is not None and len(wanted) != len(leaf.dims):
+            inner.check(is_unused, "the elements have the wrong rank")
+            return [_stacked(inner, alike, None, chosen, wanted)]
+        return [_stacked(inner, alike, leaf, chosen, wanted)]
+
+    return _for_each_rank(b, items, indices, of_one_rank, 1)[0]
+
+
+def _for_each_rank(
+    b: Region,
+    items: TensorList,
+    indices: XlaOp | None,
+    compute: Callable[[Region, TensorList, XlaOp], Sequence[XlaOp | XlaExpression]],
+    count: int,
+) -> list[XlaExpression]:
+    """The chosen elements must agree in rank. `compute` also learns whether all are holes."""
+    forms = sorted(cast(AnyRankLayout, items.element).forms.alternatives)
+    tag_column, *columns = items.columns
     tags = b.capture(tag_column.rows)
     present = b.full(tags.dims, True, bool) if items.present is None else b.capture(items.present)
     if indices is not None:
         tags, present = (take_rows(b, x, indices) for x in (tags, present))
     tag = b.reduce(b.select(present, tags, forms[0]), forms[0], "maximum", [0])
-    b.check(all_true(tags.eq(tag) | ~present), "cannot stack elements that differ in shape")
+    b.check(all_true(tags.eq(tag) | ~present), "the elements differ in shape")
+    all_holes = all_true(~present)
 
-    def of_form(column: Column, inner: Region) -> list[XlaExpression]:
+    def branch(column: Column, inner: Region) -> list[XlaExpression]:
         alike = replace(items, element=column.leaf, columns=(column,))
-        chosen = None if indices is None else inner.capture(indices)
-        if wanted is not None and len(wanted) != len(column.leaf.dims):
-            inner.check(all_true(~inner.capture(present)), "the elements have the wrong rank")
-            return [Tensor(_stacked(inner, alike, None, chosen, wanted))]
-        return [Tensor(_stacked(inner, alike, column.leaf, chosen, wanted))]
+        return list(map(as_expression, compute(inner, alike, inner.capture(all_holes))))
 
-    branches = [functools.partial(of_form, column) for column in columns]
-    return branch_results(b, place_among(tag, forms), branches, [0])[0]
+    branches = [functools.partial(branch, column) for column in columns]
+    return list(branch_results(b, place_among(tag, forms), branches, range(count)).values())
 
 
 def _stacked(
@@ -350,6 +378,7 @@ def concat(ctx: XlaOpKernelContext) -> None:
         asked, leading = _element_shape(ctx), ctx.input("leading_dims")
     else:
         asked = partial_shape(ctx.attr("element_shape"))
+        asked = asked and (-1, *asked[1:])
         leading = ctx.builder.full([0], 0, dtypes.S64)
     ctx.set_outputs(concatenated(ctx, _list(ctx), asked, leading))
 
@@ -360,11 +389,26 @@ def concatenated(
     """The result, and each element's length. `leading` gives the lengths of holes."""
     b = ctx.builder
     items = items.settled(b).without_known_values(b)
-    leaf, declared = _tensor_layout(ctx, items), items.declared_shape
-    ctx.expect(() not in (asked, declared, leaf and leaf.dims), "cannot concatenate scalars")
+    if not isinstance(items.element, AnyRankLayout) or items.element.splits_a_rank:
+        return _concatenated(b, items, _tensor_layout(ctx, items), asked, leading)
+
+    def of_one_rank(inner: Region, alike: TensorList, _: XlaOp) -> list[XlaOp | XlaExpression]:
+        leaf = cast(TensorLayout, alike.element)
+        return _concatenated(inner, alike, leaf, asked, inner.capture(leading))
+
+    return [*_for_each_rank(b, items, None, of_one_rank, 2)]
+
+
+def _concatenated(
+    b: Region, items: TensorList, leaf: TensorLayout | None, asked: PartialShape, leading: XlaOp
+) -> list[XlaOp | XlaExpression]:
+    declared = items.declared_shape
+    if () in (asked, declared, leaf and leaf.dims):
+        raise CompileError("cannot concatenate scalars")
     if leaf and leaf.is_fixed and not items.has_holes:
         rows = b.capture(items.columns[0].rows)
         _require_compatible(b, asked and asked[1:], rows.dims[2:])
+        _require_compatible(b, asked and asked[:1], rows.dims[1:2], unless=-items.length)
         joined = b.reshape(rows, [rows.dims[0] * rows.dims[1], *rows.dims[2:]])
         return [joined, b.full([items.length], rows.dims[1], dtypes.S64)]
     inner = merged(b, declared and declared[1:], asked and asked[1:])
@@ -373,10 +417,8 @@ def concatenated(
         inner = replace(items, hole_shape=hint).sizes_of_holes(b, inner)
     else:
         inner = _inner_sizes(b, items, inner)
-    usual = dims.maximum(*(shape[0] for shape in (declared, items.hole_shape, (-1,)) if shape))
-    given = b.pad(leading, -1, [(0, items.length - leading.dims[0])])
-    hole_lengths = b.select(b.scalar(usual, dtypes.S64) >= 0, usual, given)
-    lengths = _element_lengths(b, items, hole_lengths)
+    usual = dims.maximum(*(shape[0] for shape in (declared, asked, (-1,)) if shape))
+    lengths = _element_lengths(b, items, b.scalar(usual, dtypes.S64), leading)
 
     def append(region: Region, index: XlaOp, result: XlaExpression) -> XlaExpression:
         shape = (region.define_size(read_row(region, lengths, index)), *inner)
@@ -410,11 +452,23 @@ def _inner_sizes(b: Region, items: TensorList, asked: PartialShape) -> tuple[Dim
     )
 
 
-def _element_lengths(b: Region, items: TensorList, hole_lengths: XlaOp) -> XlaOp:
-    lengths = hole_lengths
-    if items.element:
-        lengths = stored_sizes(b, items, 0)
-    if items.present is not None:
-        lengths = b.select(b.capture(items.present), lengths, hole_lengths)
-    b.check(b.reduce_with("and", lengths >= 0, [0]), "an element that was never set has no length")
+def _element_lengths(b: Region, items: TensorList, usual: XlaOp, leading: XlaOp) -> XlaOp:
+    """A hole's is in `leading`, or is the `usual` one, or the one that all the others have."""
+    count = items.length
+    stored = stored_sizes(b, items, 0) if items.element else b.full([count], -1, dtypes.S64)
+    present = b.full([count], items.element is not None, dtypes.PRED)
+    present = present if items.present is None else b.capture(items.present)
+    longest = b.reduce(b.select(present, stored, -1), -1, "maximum", [0])
+    common = b.select(usual >= 0, usual, longest)
+    agree = all_true(stored.eq(common) | ~present)
+    b.check(agree | (usual < 0), "an element's length is not ", usual)
+    is_given = b.iota(Shape(dtypes.S64, (count,))) < leading.dims[0]
+    given = b.pad(leading, 0, [(0, count - leading.dims[0])])
+    of_holes = b.select(is_given, given, b.select(agree, common, -1))
+    if items.hole_shape:  # They stand for zeros of that shape.
+        of_holes = b.select(
+            b.scalar(items.hole_shape[0], dtypes.S64) >= 0, items.hole_shape[0], of_holes
+        )
+    lengths = b.select(present, stored, of_holes)
+    b.check(all_true(lengths >= 0), "an element that was never set has no length")
     return lengths

@@ -151,6 +151,17 @@ def fails(op, fn, *args, id):
     return case(op, fn, *args, id=id, raises=True)
 
 
+def with_holes(y, shape, leading):
+    items = ops.TensorListSetItem(input_handle=reserve(3), index=1, item=y)
+    given = {"element_shape": shape, "leading_dims": np.int64(leading)}
+    return ops.TensorListConcatV2(input_handle=items, **given, **F32)
+
+
+def of_another_rank(y, index):
+    items = ops.TensorListSetItem(input_handle=reserve(2), index=1, item=y)
+    return flat(ops.TensorListGetItem(input_handle=items, index=index, element_shape=[5], **F32))
+
+
 CASES = [
     case(
         ("TensorListPushBack", "EmptyTensorList", "TensorListPopBack", "TensorListLength"),
@@ -193,6 +204,10 @@ CASES = [
     ),
     fails("TensorListSplit", lambda y, n: get(split(y, n), 0), x, np.int64([1, 2]), id="short"),
     case(("AddN", "ZerosLike"), sums, x, i32(1)),
+    *(case("TensorListGetItem", of_another_rank, x, i32(i), id=f"rank-{i}") for i in range(2)),
+    case("TensorListConcatV2", lambda y: with_holes(y, [-1, 2], []), x[0], id="inferred"),
+    case("TensorListConcatV2", lambda y: with_holes(y, [3, 2], [1]), x[0], id="leading"),
+    case("TensorListConcatV2", lambda y: with_holes(y, [2, 2], []), x[0], id="length", raises=True),
     case(
         "TensorListPopBack", lambda y: flat(pop(pop(push(empty(), y, y[0]))[0])[1]), x, id="ranks"
     ),
