@@ -21,7 +21,7 @@ def main():
     parser.add_argument("--backend", nargs="+", default=["cpu"])
     parser.add_argument("--cases", type=int, default=1000, help="of each kind, on each backend")
     parser.add_argument("--steps", type=float, default=Case.steps, help="in a program, on average")
-    parser.add_argument("--focus", type=int, default=0, help="kinds of step that a program favours")
+    parser.add_argument("--focus", type=int, help="kinds of step that a program favours")
     parser.add_argument("--seed", type=int, help="the first; by default a fresh one")
     parser.add_argument("--jobs", type=int, default=1, help="processes that run cases")
     parser.add_argument("--exit-first", action="store_true", help="at a failure, unshrunk")

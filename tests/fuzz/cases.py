@@ -17,7 +17,7 @@ class Case:
     seed: int
     backend: str = "cpu"
     steps: float = 4  # On average. Short programs are the commonest.
-    focus: int = 0  # How many kinds of step make up most of the program. With 0, all do.
+    focus: int | None = None  # How many kinds of step make up most of it. With 0, all do.
     largest_size: int = 10**9
     results: tuple[int, ...] | None = None  # The steps whose values are returned.
     cut: tuple[int, ...] = ()  # The steps whose values become inputs.
@@ -44,8 +44,10 @@ class Case:
 
     def step(self, stream, steps):
         """The other kinds keep a chance, since the favoured ones may not suit the values."""
-        if self.focus and stream.random() < 0.9:
-            steps = self.stream("focus").choices(steps, k=self.focus)
+        favoured = self.stream("focus")
+        count = favoured.choice([0, 0, 0, 0, 1, 2, 3]) if self.focus is None else self.focus
+        if count and stream.random() < 0.9:
+            steps = favoured.choices(steps, k=count)
         return stream.choice(steps)
 
     def size(self, stream):

@@ -9,7 +9,7 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
 
 STEPS = []
-_FILTER_GRADIENT = hlo.ConvolutionNumbers(3, 0, (1, 2), 0, 3, (1, 2), 2, 3, (0, 1))
+FILTER_GRADIENT = hlo.ConvolutionNumbers(3, 0, (1, 2), 0, 3, (1, 2), 2, 3, (0, 1))
 
 
 def step(function):
@@ -74,7 +74,7 @@ def filter_gradient(p, elements):
 def _filter_gradient(p, sizes, outputs, margin, groups=1):
     x, gradient = _operand(p, sizes), p.input([*sizes[:3], outputs], tame=True)
     window = [hlo.WindowDim(side, 1, margin, margin) for side in sizes[1:3]]
-    return p.b.convolution(x, gradient, window, _FILTER_GRADIENT, 1, groups)
+    return p.b.convolution(x, gradient, window, FILTER_GRADIENT, 1, groups)
 
 
 @step

@@ -6,6 +6,7 @@ import numpy as np
 
 from tests.cpu import random_programs
 from tests.cpu.random_programs import row_numbers
+from tests.fuzz.hlo_large_steps import FILTER_GRADIENT
 from tf2hlo import xla
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
@@ -14,6 +15,7 @@ from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, DIRECTIONS, UNA
 _NAMES = "pred s8 s16 s32 s32 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f32 f32 f64 c64 c128"
 TYPES = [dtypes.BY_NAME[name] for name in _NAMES.split()]
 _INDEX_TYPES = ["i4", "i4", "i8", "u4", "u8", "i1", "u1"]
+_ATTENTION_SIZES = [1, 2, 3, 7], [17, 33, 64, 70, 129], [16, 33, 65]  # Heads, queries and keys.
 _COMBINERS = {
     "p": ["and", "or", "xor"],
     "s": ["add", "multiply", "maximum", "minimum", "and", "or", "xor"],
@@ -168,16 +170,59 @@ def any_dot(p, x):
     return None if x.dtype == dtypes.PRED else y
 
 
+def _resized(p, x, sizes):
+    """Its elements, cut short or repeated."""
+    flat = p.b.pad(p.b.reshape(x, [x.shape.size]), p.input([]), [(0, 1)])
+    places = p.b.iota(xla.Shape(dtypes.S32, (dims.product(sizes),)), 0) % flat.dims[0]
+    return p.b.reshape(p.b.gather(flat, places, row_numbers(flat, 0), [1]), sizes)
+
+
 @step
-def chained_products(p, x):
-    """Attention, and a sum of two products, which passes look for."""
+def summed_products(p, x):
+    """A pass looks for this, where the weights are wide."""
     if not dtypes.is_float(x.dtype):
         return None
-    width = p.new_size()
-    y = p.b.dot(x, p.input([x.dims[-1], width]))
-    if p.random.random() < 0.5:
-        return y + p.b.dot(p.like(x), p.input([x.dims[-1], width]))
-    return p.b.dot(random_programs.normalise(p, y), p.input([width, p.new_size()]))
+    if p.random.random() < 0.3:
+        weights = [x.dims[-1], p.new_size()]
+        return p.b.dot(x, p.input(weights)) + p.b.dot(p.like(x), p.input(weights))
+    x, width = (
+        _resized(p, x, [p.new_size(), p.random.choice([1, 2, 5, 9])]),
+        p.random.randint(5, 40),
+    )
+    w, u = (p.b.constant(p.data.array(p.random, [x.dims[1], width], x.dtype)) for _ in range(2))
+    return p.b.dot(x, w) + p.b.dot(p.like(x), u)
+
+
+@step
+def three_by_three(p, x):
+    """Winograd's pass looks for such a convolution, and for its filter's gradient."""
+    if not dtypes.is_float(x.dtype):
+        return None
+    sizes = [p.size_of(p.random.randint(1, most)) for most in (3, 13, 13)]
+    features, filters = (p.random.choice([1, 3, 8, 17]) for _ in range(2))
+    x, margin = _resized(p, x, [*sizes, features]).astype(dtypes.F32), p.random.choice([0, 1, 1, 2])
+    if p.random.random() < 0.3:
+        window = [hlo.WindowDim(side, 1, 1, 1) for side in sizes[1:]]
+        gradient = p.input([*sizes, filters], x.dtype, tame=True)
+        return p.b.convolution(x, gradient, window, FILTER_GRADIENT, 1, 1)
+    window = [hlo.WindowDim(3, 1, margin, margin, reversal=p.random.random() < 0.3)] * 2
+    weights = p.input([3, 3, features, filters], x.dtype, tame=True)
+    return p.b.convolution(x, weights, window, hlo.ConvolutionNumbers.channels_last(2), 1, 1)
+
+
+@step
+@step
+def attention(p, x):
+    """A pass looks for this, where the scores are the largest array."""
+    if not dtypes.is_float(x.dtype):
+        return None
+    heads, queries, keys = (p.size_of(p.random.choice(sizes)) for sizes in _ATTENTION_SIZES)
+    features = p.random.choice([1, 2, 3, 5])
+    q, k = _resized(p, x, [heads, queries, features]), p.input([heads, keys, features])
+    scores = p.b.dot_general(q, k, ([2], [2]), ([0], [0]))
+    scores = p.random.choice([lambda p, y: y, iota, random_programs.add_broadcast])(p, scores)
+    scores = random_programs.normalise(p, scores) if p.random.random() < 0.8 else scores
+    return p.b.dot_general(scores, p.like(k), ([2], [1]), ([0], [0]))
 
 
 @step

@@ -19,7 +19,7 @@ LOWERED = [
     {"rescheduled_peak_bytes": 0},
     {"unrolled_axis_operations": 0},
     {"sibling_bytes": 1},
-    {"tiled_transpose_elements": 0},
+    {"tiled_transpose_elements": 0, "transpose_tile": (128, 16)},
     {"fused_row_length": 16},
     {"fused_instructions": 12},
     {"depthwise_block_elements": 24},
@@ -50,7 +50,7 @@ class Settings(NamedTuple):
     def of(cls, case):
         stream, targets, options = case.stream("settings"), list(supported_targets()), {}
         target = stream.choice([targets[0], *targets])
-        precision = "high" if stream.random() < (0.25 if case.is_large else 0.1) else "highest"
+        precision = "high" if stream.random() < 0.2 else "highest"
         chance = 1 if case.is_large else stream.random()
         if chance < 0.15:
             names = [name for name in _OPTIONAL_PASSES.split() if stream.random() < 0.7]
@@ -58,7 +58,7 @@ class Settings(NamedTuple):
                 "disabled_passes": frozenset(names),
                 "fusion_depth": stream.choice([0, 0, 2]),
             }
-        elif chance < 0.6:
+        elif chance < 0.55 or (precision == "high" and not case.is_large):
             # One threshold may hide another, so a few stay.
             options = {k: v for row in LOWERED if stream.random() < 0.75 for k, v in row.items()}
         return cls(target, precision, options)

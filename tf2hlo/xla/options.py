@@ -44,6 +44,7 @@ class CompilerOptions:
     kept_row_length: int = 1 << 16  # Of a row whose length varies, in scratch memory.
     reduction_block_elements: int = 16384  # What one block reads stays in the cache.
     tiled_transpose_elements: int = 4096
+    transpose_tile: tuple[int, int] = (16384, 256)  # Its elements, and its most columns.
     # The fewest rows, columns and steps of the depth that repay packing for AMX.
     amx_bf16_sizes: tuple[int, int, int] = (25, 16, 16)
     amx_f32_sizes: tuple[int, int, int] = (64, 64, 64)

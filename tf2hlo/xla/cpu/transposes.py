@@ -18,7 +18,6 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.options import options
 
 _SQUARE = 8
-_TILE_ELEMENTS, _MOST_COLUMNS = 16384, 256
 _GAP = 16  # Rows a power of two apart would crowd a few sets of the cache.
 _MOST_TILES = 3
 
@@ -75,10 +74,10 @@ class TiledNest:
         self.outer = [loop for loop in loops[:-1] if loop is not rows]
         self.lanes = loop_plan.lane_count(nest.roots(), self.columns, target)
         width = self.columns.extent
-        self.width = _MOST_COLUMNS
+        tile_elements, self.width = options().transpose_tile
         if isinstance(width, int):
             self.width = min(self.width, -(-width // _SQUARE) * _SQUARE)
-        self.height = _TILE_ELEMENTS // self.width // _SQUARE * _SQUARE
+        self.height = tile_elements // self.width // _SQUARE * _SQUARE
         self.pitch = self.width + _GAP
         self.counts = [
             *(loop.extent for loop in self.outer),
