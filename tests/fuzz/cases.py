@@ -16,7 +16,7 @@ class Case:
     kind: str
     seed: int
     backend: str = "cpu"
-    steps: float = 4  # On average. Short programs are the commonest.
+    steps: float = 3.3  # On average. Short programs are the commonest.
     focus: int | None = None  # How many kinds of step make up most of it. With 0, all do.
     largest_size: int = 10**9
     results: tuple[int, ...] | None = None  # The steps whose values are returned.
@@ -42,8 +42,13 @@ class Case:
         most = 19 if self.backend == "gpu-emulator" else 25
         return min(round(2 ** self.stream("elements").uniform(most - 6, most)), self.largest_size)
 
-    def step(self, stream, steps):
-        """The other kinds keep a chance, since the favoured ones may not suit the values."""
+    def step(self, stream, steps, last):
+        """Many rewrites merge two of a kind, so the `last` step often comes again.
+
+        Those that are not favoured keep a chance, since the others may not suit the values.
+        """
+        if last and stream.random() < 0.2:
+            return last
         favoured = self.stream("focus")
         count = favoured.choice([0, 0, 0, 0, 1, 2, 3]) if self.focus is None else self.focus
         if count and stream.random() < 0.9:

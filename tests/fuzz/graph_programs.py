@@ -75,7 +75,7 @@ class Program:
     def __init__(self, case):
         self.case, self.random = case, case.stream()
         self.lines, self.inputs, self.depth, self.names = [], {}, 0, 0
-        self.scope = dict(GLOBALS)
+        self.scope, self.last_step = dict(GLOBALS), None
         self.unknown = self.random.choice([0, 0, 0.4, 1])
         self.constants = self.random.choice([0, 0.2, 0.5])
         self.data, self.most_work = Data(self.random, case.is_large), 10 * LARGEST
@@ -150,13 +150,15 @@ class Program:
         return self.pool[0]
 
     def _try_a_step(self, may_fail):
-        x, lines, expression = self.random.choice(self.pool[-3:]), len(self.lines), None
-        self.dtype = x.dtype
+        step = self.case.step(self.random, STEPS, self.last_step)
+        x = self.pool[-1] if step is self.last_step else self.random.choice(self.pool[-3:])
+        self.dtype, lines, expression = x.dtype, len(self.lines), None
         try:
-            expression = self.case.step(self.random, STEPS)(self, x)
+            expression = step(self, x)
             y = self.let(expression)
             if y.rank <= 5 and math.prod(y.shape) <= LARGEST:
                 self.pool.append(y)
+                self.last_step = step
                 return y
         except _REFUSALS as error:
             if may_fail and expression and _is_about_values(error):
@@ -287,8 +289,10 @@ def random_sources(case):
             del p.lines[lines:]
             made[number] = p.pool[-1] = p.input(y.shape, y.dtype, y.tensor.numpy(), "argument")
     p.random = case.stream("results")
-    results = [p.pool[-1], *p.random.sample(p.pool, min(len(p.pool), p.random.randint(0, 2)))]
-    results = list(dict.fromkeys([*results, made[0]])) if case.is_large else results
+    results = [p.pool[-1], *p.random.sample(p.pool, p.random.randint(0, 1))]
+    mentions = _NAME.findall(" ".join(p.lines))
+    unused = [y for y in made.values() if mentions.count(y.name) == 1 or case.is_large]
+    results += [y for y in unused if y not in results]  # Or they would go unjudged.
     if case.results is not None:
         results = [made[number] for number in case.results if number in made]
     return [*failing, _finished(p, results)]

@@ -145,12 +145,14 @@ def _need_accurate_sums(x):
 
 
 @step
+@step
+@step
 def along_an_axis(p, x):
     _need_accurate_sums(x)
     axis, flags = _axis(p, x), [p.random.random() < 0.5 for _ in range(2)]
     return p.random.choice(
         [
-            f"tf.cumsum({x}, {axis}, {flags[0]}, {flags[1]})",
+            *[f"tf.cumsum({x}, {axis}, {flags[0]}, {flags[1]})"] * 2,
             f"tf.nn.softmax({x}, {axis})",
             f"tf.nn.log_softmax({x})",
             f"tf.reduce_logsumexp({x}, {axis})",
@@ -170,6 +172,7 @@ def order(p, x):
     return p.random.choice([*options, f"tf.math.top_k({x}, {k})[{p.random.randrange(2)}]"])
 
 
+@step
 @step
 @step
 def move(p, x):
@@ -264,6 +267,7 @@ def scatter(p, x):
 
 
 @step
+@step
 def size_from_data(p, x):
     axis = _axis(p, x) % x.rank
     mask, count = p.input([x.shape[axis]], tf.bool), f"tf.shape({x})[{axis}]"
@@ -296,6 +300,7 @@ def product(p, x):
     return f"tf.matmul({x}, {other}, {flipped}, {other_flipped})"
 
 
+@step
 @step
 @step
 def image(p, x):
@@ -351,6 +356,7 @@ def layer(p, x):
     return f"tf.nn.conv2d_transpose({x}, {weights}, {sizes}, {stride}, {padding!r})"
 
 
+@step
 @step
 def sequence(p, x):
     _need(x.rank and 0 not in x.shape and x.dtype.size > 2 and _kind(x) in "if")

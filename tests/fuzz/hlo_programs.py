@@ -23,7 +23,7 @@ class Program(random_programs.Program):
         self.case, self.random = case, case.stream()
         self.entry = self.b = xla.XlaBuilder(f"seed{case.seed}")
         self.arrays, self.parameters, self.values, self.known = [], [], {}, {}
-        self.frame, self.depth = Frame(self.values), 0
+        self.frame, self.depth, self.last_step = Frame(self.values), 0, None
         self.symbolic = self.random.choice([0, 0, 0.3, 0.7])
         self.constants = self.random.choice([0, 0.2, 0.6])
         self.data, self.most_work = Data(self.random, case.is_large), _MOST_WORK
@@ -115,12 +115,15 @@ class Program(random_programs.Program):
         return y
 
     def _try_a_step(self):
-        x = self.random.choice([y for y in self.pool if y.rank][-3:])
+        arrays = [y for y in self.pool if y.rank][-3:]
+        step = self.case.step(self.random, STEPS, self.last_step)
+        x = arrays[-1] if step is self.last_step else self.random.choice(arrays)
         self.dtype, before = x.dtype, len(self.pool)
         with contextlib.suppress(xla.BuildError, OverflowError):
-            y = self.case.step(self.random, STEPS)(self, x)
+            y = step(self, x)
             if y is not None and y.rank <= 5 and self.value(y).size <= LARGEST:
                 self.pool.append(y)
+                self.last_step = step
                 return y
         del self.pool[before:]
         return None
@@ -172,8 +175,11 @@ def random_module(case):
             p.constants = constants
         made[number] = y
     stream = case.stream("results")
-    results = [p.pool[-1], *stream.sample(p.pool, min(len(p.pool), stream.randint(0, 3)))]
-    results += [made[0]] if case.is_large and all(y is not made[0] for y in results) else []
+    results = [p.pool[-1], *stream.sample(p.pool, min(len(p.pool), stream.randint(0, 2)))]
+    seen = {operand for x in p.b.instructions for operand in x.operands}
+    seen -= {made[0].instruction} if case.is_large else set()
+    seen |= {y.instruction for y in results}
+    results += [y for y in made.values() if y.instruction not in seen]  # Or it would go unjudged.
     if case.results is not None:
         results = [made[number] for number in case.results if number in made]
     aliases = {}

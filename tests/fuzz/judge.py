@@ -1,6 +1,7 @@
 """Decides, element by element, whether results are the reference's up to rounding."""
 
 import itertools
+import time
 
 import ml_dtypes
 import numpy as np
@@ -8,7 +9,10 @@ import numpy as np
 from tests.fuzz.cases import Outcome
 from tests.fuzz.disturbance import Disturbance, is_inexact, smallest_kept, widened
 
-TRIALS = 48
+_TRIALS = 48
+# An element that jumps, as in a sort, may take its value from any of many. It gets more trials.
+_MOST_TRIALS, _JUMP = 1000, 1e-2
+_MOST_SECONDS = 20  # Of CPU time, so that a mismatch is not reported as a hang.
 
 
 def _are_same(a, b):
@@ -62,6 +66,10 @@ class _Doubt:
         is_inside &= np.isfinite(self.got) & self.was_finite
         self._drop(is_inside | _are_close(self.got, values, self.dtype))
 
+    @property
+    def jumps(self):
+        return self.truth is not None and np.all(self.spread > _JUMP * np.abs(self.truth))
+
     def __str__(self):
         first = tuple(map(int, np.unravel_index(self.places[0], self.shape)))
         text = f"{self.places.size} of {np.prod(self.shape, dtype=int)} differ; "
@@ -93,16 +101,23 @@ def _mismatch(texts):
     return Outcome("mismatch", "\n".join(f"result {i}: {text}" for i, text in texts.items()))
 
 
+def _runs(rerun, wants_more):
+    end = time.process_time() + _MOST_SECONDS
+    for trial in range(_MOST_TRIALS):
+        if (trial >= _TRIALS and not wants_more()) or time.process_time() > end:
+            return
+        yield rerun(Disturbance(trial))
+
+
 @np.errstate(all="ignore")
-def judge(got, want, rerun, trials=TRIALS):
+def judge(got, want, rerun):
     """`got`, `want` and `rerun(disturbance)` are lists of arrays, or the names of errors.
 
     A step may magnify an earlier one's rounding, as a comparison does. So the reference runs again
     with each rounding disturbed, until every element that differs has moved far enough itself.
     """
-    runs = (rerun(Disturbance(trial)) for trial in range(trials))
     if _ending(got) != _ending(want):
-        if _ending(got) in map(_ending, runs):
+        if _ending(got) in map(_ending, _runs(rerun, lambda: False)):
             return Outcome("skipped", "an error hangs on rounding")
         return Outcome("mismatch", f"it gives {_ending(got)}, not {_ending(want)}")
     if isinstance(want, str):
@@ -113,6 +128,7 @@ def judge(got, want, rerun, trials=TRIALS):
     misshapen = {i: _form(a, b) for i, (a, b) in pairs.items() if a.shape != b.shape}
     doubts = {i: _Doubt(*pair) for i, pair in pairs.items() if i not in misshapen}
     verdict = Outcome("agrees")
+    runs = _runs(rerun, lambda: not misshapen and all(x.jumps for x in doubts.values()))
     for run in itertools.chain([None], runs):
         for i in [*misshapen, *doubts] if isinstance(run, list) else []:
             if run[i].shape != want[i].shape:  # Then so do the places of its elements.
