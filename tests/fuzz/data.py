@@ -32,6 +32,10 @@ class Data:
         self.zero_borders = stream.random() < 0.15
         self.extremes = stream.choice([None] * 7 + ["outlier", "outlier" if is_large else "many"])
 
+    def favour_exact_sums(self, stream):
+        """For a step whose sums are short, where drift is not the likely fault."""
+        self.kinds = stream.choice([self.kinds, ["whole"], ["quarters"]])
+
     def array(self, stream, shape, dtype, tame=False):
         """A `tame` one has no extreme values."""
         rng, dtype, shape = np.random.default_rng(stream.getrandbits(64)), np.dtype(dtype), [*shape]

@@ -149,7 +149,7 @@ class Disturbance:
         is_free = np.isnan(array) | ((array == 0) & (of_zeros or is_complex))
         if not is_free.any():
             return array
-        is_negative = self.rng.random(array.shape) < self.rng.choice([0, 0.5, 1])
+        is_negative = self.rng.random(array.shape) < self.rng.uniform(-0.5, 1.5)
         return np.where(is_free & (np.signbit(array.real) != is_negative), -array, array)
 
 

@@ -59,6 +59,7 @@ def filter_gradient(p, elements):
 @step
 @step
 def wide_convolution(p, elements):
+    p.data.favour_exact_sums(p.random)
     shape, filters = large_shapes.wide_images(p.random)
     x, weights = _operand(p, shape), p.input([3, 3, shape[3], filters], tame=True)
     for name, given in p.inputs.items():  # Winograd needs to know the features.

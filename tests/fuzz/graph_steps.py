@@ -311,6 +311,9 @@ def image(p, x):
     taps, stride = [choose([1, 2, 3, 3]) for _ in range(2)], choose([1, 1, 2])
     padding, dilation = repr(choose(["SAME", "SAME", "VALID"])), choose([1, 1, 3 - stride])
     kind = choose(["conv2d", "conv2d", "depthwise_conv2d", "max_pool2d", "avg_pool2d", "other"])
+    # With dilation, TF has no gradient for one, and needs to know the sizes for the other.
+    if (kind == "conv2d" and (p.tape or p.depth)) or (kind == "depthwise_conv2d" and p.unknown):
+        dilation = 1
     _need(padding == "'SAME'" or min(x.shape[1:3]) > 2 * dilation)
     if "pool" in kind:
         return f"tf.nn.{kind}({x}, {taps}, {stride}, {padding})"

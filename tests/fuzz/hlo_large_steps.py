@@ -80,6 +80,7 @@ def _filter_gradient(p, sizes, outputs, margin, groups=1):
 @step
 @step
 def wide_convolution(p, elements):
+    p.data.favour_exact_sums(p.random)
     sizes, filters = large_shapes.wide_images(p.random)
     if p.random.random() < 0.2:
         return _filter_gradient(p, sizes, filters, 1)

@@ -374,7 +374,7 @@ def loop(p, x):
     if p.depth > 1:
         return None
     grows, axis = p.random.random() < 0.3, p.axis(x)
-    init = p.b.tuple([p.input([], "i4") % 4, x, p.like(x), p.like(x)])
+    init = p.b.tuple([(p.input([], "i4") + 3) % 5, x, p.like(x), p.like(x)])
     shapes = list(init.shape.elements)
     if grows:
         shapes[1] = x.shape.with_dims(
