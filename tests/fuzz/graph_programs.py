@@ -17,6 +17,8 @@ from tests.fuzz.graph_steps import STEPS, TYPES, Unsuitable
 LARGEST = 40_000
 _LARGEST_CONSTANT = 10**6
 _MASKING_SHARE = 0.02
+# Beyond these, a few programs would take most of the time. A tape halves them.
+_MOST_LINES, _MOST_FUNCTIONS = 16, 6
 _NAME = re.compile(r"(?<![\w.])[xwv]\d+\b")
 _GRADIENTS = {
     "inner": "[g for g in tape.gradient(loss, {}) if g is not None]",
@@ -170,6 +172,8 @@ class Program:
     @contextlib.contextmanager
     def function(self, **first_values):
         """Writes a random nested function. The caller writes its `return`."""
+        if sum("def " in line for line in self.lines) >= _MOST_FUNCTIONS // (2 if self.tape else 1):
+            raise Unsuitable
         name, outside, start = self.name("f"), self.pool, len(self.lines)
         parameters = [Value(self.name("v"), x.tensor) for x in first_values.values()]
         self.scope |= {x.name: x.tensor for x in parameters}
@@ -288,6 +292,8 @@ def random_sources(case):
         if number in case.cut:
             del p.lines[lines:]
             made[number] = p.pool[-1] = p.input(y.shape, y.dtype, y.tensor.numpy(), "argument")
+        if len(p.lines) >= _MOST_LINES // (2 if p.tape else 1):
+            break
     p.random = case.stream("results")
     results = [p.pool[-1], *p.random.sample(p.pool, p.random.randint(0, 1))]
     mentions = _NAME.findall(" ".join(p.lines))
