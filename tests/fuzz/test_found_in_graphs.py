@@ -79,3 +79,15 @@ def test_every_element_over_a_complex_zero_is_what_tensorflow_gives_for_one(zero
     x, y = np.complex64(-1 + 2j), np.complex64(zero)
     got = tf2hlo.jit_compile(tf.divide)(np.full(37, x), np.full(37, y))
     np.testing.assert_array_equal(got, np.full(37, tf.divide(tf.constant(x), y)))
+
+
+def test_an_outer_tape_may_need_a_size_that_the_forward_pass_does_not():
+    specs = [tf.TensorSpec([None] * 2), tf.TensorSpec([None] * 2, tf.int32), tf.TensorSpec([None])]
+    traced = tf.function(tf.tensor_scatter_nd_sub).get_concrete_function(*specs)
+    compiled = tf2hlo.jit_compile(traced)
+    for places in ([[0, 1], [1, 2]], [[1, 0]]):
+        updates = tf.ones([len(places)])
+        with tf.GradientTape() as tape:
+            tape.watch(updates)
+            y = compiled(tf.constant(X), tf.constant(places), updates) * X
+        np.testing.assert_array_equal(tape.gradient(y, updates), [-X[i, j] for i, j in places])

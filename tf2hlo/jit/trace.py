@@ -202,9 +202,13 @@ class Trace:
 
     def _note(self, need: NeedsConstant, arguments: Sequence[Argument]) -> None:
         """Often a size is all that is missing, so shapes are tried before values."""
-        if any(i in self.fixed for i in need.arguments):
-            raise tf_error(ErrorCode.UNIMPLEMENTED, f"in the gradient, {describe_need(need)}")
         unsized = [i for i in need.arguments if None in arguments[i].shape]
+        if any(i in self.fixed for i in need.arguments):
+            # A gradient may need a size that its forward pass could do without.
+            unsized = [i for i in unsized if arguments[i].kind == "tensor"]
+            if not unsized:
+                raise tf_error(ErrorCode.UNIMPLEMENTED, f"in the gradient, {describe_need(need)}")
+            self.fixed = {i: x for i, x in self.fixed.items() if i not in unsized}
         if unsized:
             self._by_shape.update(dict.fromkeys(unsized, describe_need(need)))
         else:
