@@ -43,7 +43,9 @@ class _Traced:
         exec(source.text, scope := {**scope, **GLOBALS})
         self._caller = scope.get("caller")
         self.function = self._trace(scope["f"])
-        self.whole = self.called(self.function, in_a_graph=True)
+        self.whole = self.function
+        if self._caller:
+            self.whole = self._trace(functools.partial(self._caller, self.function))
 
     def _trace(self, function):
         return tf.function(function, autograph=False).get_concrete_function(*self._specs)
@@ -52,7 +54,11 @@ class _Traced:
         if self._caller is None:
             return function
         whole = functools.partial(self._caller, function)
-        return self._trace(whole) if in_a_graph else whole
+        if not in_a_graph:
+            return whole
+        # What is compiled for each size or value has to know them there.
+        graph = tf.function(lambda: whole(*self.arguments), autograph=False)
+        return lambda *arguments: graph()
 
     def outcome(self, function):
         """The results and the variables' last values, or the name of the error."""
