@@ -383,6 +383,9 @@ def loop(p, x):
 
     def finish(count, first, second, fixed):
         new = p.fitted(second)
+        if p.random.random() < 0.6:  # Work on one part alone, which a pass may take for invariant.
+            alone = p.random.choice([second, fixed] if grows else [first, second, fixed])
+            new = p.b.binary(_combiner(p, x), new, p.b.binary(_combiner(p, x), alone, alone))
         if grows:
             return count - 1, p.b.concatenate([first, new], axis), new, fixed
         if p.random.random() < 0.4:
