@@ -10,7 +10,7 @@ from tests.fuzz.cases import Outcome
 from tests.fuzz.disturbance import Disturbance, is_inexact, smallest_kept, widened
 
 _TRIALS = 48
-# An element that jumps, as in a sort, may take its value from any of many. It gets more trials.
+# Where elements jump, as in a sort, each does so in few of the trials. That result gets more.
 _MOST_TRIALS, _JUMP = 1000, 1e-2
 _MOST_SECONDS = 20  # Of CPU time, so that a mismatch is not reported as a hang.
 
@@ -45,6 +45,7 @@ class _Doubt:
         self.got, self.want = self._at_places(got), self._at_places(want)
         self.truth, self.spread = None, np.zeros(self.places.size)
         self.was_finite = np.zeros(self.places.size, bool)
+        self.has_jumped = False
         self._drop(_are_close(self.got, self.want, self.dtype))
 
     def _at_places(self, array):
@@ -62,13 +63,10 @@ class _Doubt:
         self.truth = values if self.truth is None else self.truth
         self.spread = np.maximum(self.spread, _distance(values, self.truth))
         self.was_finite |= np.isfinite(values)
+        self.has_jumped |= bool(np.any(self.spread > _JUMP * np.abs(self.truth)))
         is_inside = _distance(self.got, self.truth) <= 2 * self.spread
         is_inside &= np.isfinite(self.got) & self.was_finite
         self._drop(is_inside | _are_close(self.got, values, self.dtype))
-
-    @property
-    def jumps(self):
-        return self.truth is not None and np.all(self.spread > _JUMP * np.abs(self.truth))
 
     def __str__(self):
         first = tuple(map(int, np.unravel_index(self.places[0], self.shape)))
@@ -128,7 +126,7 @@ def judge(got, want, rerun):
     misshapen = {i: _form(a, b) for i, (a, b) in pairs.items() if a.shape != b.shape}
     doubts = {i: _Doubt(*pair) for i, pair in pairs.items() if i not in misshapen}
     verdict = Outcome("agrees")
-    runs = _runs(rerun, lambda: not misshapen and all(x.jumps for x in doubts.values()))
+    runs = _runs(rerun, lambda: not misshapen and all(x.has_jumped for x in doubts.values()))
     for run in itertools.chain([None], runs):
         for i in [*misshapen, *doubts] if isinstance(run, list) else []:
             if run[i].shape != want[i].shape:  # Then so do the places of its elements.
