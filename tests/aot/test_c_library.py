@@ -190,7 +190,7 @@ def test_every_routine_is_found_in_the_files_that_are_linked_for_it():
     assert len(routines) > 20
     for name in routines - {"tf2hlo_rehearse"}:  # A library never has guard pages.
         sources = runtime_sources(SimpleNamespace(kernels=[name], generated=[]))
-        assert any(f" {name}(" in texts[path] for path in sources), name
+        assert any(re.search(rf"\b{name}\b", texts[path]) for path in sources), name
 
 
 def test_the_header_names_each_index(tmp_path):

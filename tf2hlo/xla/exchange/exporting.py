@@ -66,7 +66,7 @@ def export(module: HloModule) -> Exported:
 
 def _lost_checks(entry: Computation) -> list[str]:
     checks = [
-        x.source.prefix + "_".join(piece for piece in x.message if isinstance(piece, str))
+        x.source.prefix + "".join(piece if isinstance(piece, str) else "_" for piece in x.message)
         for computation in entry.nested()
         for x in computation.instructions
         if isinstance(x, hlo.Check | hlo.CheckSize)
