@@ -39,7 +39,7 @@ class Bounds(NamedTuple):
     own: np.ndarray
     exact: np.ndarray
     error: np.ndarray
-    is_sum: bool = False
+    has_free_zeros: bool = False  # Their signs are open.
     may_overflow: np.ndarray | bool = False  # In some order, though the terms cancel.
 
 
@@ -123,7 +123,7 @@ class Disturbance:
         if self.is_random and np.any(bounds.may_overflow):
             ends = self.rng.choice([np.inf, -np.inf, np.nan], moved.shape)
             moved = np.where(bounds.may_overflow & self._coins(moved.shape), ends, moved)
-        return self.with_free_signs(np.asarray(moved).astype(dtype), of_zeros=bounds.is_sum)
+        return self.with_free_signs(np.asarray(moved).astype(dtype), of_zeros=bounds.has_free_zeros)
 
     def _coins(self, shape):
         return self.rng.integers(0, 2, shape, bool)

@@ -36,6 +36,7 @@ _FUNCTIONS = """Exp Expm1 Log Log1p Sqrt Rsqrt Reciprocal Sin Cos Atan Tanh Sigm
     SqrtGrad RsqrtGrad ReciprocalGrad TanhGrad SigmoidGrad SoftplusGrad SoftsignGrad EluGrad
     SeluGrad LeakyReluGrad ComplexAbs RandomStandardNormal"""
 _ROUNDED = set(_FUNCTIONS.split())
+_FREE_ZEROS = {"Xdivy", "Xlogy"}  # TF's vector code keeps the sign of -0, and its scalar code not.
 _ROUNDED_IF_COMPLEX = {"Mul", "RealDiv", "Square", "Sign"}
 # These hold a sum of exponentials. Each gives what cancels in a result, beside the result itself.
 _NORMALISED = {
@@ -193,7 +194,8 @@ class Replay:
                 for y, exact, rest in parts
             ]
         if node.op in _ROUNDED or (first.dtype.is_complex and node.op in _ROUNDED_IF_COMPLEX):
-            return [disturbance.function_bounds(np.asarray(first.numpy()), *node.run_wide(inputs))]
+            bounds = disturbance.function_bounds(np.asarray(first.numpy()), *node.run_wide(inputs))
+            return [bounds._replace(has_free_zeros=True) if node.op in _FREE_ZEROS else bounds]
         return outputs
 
     def _sum_bounds(self, node, inputs, own):
