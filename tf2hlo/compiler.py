@@ -113,14 +113,14 @@ class XlaCompiler:
         reject_unsupported(graph)
         with as_tf_errors():
             require_within_limits(graph)
-            ranks, saves_outlines = OpenRanks(), True
+            ranks, elides_elements = OpenRanks(), True
             while True:
-                entry = _Entry(graph, arguments, keeps_unused, saves_outlines)
+                entry = _Entry(graph, arguments, keeps_unused, elides_elements)
                 entry.region.ranks = ranks
                 try:
                     return entry.compile(self.returns_any_rank)
                 except ElementsNeeded:
-                    saves_outlines = False
+                    elides_elements = False
                 except (NeedsConstant, errors_impl.UnimplementedError):
                     if not (ranks.were_met and self.may_assume_ranks):
                         raise
@@ -135,12 +135,12 @@ class _Entry:
         graph: Graph,
         arguments: Sequence[Argument],
         keeps_unused: bool = False,
-        saves_outlines: bool = True,
+        elides_elements: bool = True,
     ) -> None:
         if len(arguments) != len(graph.inputs):
             raise CompileError(f"the graph has {len(graph.inputs)} inputs, not {len(arguments)}")
         self.region = Region(graph.name)
-        self.region.saves_outlines = saves_outlines
+        self.region.elides_elements = elides_elements
         self.lowering = Lowering(graph, self.region)
         self.parameters: dict[int, XlaOp] = {}
         self.variables: dict[Cell, tuple[int, XlaExpression]] = {}
@@ -271,7 +271,7 @@ def evaluate_constant(graph_def: Any, tensor: str) -> np.ndarray | None:
     types = [argument.dtype for argument in feeds.values()]
     graph = Graph(whole.name, whole.nodes, inputs, types, whole.outputs, [], whole.library)
     try:
-        entry = _Entry(graph, list(feeds.values()), saves_outlines=False)
+        entry = _Entry(graph, list(feeds.values()), elides_elements=False)
         return settled(entry.lower()[0], entry.region).resolve_constant()
     except (CompileError, NeedsConstant):
         return None

@@ -9,7 +9,7 @@ from tf2hlo import xla
 from tf2hlo.aot.c_library import build_c_library
 from tf2hlo.aot.interface import NamedModule
 from tf2hlo.aot.linking import Linker
-from tf2hlo.xla.cpu.target import current_target
+from tf2hlo.xla.cpu.machine.target import current_target
 
 AWKWARD_NAME = 'a "b" */ ü\n#error x \\'
 

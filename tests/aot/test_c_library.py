@@ -16,8 +16,8 @@ from tf2hlo import xla
 from tf2hlo.aot import c_library
 from tf2hlo.aot.interface import ConversionError, State
 from tf2hlo.aot.linking import RUNTIME, SOURCES, runtime_sources
-from tf2hlo.xla.cpu import native
-from tf2hlo.xla.cpu.target import TARGETS, supported_targets
+from tf2hlo.xla.cpu.machine.target import TARGETS, supported_targets
+from tf2hlo.xla.cpu.runtime import native
 
 LEVELS = {target.name: target for target in TARGETS}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "call_from_c.c"

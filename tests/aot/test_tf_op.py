@@ -14,7 +14,7 @@ from tf2hlo import xla
 from tf2hlo.aot.interface import State
 from tf2hlo.aot.linking import Linker
 from tf2hlo.aot.tf_op import build_tf_op, op_name
-from tf2hlo.xla.cpu.target import current_target
+from tf2hlo.xla.cpu.machine.target import current_target
 
 
 def two_results(b, x, keep, half):

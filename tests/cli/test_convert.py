@@ -19,7 +19,7 @@ from tests.cli.models import X, Y, save_graph, save_module
 from tests.model.graphs import assert_close
 from tests.model.test_signatures import save_counter
 from tf2hlo.aot import listings
-from tf2hlo.xla.cpu.target import TARGETS
+from tf2hlo.xla.cpu.machine.target import TARGETS
 
 STATIC = "--input", "x=f32[2,20]"
 AWKWARD = 'a "b" \\N */ ü <&> ; %x'

@@ -12,7 +12,7 @@ import numpy as np
 from tf2hlo.aot.embedding import Embedding
 from tf2hlo.aot.linking import RUNTIME
 from tf2hlo.xla.cpu.compiler import compile_program
-from tf2hlo.xla.cpu.target import TARGETS
+from tf2hlo.xla.cpu.machine.target import TARGETS
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 NEON = next(target for target in TARGETS if target.name == "neon")

@@ -5,8 +5,9 @@ import dataclasses
 import subprocess
 from pathlib import Path
 
-from tf2hlo.xla.cpu import compiler, executable, machine_code
-from tf2hlo.xla.cpu.target import TARGETS, current_target
+from tf2hlo.xla.cpu import compiler, executable
+from tf2hlo.xla.cpu.machine import object_code
+from tf2hlo.xla.cpu.machine.target import TARGETS, current_target
 
 (AMX,) = (target for target in TARGETS if target.has_amx)
 
@@ -28,7 +29,7 @@ class AmxModel:
         def compile_object(text, _, dump):
             for name in ("ldtilecfg", "tile", "tdp"):
                 text = text.replace(f"@llvm.x86.{name}", f"@amx_{name}")
-            return machine_code.compile_object(text, host, dump)
+            return object_code.compile_object(text, host, dump)
 
         modelled = dataclasses.replace(AMX, name="amx-model")
         monkeypatch.setattr(executable, "current_target", lambda: modelled)

@@ -9,10 +9,10 @@ import tensorflow as tf
 import tf2hlo
 from tests.cpu.amx_model import AMX, AmxModel
 from tests.cpu.oracle import assert_same, build, random_array
-from tests.cpu.test_products import FILTER_GRADIENT, FIRST, INPUT_GRADIENT, LAST, PADDED, convolve
+from tests.cpu.test_gemm import FILTER_GRADIENT, FIRST, INPUT_GRADIENT, LAST, PADDED, convolve
 from tf2hlo import xla
-from tf2hlo.xla.cpu import target
 from tf2hlo.xla.cpu.compiler import compile_program
+from tf2hlo.xla.cpu.machine import target
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.text.parser import parse_hlo

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.cpu.oracle import assert_same, build, check, random_array
-from tests.cpu.test_products import FILTER_GRADIENT, FIRST, INPUT_GRADIENT, LAST
+from tests.cpu.test_gemm import FILTER_GRADIENT, FIRST, INPUT_GRADIENT, LAST
 from tf2hlo import xla
-from tf2hlo.xla.cpu.target import current_target
+from tf2hlo.xla.cpu.machine.target import current_target
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.passes import winograd

@@ -7,8 +7,8 @@ import pytest
 from tests.cpu.oracle import build, check, random_array
 from tf2hlo import xla
 from tf2hlo.xla.cpu import autotune
+from tf2hlo.xla.cpu.machine.target import supported_targets
 from tf2hlo.xla.cpu.program import CompiledProgram
-from tf2hlo.xla.cpu.target import supported_targets
 from tf2hlo.xla.host import disk_cache
 
 RNG = np.random.default_rng(0)

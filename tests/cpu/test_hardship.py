@@ -16,7 +16,7 @@ import pytest
 
 from tests.cpu.oracle import build, check, random_array
 from tf2hlo import xla
-from tf2hlo.xla.cpu import native
+from tf2hlo.xla.cpu.runtime import native
 
 MB = 1 << 20
 SCENARIOS = {}

@@ -8,7 +8,7 @@ import pytest
 from tests.cpu.aarch64 import COMPILER, EMULATOR, build_runtime, run_on_neon
 from tests.cpu.oracle import assert_same, build, random_array
 from tests.cpu.random_programs import random_program
-from tests.cpu.test_products import CONVOLUTIONS, DOTS, convolve
+from tests.cpu.test_gemm import CONVOLUTIONS, DOTS, convolve
 from tests.xla import elementwise_support, test_elementwise
 from tf2hlo import xla
 from tf2hlo.xla.ir import dtypes

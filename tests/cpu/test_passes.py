@@ -9,7 +9,7 @@ from tests.cpu.oracle import assert_same, build, check, random_array
 from tests.cpu.random_programs import random_program
 from tests.cpu.test_random_programs import SEEDS
 from tf2hlo import xla
-from tf2hlo.xla.cpu.product_plan import is_tiled
+from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule

@@ -8,12 +8,12 @@ import pytest
 
 from tests.cpu.oracle import assert_same, build, check, random_array
 from tests.cpu.random_programs import random_program
-from tests.cpu.test_products import CONVOLUTIONS, DOTS, convolve
+from tests.cpu.test_gemm import CONVOLUTIONS, DOTS, convolve
 from tf2hlo import xla
-from tf2hlo.xla.cpu import native
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.executable import CpuExecutable
-from tf2hlo.xla.cpu.target import TARGETS, current_target
+from tf2hlo.xla.cpu.machine.target import TARGETS, current_target
+from tf2hlo.xla.cpu.runtime import native
 
 RNG = np.random.default_rng(0)
 ARRAYS = [random_array(RNG, (300, 200)), random_array(RNG, (200, 400))]

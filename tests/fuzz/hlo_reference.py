@@ -16,7 +16,7 @@ _EXACT_IF_REAL = {"abs", "floor", "ceil", "sign", "remainder", "multiply", "divi
 _EXACT_IF_REAL |= {"round-nearest-afz", "round-nearest-even"}
 _PRODUCTS = hlo.Dot | hlo.Convolution
 # The positions of the operands that each combines.
-_FOLDS = {
+_REDUCTIONS = {
     hlo.Reduce: (0, 1),
     hlo.ReduceWindow: (0, 1),
     hlo.Scan: (0,),
@@ -26,7 +26,7 @@ _FOLDS = {
 
 
 def _opcode(x):
-    if type(x) in _FOLDS:
+    if type(x) in _REDUCTIONS:
         return associative_op(x.computations[-1])
     return x.op if isinstance(x, hlo.Unary | hlo.Binary) else None
 
@@ -64,7 +64,7 @@ class DisturbedFrame(Frame):
         y, opcode = self._plain.evaluate(x, operands), _opcode(x)
         if not (is_inexact(y.dtype) and y.size):
             return y
-        if isinstance(x, _PRODUCTS) or (type(x) in _FOLDS and opcode == "add"):
+        if isinstance(x, _PRODUCTS) or (type(x) in _REDUCTIONS and opcode == "add"):
             return self._sum_bounds(x, operands, y)
         if isinstance(x, hlo.Fft):
             axes = tuple(range(-len(x.fft_length), 0))
@@ -78,7 +78,7 @@ class DisturbedFrame(Frame):
         return disturbance.function_bounds(y, widened(y))
 
     def _sum_bounds(self, x, operands, y):
-        places = _FOLDS.get(type(x), (0, 1))
+        places = _REDUCTIONS.get(type(x), (0, 1))
         terms = [operands[place] for place in places]
 
         def add_up(*arrays):

@@ -5,11 +5,11 @@ import os
 from typing import NamedTuple
 from unittest import mock
 
-from tf2hlo.xla.cpu.target import supported_targets
+from tf2hlo.xla.cpu.machine.target import supported_targets
 from tf2hlo.xla.options import changed_options
 
 # Simplification and expansion stay, since they remove what no backend can run.
-_OPTIONAL_PASSES = "loop-rules remove-checks merge-products tidy-loops blocks merge-siblings"
+_OPTIONAL_PASSES = "loop-rules remove-checks merge-dots simplify-loops blocks merge-siblings"
 # What is meant for large arrays then happens to small ones. Those of a row change together.
 LOWERED = [
     {"run_terms": 3, "runs_per_carry": 2},
@@ -25,11 +25,11 @@ LOWERED = [
     {"depthwise_block_elements": 24},
     {"winograd_cost_share": 1000, "winograd_saving": -(2**23)},
     {"loop_task_cycles": 16},
-    {"product_task_cycles": 16, "product_block_rows": 12},
-    {"product_cache_share": 1 / 128},
+    {"gemm_task_cycles": 16, "gemm_block_rows": 12},
+    {"gemm_cache_share": 1 / 128},
     {"streamed_elements": 32},
     {"kept_row_length": 8},
-    {"gpu_tiled_products": 0},
+    {"gpu_tiled_multiply_adds": 0},
     {"gpu_blas_depth": 16},
     {"gpu_row_length": 16, "gpu_column_length": 8},
     {"gpu_part_elements": (8, 64), "gpu_part_length": 4},

@@ -7,7 +7,7 @@ from tests.cpu.oracle import build
 from tests.fuzz.data import COMPLEX_PAIRS
 from tests.fuzz.hlo import judge_module
 from tf2hlo import xla
-from tf2hlo.xla.cpu.target import supported_targets
+from tf2hlo.xla.cpu.machine.target import supported_targets
 from tf2hlo.xla.lib.indexing import flatten
 
 NAN = np.nan

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.gpu.assembler import assemble
 from tf2hlo import xla
-from tf2hlo.xla.gpu.ptx import ARCHITECTURES
+from tf2hlo.xla.gpu.codegen.ptx import ARCHITECTURES
 
 
 def main():

@@ -2,8 +2,8 @@
 
 import os
 
-from tf2hlo.xla.gpu.cuda import current_device
 from tf2hlo.xla.gpu.emulator import emulated_device
+from tf2hlo.xla.gpu.runtime.cuda import current_device
 
 ON_HARDWARE = os.environ.get("TF2HLO_TEST_GPU") == "1"
 BACKEND = "gpu" if ON_HARDWARE else "gpu-emulator"

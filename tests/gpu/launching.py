@@ -5,8 +5,8 @@ import ctypes
 import numpy as np
 
 from tests.gpu.devices import chosen_device
-from tf2hlo.xla.gpu.device import KernelTable
-from tf2hlo.xla.gpu.kernel import Buffer, launch, new_module
+from tf2hlo.xla.gpu.codegen.kernel import Buffer, launch, new_module
+from tf2hlo.xla.gpu.runtime.device import KernelTable
 from tf2hlo.xla.gpu.runtime.library import library
 from tf2hlo.xla.gpu.runtime.structures import Call, Program
 from tf2hlo.xla.host.steps import Step

@@ -9,8 +9,9 @@ from tests.gpu.launching import run_launches, run_script
 from tf2hlo import xla
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Pointer, lane, local_array
-from tf2hlo.xla.gpu import compiler, threads
-from tf2hlo.xla.gpu.kernel import Buffer, Plan, launch, new_module
+from tf2hlo.xla.gpu import compiler
+from tf2hlo.xla.gpu.codegen import threads
+from tf2hlo.xla.gpu.codegen.kernel import Buffer, Plan, launch, new_module
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.errors import ExecutionError
 

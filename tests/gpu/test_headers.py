@@ -11,9 +11,9 @@ from tests.cpu.oracle import build
 from tests.gpu import headers
 from tests.gpu.devices import ON_HARDWARE
 from tf2hlo import xla
-from tf2hlo.xla.gpu import compiler, cuda, emulator
+from tf2hlo.xla.gpu import compiler, emulator
 from tf2hlo.xla.gpu.executable import GpuExecutable
-from tf2hlo.xla.gpu.runtime import commands, structures
+from tf2hlo.xla.gpu.runtime import commands, cuda, structures
 from tf2hlo.xla.ir import dtypes
 
 pytestmark = pytest.mark.skipif(ON_HARDWARE, reason="the real libraries judge")

@@ -13,7 +13,7 @@ pytest.importorskip("tensorflow")
 from tests.gpu.assembler import assemble
 from tests.gpu.devices import BACKEND
 from tests.kernels.harness import families, rows
-from tf2hlo.xla.gpu.ptx import ARCHITECTURES
+from tf2hlo.xla.gpu.codegen.ptx import ARCHITECTURES
 
 CHOSEN = os.environ["FAMILIES"].split(",") if "FAMILIES" in os.environ else families()
 ALL_ROWS = os.environ.get("TF2HLO_TEST_ROWS") == "all"

@@ -12,7 +12,7 @@ import tf2hlo
 from tests.cpu.oracle import build
 from tests.gpu.devices import ON_HARDWARE
 from tf2hlo import xla
-from tf2hlo.xla.gpu import cuda
+from tf2hlo.xla.gpu.runtime import cuda
 
 X = np.ones(3, np.float32)
 NO_DEVICE = 100  # What cuInit gives.

@@ -5,10 +5,10 @@ import pytest
 from benchmark.gpu import FOLDER, SUFFIX, Workload
 from tests.gpu.assembler import assemble, assemble_ptx
 from tf2hlo.xla.codegen.script import script
-from tf2hlo.xla.gpu import threads
+from tf2hlo.xla.gpu.codegen import threads
+from tf2hlo.xla.gpu.codegen.kernel import Buffer, launch, new_module
+from tf2hlo.xla.gpu.codegen.ptx import ARCHITECTURES, compile_ptx
 from tf2hlo.xla.gpu.compiler import ptx_of
-from tf2hlo.xla.gpu.kernel import Buffer, launch, new_module
-from tf2hlo.xla.gpu.ptx import ARCHITECTURES, compile_ptx
 from tf2hlo.xla.gpu.runtime.transfers import transfer_kernels
 from tf2hlo.xla.ir import dtypes
 

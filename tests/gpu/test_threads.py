@@ -6,7 +6,7 @@ import pytest
 from tests.gpu.launching import run_script
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import lane, local_array, value_of, vector_of
-from tf2hlo.xla.gpu import threads
+from tf2hlo.xla.gpu.codegen import threads
 from tf2hlo.xla.ir import dtypes
 
 

@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.cpu import test_products as cpu
+from tests.cpu import test_gemm as cpu
 from tests.cpu.oracle import build
 from tests.gpu.oracle import arrays_of, check
 from tf2hlo import xla
-from tf2hlo.xla.gpu import autotune, compiler, products, tiling
+from tf2hlo.xla.gpu import autotune, compiler
+from tf2hlo.xla.gpu.gemm import launches, tiling
 
 
 def dot(contracting, batch=((), ())):
@@ -27,7 +28,7 @@ SHAPES = [*tiling._FOR_THREADS, *tiling._FOR_WARPS]
 
 @pytest.fixture(autouse=True)
 def small_products_are_tiled(set_options):
-    set_options(gpu_tiled_products=0)
+    set_options(gpu_tiled_multiply_adds=0)
 
 
 def run_with(monkeypatch, name, choose, precision="highest", dtype="i1", symbolic=False):
@@ -39,7 +40,7 @@ def run_with(monkeypatch, name, choose, precision="highest", dtype="i1", symboli
     chosen = []
 
     def plan(*arguments):
-        return products.product_plan(
+        return launches.gemm_plan(
             *arguments[:-1], lambda _, m: chosen.append(choose(m)) or chosen[0]
         )
 
@@ -47,7 +48,7 @@ def run_with(monkeypatch, name, choose, precision="highest", dtype="i1", symboli
         result = product(b, x, y)
         return [b.max(result - 9, 0), result * 2]
 
-    monkeypatch.setattr(compiler, "product_plan", plan)
+    monkeypatch.setattr(compiler, "gemm_plan", plan)
     check(
         xla.HloModule("tiled", build(body, arrays, symbolic), precision=precision), arrays, runs=1
     )

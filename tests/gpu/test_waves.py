@@ -9,7 +9,7 @@ from tests.gpu.oracle import arrays_of, check
 from tests.gpu.test_control import repeat
 from tf2hlo import xla
 from tf2hlo.xla.gpu.compiler import compile_program
-from tf2hlo.xla.gpu.device import Target
+from tf2hlo.xla.gpu.runtime.device import Target
 
 
 def equal_products(b, x, *weights):

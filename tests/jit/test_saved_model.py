@@ -14,7 +14,7 @@ import tf2hlo
 from tests.jit.agreement import wave
 from tf2hlo.jit import calling
 from tf2hlo.jit.program import FORMAT_VERSION
-from tf2hlo.xla.cpu.target import supported_targets
+from tf2hlo.xla.cpu.machine.target import supported_targets
 
 USE = """
 def use(module):

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from tf2hlo.aot.interface import NamedModule
-from tf2hlo.xla.cpu import native
+from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram
-from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.shape import Shape

@@ -15,8 +15,8 @@ from pathlib import Path
 from tf2hlo.aot.embedding import Embedding, embed_model
 from tf2hlo.aot.interface import ConversionError, NamedModule
 from tf2hlo.xla.cpu.compiler import compile_program
+from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram
-from tf2hlo.xla.cpu.target import Target
 from tf2hlo.xla.ir.instruction import Instruction
 
 SOURCES = Path(__file__).with_name("c")

@@ -2,10 +2,10 @@
 
 import json
 
+from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.generator import KernelGenerator
 from tf2hlo.xla.cpu.host import CpuProgram
-from tf2hlo.xla.cpu.product_plan import is_tiled
-from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.host.explain import describe_kernel
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.passes.dump import Dump

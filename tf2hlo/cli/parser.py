@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 from tf2hlo import __version__
 from tf2hlo.cli.console import printable
 from tf2hlo.xla.backends import BACKENDS
-from tf2hlo.xla.cpu.target import TARGETS
-from tf2hlo.xla.gpu.ptx import ARCHITECTURES
+from tf2hlo.xla.cpu.machine.target import TARGETS
+from tf2hlo.xla.gpu.codegen.ptx import ARCHITECTURES
 from tf2hlo.xla.ir.computation import PRECISIONS
 
 FORMS = ("hlo", "hlo-proto", "dot", "llvm", "ptx", "so", "tf-op")

@@ -14,7 +14,7 @@ from tf2hlo.xla.ir.errors import ExecutionError
 Change = Callable[[np.ndarray], np.ndarray]
 
 _RELATIVE = {1: 0.25, 2: 2e-2, 4: 1e-3, 8: 1e-8}  # By the bytes in a real number.
-_TRIALS, _MARGIN = 4, 4
+_TRIALS, _SAFETY_FACTOR = 4, 4
 
 
 def is_inexact(dtype: np.dtype) -> bool:
@@ -40,7 +40,7 @@ def absolute_tolerance(want: np.ndarray, rtol: float, spread: np.ndarray | float
     most = rtol / 10 * largest
     # TensorFlow flushes denormal numbers, so they all pass for zero.
     tiny = float(ml_dtypes.finfo(dtypes.real_of(want.dtype)).tiny)
-    return np.asarray(np.maximum(np.clip(_MARGIN * spread, least, most), tiny))
+    return np.asarray(np.maximum(np.clip(_SAFETY_FACTOR * spread, least, most), tiny))
 
 
 def spreads(

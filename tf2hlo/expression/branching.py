@@ -17,8 +17,8 @@ from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.layouts import (
     Layout,
     OptionalLayout,
-    Sight,
     TensorLayout,
+    Visibility,
     join,
     layout_of,
     refuse_to_join,
@@ -275,8 +275,8 @@ class AnyRankLayout(Layout):
             refuse_to_join(self, other)
         return AnyRankLayout(forms)
 
-    def seen_with(self, sight: Sight) -> Layout:
-        return AnyRankLayout(self.forms.seen_with(sight))
+    def restricted_to(self, visibility: Visibility) -> Layout:
+        return AnyRankLayout(self.forms.restricted_to(visibility))
 
     def for_loop(self) -> Layout:
         cases = {

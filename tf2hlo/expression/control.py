@@ -15,7 +15,7 @@ from tf2hlo.expression.base import Cell, Constant, Tensor, Undefined, XlaExpress
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.layouts import (
     Layout,
-    Sight,
+    Visibility,
     join,
     layout_of,
     leaves_of,
@@ -58,7 +58,9 @@ def _attempt(body: Body, region: Region) -> CompileError | None:
     return None
 
 
-def _sight_outside(inner: Region, trusted: Callable[[Dim], bool] = lambda size: False) -> Sight:
+def _visible_outside(
+    inner: Region, trusted: Callable[[Dim], bool] = lambda size: False
+) -> Visibility:
     """A size must also be valid where `inner` does not run, since zeros of it may stand in."""
     outer = inner.outer
     assert outer
@@ -69,7 +71,7 @@ def _sight_outside(inner: Region, trusted: Callable[[Dim], bool] = lambda size: 
     def size(size: Dim) -> bool:
         return value(size) and (trusted(size) or outer.is_valid_size(size))
 
-    return Sight(size, value, lambda region: region is not inner)
+    return Visibility(size, value, lambda region: region is not inner)
 
 
 def build_conditional(
@@ -101,7 +103,8 @@ def build_conditional(
             continue
         layouts = [layout_of(branch.read(cell), branch) for branch in returning]
         seen = [
-            x and x.seen_with(_sight_outside(r)) for x, r in zip(layouts, returning, strict=True)
+            x and x.restricted_to(_visible_outside(r))
+            for x, r in zip(layouts, returning, strict=True)
         ]
         state[cell] = functools.reduce(join, seen)
     computations, arguments = [], []
@@ -222,14 +225,14 @@ def _guided(region: Region, first: State, memory: State) -> State:
     def in_scope(size: Dim) -> bool:
         return all(map(region.sees, dims.symbols_of(size)))
 
-    state, sight = (
+    state, visibility = (
         dict(first),
-        Sight(in_scope, in_scope, list[object](region.enclosing()).__contains__),
+        Visibility(in_scope, in_scope, list[object](region.enclosing()).__contains__),
     )
     for cell, earlier in memory.items():
         layout = first.get(cell) or _first_layout(region, cell)
         if layout and type(layout) is type(earlier):
-            state[cell] = layout.guided_by(earlier, sight)
+            state[cell] = layout.guided_by(earlier, visibility)
     return state
 
 
@@ -264,14 +267,14 @@ class _LoopPass:
             trusted.add(size)
             return True
 
-        note = Sight(trust, lambda _: True, lambda _: True)
+        note = Visibility(trust, lambda _: True, lambda _: True)
         state = dict(self.state)
         for cell, value in self.body.written.items():
             before = state[cell] if cell in state else _first_layout(self.region, cell)
-            before = before and before.seen_with(note)
+            before = before and before.restricted_to(note)
             after = layout_of(value, self.body)
-            after = after and after.for_loop().seen_with(
-                _sight_outside(self.body, trusted.__contains__)
+            after = after and after.for_loop().restricted_to(
+                _visible_outside(self.body, trusted.__contains__)
             )
             state[cell] = cover(before, after)
         return state

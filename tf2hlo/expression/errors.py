@@ -19,4 +19,4 @@ class CompileError(Exception):
 
 
 class ElementsNeeded(Exception):
-    """A node reads a list of which only an outline was saved."""
+    """A node reads a list whose elements were elided."""

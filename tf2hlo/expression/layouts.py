@@ -26,7 +26,7 @@ from tf2hlo.xla.ir.shape import Shape
 Sizes = tuple[Dim | None, ...]  # None where the expressions differ.
 
 
-class Sight(NamedTuple):
+class Visibility(NamedTuple):
     """Which symbolic sizes, symbolic values and regions' ops keep their meaning in some place."""
 
     size: Callable[[Dim], bool]
@@ -40,8 +40,8 @@ class Layout(abc.ABC):
         """The narrowest layout that covers this one and another of its class."""
 
     @abc.abstractmethod
-    def seen_with(self, sight: Sight) -> Layout:
-        """Forgets the sizes and values that are out of sight."""
+    def restricted_to(self, visibility: Visibility) -> Layout:
+        """Forgets the sizes and values that are not visible."""
 
     @abc.abstractmethod
     def leaves(self) -> list[TensorLayout]:
@@ -62,7 +62,7 @@ class Layout(abc.ABC):
         """The form in which to carry it from trip to trip."""
         return self
 
-    def guided_by(self, earlier: Any, sight: Sight) -> Layout:
+    def guided_by(self, earlier: Any, visibility: Visibility) -> Layout:
         """Widened as the same loop variable had to be when its loop was last compiled."""
         return self
 
@@ -98,13 +98,15 @@ class TensorLayout(Layout):
         shared = self.shared if self.shared is other.shared else None
         return TensorLayout(self.dtype, _agreed(self.dims, other.dims), _if_any(known), shared)
 
-    def seen_with(self, sight: Sight) -> Layout:
-        known = _if_any(tuple(visible(value, sight.value) for value in self.known or ()))
+    def restricted_to(self, visibility: Visibility) -> Layout:
+        known = _if_any(tuple(visible(value, visibility.value) for value in self.known or ()))
         if self.shared and (
-            isinstance(self.shared, Constant) or sight.region(self.shared.op.builder)
+            isinstance(self.shared, Constant) or visibility.region(self.shared.op.builder)
         ):
             return self
-        return TensorLayout(self.dtype, tuple(visible(n, sight.size) for n in self.dims), known)
+        return TensorLayout(
+            self.dtype, tuple(visible(n, visibility.size) for n in self.dims), known
+        )
 
     def leaves(self) -> list[TensorLayout]:
         is_known = self.shared or (self.known and None not in self.known)
@@ -123,7 +125,7 @@ class TensorLayout(Layout):
     def for_loop(self) -> TensorLayout:
         return replace(self, known=None, shared=None)
 
-    def guided_by(self, earlier: TensorLayout, sight: Sight) -> Layout:
+    def guided_by(self, earlier: TensorLayout, visibility: Visibility) -> Layout:
         pairs = itertools.zip_longest(self.dims, earlier.dims[: len(self.dims)])
         return replace(self, dims=tuple(None if was is None else size for size, was in pairs))
 
@@ -145,12 +147,12 @@ class OptionalLayout(Layout):
             alternatives[key] = tuple(map(join, self.alternatives[key], other.alternatives[key]))
         return OptionalLayout(join(self.tag, other.tag), alternatives)
 
-    def seen_with(self, sight: Sight) -> OptionalLayout:
+    def restricted_to(self, visibility: Visibility) -> OptionalLayout:
         alternatives = {
-            key: tuple(x and x.seen_with(sight) for x in components)
+            key: tuple(x and x.restricted_to(visibility) for x in components)
             for key, components in self.alternatives.items()
         }
-        return OptionalLayout(self.tag and self.tag.seen_with(sight), alternatives)
+        return OptionalLayout(self.tag and self.tag.restricted_to(visibility), alternatives)
 
     def _ordered(self) -> list[tuple[int, tuple[Layout | None, ...]]]:
         return [(key, self.alternatives[key]) for key in sorted(self.alternatives)]
@@ -185,7 +187,7 @@ class FixedLayout(Layout):
     def joined(self, other: FixedLayout) -> Layout:
         return self if self == other else refuse_to_join(self, other)
 
-    def seen_with(self, sight: Sight) -> Layout:
+    def restricted_to(self, visibility: Visibility) -> Layout:
         return self
 
     def leaves(self) -> list[TensorLayout]:
@@ -266,8 +268,8 @@ def unpack(
     return [layout.from_arrays(region, arrays) if layout else Undefined() for layout in layouts]
 
 
-def visible(size: Dim | None, is_in_sight: Callable[[Dim], bool]) -> Dim | None:
-    return size if size is None or isinstance(size, int) or is_in_sight(size) else None
+def visible(size: Dim | None, is_visible: Callable[[Dim], bool]) -> Dim | None:
+    return size if size is None or isinstance(size, int) or is_visible(size) else None
 
 
 def _agreed(a: Sizes, b: Sizes) -> Sizes:

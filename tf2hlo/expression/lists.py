@@ -18,8 +18,8 @@ from tf2hlo.expression.errors import CompileError, ElementsNeeded
 from tf2hlo.expression.layouts import (
     Layout,
     OptionalLayout,
-    Sight,
     TensorLayout,
+    Visibility,
     layout_of,
     leaves_of,
     pack,
@@ -56,7 +56,7 @@ class TensorList(XlaExpression):
     pending: tuple[OptionalValue, ...] = ()
     hole_shape: PartialShape = None  # For holes, in a list with no columns to give their sizes.
     most: Dim = -1  # How many elements may be pushed, if there is a limit.
-    is_outline: bool = False  # The elements were not kept.
+    is_elided: bool = False  # The elements were not kept.
 
     @property
     def has_holes(self) -> bool:
@@ -68,7 +68,7 @@ class TensorList(XlaExpression):
         return TensorList(rows.dtype, rows.dims[0], declared_shape, leaf, (Column(leaf, rows),))
 
     def with_elements(self) -> TensorList:
-        if self.is_outline:
+        if self.is_elided:
             raise ElementsNeeded
         return self
 
@@ -300,7 +300,7 @@ def _add_rows(a: TensorList, b: TensorList, region: Region) -> TensorList:
 
 @zeros_like.register
 def _zeros_like_list(value: TensorList, region: Region) -> XlaExpression:
-    value = replace(value.settled(region), is_outline=False)
+    value = replace(value.settled(region), is_elided=False)
     if value.element is None:
         return value
     holes = TensorList(value.dtype, value.length, value.declared_shape)
@@ -330,7 +330,7 @@ class ListLayout(Layout):
     pending: tuple[OptionalLayout, ...]
     hole_shape: PartialShape
     most: Dim
-    is_outline: bool
+    is_elided: bool
 
     def joined(self, other: ListLayout) -> Layout:
         if self.dtype != other.dtype:
@@ -353,21 +353,21 @@ class ListLayout(Layout):
             tuple(x.joined(y) for x, y in writes),
             functools.reduce(_common_shape, hints) if hints else None,
             a.most if a.most == b.most else -1,
-            a.is_outline or b.is_outline,
+            a.is_elided or b.is_elided,
         )
 
-    def seen_with(self, sight: Sight) -> ListLayout:
+    def restricted_to(self, visibility: Visibility) -> ListLayout:
         def partial(shape: PartialShape) -> PartialShape:
-            return shape and tuple(-1 if visible(n, sight.value) is None else n for n in shape)
+            return shape and tuple(-1 if visible(n, visibility.value) is None else n for n in shape)
 
         return replace(
             self,
-            length=visible(self.length, sight.size),
+            length=visible(self.length, visibility.size),
             declared_shape=partial(self.declared_shape),
-            element=self.element and self.element.seen_with(sight),
-            pending=tuple(write.seen_with(sight) for write in self.pending),
+            element=self.element and self.element.restricted_to(visibility),
+            pending=tuple(write.restricted_to(visibility) for write in self.pending),
             hole_shape=partial(self.hole_shape),
-            most=-1 if visible(self.most, sight.value) is None else self.most,
+            most=-1 if visible(self.most, visibility.value) is None else self.most,
         )
 
     def for_loop(self) -> ListLayout:
@@ -377,8 +377,8 @@ class ListLayout(Layout):
         element = functools.reduce(join_ranks, [x and x.for_loop() for x in values], None)
         return replace(self, element=element, pending=(), hole_shape=None)
 
-    def guided_by(self, earlier: ListLayout, sight: Sight) -> Layout:
-        if earlier.element is None or earlier.element.seen_with(sight) != earlier.element:
+    def guided_by(self, earlier: ListLayout, visibility: Visibility) -> Layout:
+        if earlier.element is None or earlier.element.restricted_to(visibility) != earlier.element:
             return self
         length = None if earlier.length is None else self.length
         if self.element:
@@ -426,7 +426,7 @@ class ListLayout(Layout):
         present = own[0] if self.element and self.holes else None
         pending = cast(list[OptionalValue], unpack(region, self.pending, arrays))
         contents = self.element, columns, present, tuple(pending)
-        notes = self.hole_shape, self.most, self.is_outline
+        notes = self.hole_shape, self.most, self.is_elided
         return TensorList(self.dtype, length, self.declared_shape, *contents, *notes)
 
     def __str__(self) -> str:
@@ -445,7 +445,7 @@ def _layout_of_list(value: TensorList, region: Region) -> Layout:
         pending,
         value.hole_shape,
         value.most,
-        value.is_outline,
+        value.is_elided,
     )
 
 

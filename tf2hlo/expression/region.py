@@ -50,7 +50,7 @@ class Region(XlaBuilder):
     ) -> None:
         super().__init__(name, outer)
         self.outer, self.carried = outer, frozenset(carried)
-        self.saves_outlines: bool = outer.saves_outlines if outer else True
+        self.elides_elements: bool = outer.elides_elements if outer else True
         self.ranks: OpenRanks = outer.ranks if outer else OpenRanks()
         self.branch: int = outer.branch if outer else 0  # Which function of the nearest If or Case.
         self.taken: dict[tuple[Instruction, int], int] = dict(outer.taken) if outer else {}

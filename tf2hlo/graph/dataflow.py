@@ -8,15 +8,15 @@ from tf2hlo.expression import CompileError
 from tf2hlo.graph.dataflow_branches import replace_branches
 from tf2hlo.graph.dataflow_loops import replace_loops
 from tf2hlo.graph.graph import Graph
-from tf2hlo.graph.workshop import Workshop
+from tf2hlo.graph.node_factory import NodeFactory
 from tf2hlo.kernels.registry import DATAFLOW_OPS
 
 
-def structured(graph: Graph, workshop: Workshop) -> Graph:
+def structured(graph: Graph, factory: NodeFactory) -> Graph:
     """The tensors outside branches and loops keep their names."""
     if not any(node.op in DATAFLOW_OPS for node in graph.nodes.values()):
         return graph
-    return replace_branches(replace_loops(_pruned(graph), workshop), workshop)
+    return replace_branches(replace_loops(_pruned(graph), factory), factory)
 
 
 def _pruned(graph: Graph) -> Graph:

@@ -17,7 +17,7 @@ import numpy as np
 from tf2hlo.expression import STRING, CompileError
 from tf2hlo.graph.graph import Graph
 from tf2hlo.graph.node import Endpoint, Node
-from tf2hlo.graph.workshop import Workshop, type_of
+from tf2hlo.graph.node_factory import NodeFactory, type_of
 from tf2hlo.xla.ir.errors import ErrorCode
 
 # From predicates, outermost first, to the output that their switches take. None is never.
@@ -25,10 +25,10 @@ Guard = dict[Endpoint, int] | None
 _SWITCHES = ("Switch", "_SwitchN")
 
 
-def replace_branches(graph: Graph, workshop: Workshop) -> Graph:
+def replace_branches(graph: Graph, factory: NodeFactory) -> Graph:
     if not any(node.op in (*_SWITCHES, "Merge") for node in graph.nodes.values()):
         return graph
-    guards = _Guards(graph, workshop)
+    guards = _Guards(graph, factory)
     graph = dataclasses.replace(
         graph, nodes=guards.nodes, outputs=guards.outputs, control_outputs=guards.control_outputs
     )
@@ -47,8 +47,8 @@ def _both(guards: Iterable[Guard]) -> Guard:
 class _Guards:
     """Finds the guards. Each output of a switch becomes an `Identity`, and dead nodes go."""
 
-    def __init__(self, graph: Graph, workshop: Workshop) -> None:
-        self.workshop = workshop
+    def __init__(self, graph: Graph, factory: NodeFactory) -> None:
+        self.factory = factory
         self.nodes: dict[str, Node] = {}
         self.of: dict[str, Guard] = {}
         self.widths: dict[Endpoint, int] = {}  # The number of branches, or 0 for true and false.
@@ -87,7 +87,7 @@ class _Guards:
             self._add(node, {} if node.op == "ControlTrigger" else guard)
 
     def _visit_switch(self, node: Node, guard: Guard) -> None:
-        (data, given), make = node.inputs, self.workshop
+        (data, given), make = node.inputs, self.factory
         predicate = self._origins.get(given, given)
         self.widths[predicate] = 0 if node.op == "Switch" else len(node.output_dtypes)
         waits = node.control_inputs + ([] if given in self._fed else [given.node])
@@ -107,9 +107,9 @@ class _Guards:
             return
         if len(live) == 1:
             ((place, guard),) = live.items()
-            index = self._add(self.workshop.constant(node.name, np.array(place, np.int32)), guard)
+            index = self._add(self.factory.constant(node.name, np.array(place, np.int32)), guard)
             inputs, types = [node.inputs[place], index], list(node.output_dtypes)
-            plain = self.workshop.node(node.name, "IdentityN", inputs, node.control_inputs, T=types)
+            plain = self.factory.node(node.name, "IdentityN", inputs, node.control_inputs, T=types)
             self._add(plain, guard)
             return
         first = next(iter(live.values()))
@@ -133,7 +133,7 @@ class _Guards:
         message = f"'{output}' is in a branch that is not taken"
         if guard is None:
             raise CompileError(message)
-        make, values = self.workshop, (np.array(False), np.array(message.encode(), STRING))
+        make, values = self.factory, (np.array(False), np.array(message.encode(), STRING))
         for predicate, side in guard.items():
             others = set(range(self.widths[predicate] or 2)) - {side}
             for other in () if predicate in known else others:
@@ -153,7 +153,7 @@ class _Scope:
         guards: _Guards,
         known: dict[Endpoint, int],
     ) -> None:
-        self.graph, self.guards, self.known, self.make = graph, guards, known, guards.workshop
+        self.graph, self.guards, self.known, self.make = graph, guards, known, guards.factory
         self.input_types = dict(zip(graph.inputs, graph.input_dtypes, strict=True))
         self.nodes: dict[str, Node] = {}
         self.moved: dict[

@@ -12,18 +12,18 @@ from tf2hlo.expression import CompileError
 from tf2hlo.graph.dataflow_branches import replace_branches
 from tf2hlo.graph.graph import Graph
 from tf2hlo.graph.node import Endpoint, Node
-from tf2hlo.graph.workshop import Workshop
+from tf2hlo.graph.node_factory import NodeFactory
 
 Frame = tuple[str, ...]  # The names of the loops around a node, from the outside.
 
 
-def replace_loops(graph: Graph, workshop: Workshop) -> Graph:
+def replace_loops(graph: Graph, factory: NodeFactory) -> Graph:
     members: dict[Frame, dict[str, Node]] = defaultdict(dict)
     frames = _frames(graph)
     for name, node in graph.nodes.items():
         members[frames[name]][name] = node
     for frame in sorted(filter(None, members), key=len, reverse=True):
-        loop = _Loop(graph, workshop, frame[-1], members[frame])
+        loop = _Loop(graph, factory, frame[-1], members[frame])
         members[frame[:-1]].update((node.name, node) for node in loop.replacements())
     for name in [*(x.node for x in graph.outputs if x not in graph.inputs), *graph.control_outputs]:
         if name not in members[()]:
@@ -68,9 +68,11 @@ def _frames(graph: Graph) -> dict[str, Frame]:
 class _Loop:
     """A frame whose inner loops have been replaced."""
 
-    def __init__(self, graph: Graph, workshop: Workshop, name: str, nodes: dict[str, Node]) -> None:
-        self.graph, self.workshop, self.nodes = graph, workshop, nodes
-        self.name = workshop.name(name)
+    def __init__(
+        self, graph: Graph, factory: NodeFactory, name: str, nodes: dict[str, Node]
+    ) -> None:
+        self.graph, self.factory, self.nodes = graph, factory, nodes
+        self.name = factory.name(name)
         self.enters = self._all("Enter")
         self.invariants = [node for node in self.enters if node.attrs["is_constant"]]
         self.merges = [x for x in self._all("Merge") if self._input(x, "NextIteration")]
@@ -107,14 +109,14 @@ class _Loop:
         results = [Endpoint(node.name) for node in (*filter(None, steps), *self.invariants)]
         condition = self._function("condition", [Endpoint(self.test.name)], set())
         body = self._function("body", results, set(condition.nodes))
-        loop = self.workshop.node(
+        loop = self.factory.node(
             self.name,
             "While",
             [node.inputs[0] for node in (*filter(None, starts), *self.invariants)],
             [name for node in self.enters for name in node.control_inputs],
             T=body.input_dtypes,
-            cond=self.workshop.function(replace_branches(condition, self.workshop)),
-            body=self.workshop.function(replace_branches(body, self.workshop)),
+            cond=self.factory.function(replace_branches(condition, self.factory)),
+            body=self.factory.function(replace_branches(body, self.factory)),
         )
         loop.members = [x for node in self.nodes.values() for x in node.members or [node.name]]
         places = {Endpoint(node.name): place for place, node in enumerate(self.variables)}
@@ -127,7 +129,7 @@ class _Loop:
         if place is None:
             _refuse(node, "what leaves a loop must be one of its variables")
         unbound = dataclasses.replace(node, control_inputs=[])
-        return self.workshop.identity(unbound, Endpoint(self.name, place))
+        return self.factory.identity(unbound, Endpoint(self.name, place))
 
     def _function(self, part: str, results: list[Endpoint], done: set[str]) -> Graph:
         """Of the loop's variables. The nodes that are `done` have had their effects."""
@@ -152,4 +154,4 @@ class _Loop:
         if not steers:
             return copy
         copy.attrs = {"T": node.attrs.get("T", np.dtype(bool))}
-        return self.workshop.identity(copy, inputs[0])
+        return self.factory.identity(copy, inputs[0])

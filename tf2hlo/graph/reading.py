@@ -16,8 +16,8 @@ from tf2hlo.graph.gradients import gradient_graph
 from tf2hlo.graph.graph import Graph
 from tf2hlo.graph.implementations import Implementation, Selector, implementation_of
 from tf2hlo.graph.node import Endpoint, Node, Signature, require_few_nodes
+from tf2hlo.graph.node_factory import NodeFactory
 from tf2hlo.graph.sources import user_lines
-from tf2hlo.graph.workshop import Workshop
 from tf2hlo.xla.ir.errors import ErrorCode, Source
 from tf2hlo.xla.ir.limits import LimitError
 
@@ -83,7 +83,7 @@ def _read_graph(
     library.selector.select(nodes, fetches)
     dtypes = [nodes[feed.node].output_dtypes[feed.output] for feed in feeds]
     graph = Graph("graph", nodes, feeds, dtypes, fetches, list(control_outputs), library)
-    return structured(graph, library.workshop)
+    return structured(graph, library.factory)
 
 
 def library_of(graph_def: Any) -> Library:
@@ -116,20 +116,20 @@ class Library:
         self._fetched: dict[str, tuple[Any, Lines]] = {}  # Until they are read.
         self._graphs: dict[str, Graph | None] = {}
         self._signatures: dict[str, Signature | None] = {}
-        self.workshop = Workshop(self._signature)
+        self.factory = NodeFactory(self._signature)
 
     def knows(self, op: str) -> bool:
         """Whether it is registered with TF, or is a function."""
         return self._signature(op) is not None
 
     def __call__(self, name: str) -> Graph | None:
-        if name in self.workshop.functions:
-            return self.workshop.functions[name]
+        if name in self.factory.functions:
+            return self.factory.functions[name]
         if name in self._gradient_nodes:
             self._graphs[name] = self._read_gradient(self._gradient_nodes.pop(name))
         if name not in self._graphs:
             found = self._fetched.pop(name, None) or self._find(name)
-            self._graphs[name] = found and structured(self._read_function(*found), self.workshop)
+            self._graphs[name] = found and structured(self._read_function(*found), self.factory)
         return self._graphs[name]
 
     def as_stored(self, name: str) -> Graph:
@@ -205,9 +205,7 @@ class Library:
                 if op_def_registry.get(op) is None:
                     node.op, node.attrs["f"] = "StatefulPartitionedCall", FunctionName(op)
                 elif op == "SymbolicGradient":
-                    node.attrs["f"] = FunctionName(
-                        self.workshop.name(f"{node.attrs['f']}/gradient")
-                    )
+                    node.attrs["f"] = FunctionName(self.factory.name(f"{node.attrs['f']}/gradient"))
                     self._gradient_nodes[node.attrs["f"]] = node_def
         return nodes
 

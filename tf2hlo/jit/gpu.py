@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import context
 
-from tf2hlo.xla.gpu.cuda import cuda_device
-from tf2hlo.xla.gpu.device import Device
+from tf2hlo.xla.gpu.runtime.cuda import cuda_device
+from tf2hlo.xla.gpu.runtime.device import Device
 from tf2hlo.xla.gpu.runtime.library import library
 
 ON_GPU = b"@gpu"  # As in op/table.h.

@@ -17,7 +17,7 @@ from typing import Any
 from tensorflow.python.eager import context, execute
 
 from tf2hlo.jit.library import address_of
-from tf2hlo.xla.cpu import native
+from tf2hlo.xla.cpu.runtime import native
 
 _PATIENCE = 0.1  # In seconds. A call that is about to return needs no stopping.
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tf2hlo.jit import gpu, interpreted
 from tf2hlo.jit.library import ArraySpec, StateSpec, TableEntry, address_of, load_library
 from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
-from tf2hlo.xla.cpu import native
+from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.shape import Shape
 

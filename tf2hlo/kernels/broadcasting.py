@@ -48,7 +48,7 @@ def tile(ctx: XlaOpKernelContext) -> None:
     ctx.set_output(0, ctx.builder.reshape(ctx.builder.broadcast_in_dim(x, spread, places), sizes))
 
 
-def broadcast_margin(a: Dim, b: Dim) -> Dim:
+def broadcast_constraint(a: Dim, b: Dim) -> Dim:
     """At least zero exactly when the sizes broadcast together."""
     if a == b or 1 in (a, b):
         return 0
@@ -60,7 +60,7 @@ def _aligned_shapes(ctx: XlaOpKernelContext) -> list[list[Dim]]:
     shapes = [ctx.shape_input(0), ctx.shape_input(1)]
     shapes = [[1] * (max(map(len, shapes)) - len(sizes)) + sizes for sizes in shapes]
     for a, b in zip(*shapes, strict=True):
-        fits = broadcast_margin(a, b)
+        fits = broadcast_constraint(a, b)
         ctx.builder.require(fits, "incompatible shapes: cannot broadcast ", a, " with ", b)
     return shapes
 

@@ -3,7 +3,7 @@
 import itertools
 
 from tf2hlo.expression import Region
-from tf2hlo.kernels.broadcasting import broadcast_margin
+from tf2hlo.kernels.broadcasting import broadcast_constraint
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.elementwise import broadcast, opcode, register_formulas, same_shape
 from tf2hlo.kernels.registry import register_kernel
@@ -37,7 +37,7 @@ def equal(ctx: XlaOpKernelContext) -> None:
         left, right = broadcast(b.capture(x), b.capture(y))
         return left.eq(right) if ctx.op_type == "Equal" else left.ne(right)
 
-    fits = dims.minimum(0, *map(broadcast_margin, reversed(x.dims), reversed(y.dims)))
+    fits = dims.minimum(0, *map(broadcast_constraint, reversed(x.dims), reversed(y.dims)))
     clashes = 0 if ctx.attr("incompatible_shape_error") else one_if_negative(fits)
     ctx.set_output_by_case(0, clashes, 2, compared, "the shapes do not broadcast")
 

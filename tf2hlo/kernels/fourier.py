@@ -37,8 +37,8 @@ def real_transform(ctx: XlaOpKernelContext) -> None:
     if fft_type == "IRFFT":
         wanted[-1] = half_spectrum(lengths[-1])
     for axis, (size, needed) in enumerate(zip(x.dims, wanted, strict=True)):
-        margin = dims.maximum(size - needed, -size)
-        b.require(margin, f"axis {axis} of the input needs a size of ", needed, ", not ", size)
+        constraint = dims.maximum(size - needed, -size)
+        b.require(constraint, f"axis {axis} of the input needs a size of ", needed, ", not ", size)
     if x.dims != tuple(wanted):
         x = b.pad(x, 0, [(0, needed - size) for size, needed in zip(x.dims, wanted, strict=True)])
     ctx.set_output(0, b.emit(hlo.Fft, x, fft_type, lengths))

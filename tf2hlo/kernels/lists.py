@@ -20,7 +20,7 @@ from tf2hlo.expression.columns import Column, append_rows, read_row, take_rows
 from tf2hlo.expression.control import for_each
 from tf2hlo.expression.layouts import TensorLayout
 from tf2hlo.expression.lists import PartialShape
-from tf2hlo.expression.outlines import outlined
+from tf2hlo.expression.residuals import residual_of
 from tf2hlo.kernels.context import Key, XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
@@ -32,10 +32,10 @@ from tf2hlo.xla.lib.arithmetic import all_true
 
 
 def _list(ctx: XlaOpKernelContext) -> TensorList:
-    return _list_or_outline(ctx).with_elements()
+    return _list_maybe_elided(ctx).with_elements()
 
 
-def _list_or_outline(ctx: XlaOpKernelContext) -> TensorList:
+def _list_maybe_elided(ctx: XlaOpKernelContext) -> TensorList:
     value = ctx.expression(0)
     if not isinstance(value, TensorList):
         ctx.fail(f"expected a tensor list, but got {value.KIND}")
@@ -72,7 +72,7 @@ def merged(region: Region, a: PartialShape, b: PartialShape) -> PartialShape:
 
 
 def _require_compatible(region: Region, a: PartialShape, b: PartialShape, unless: Dim = -1) -> None:
-    """`unless` is a margin that excuses a difference."""
+    """`unless` is a constraint that excuses a difference."""
     if a is None or b is None:
         return
     message = ["the element shapes ", *_shown(a), " and ", *_shown(b), " are incompatible"]
@@ -166,12 +166,12 @@ def from_tensor(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("TensorListLength")
 def length(ctx: XlaOpKernelContext) -> None:
-    ctx.set_output(0, ctx.builder.scalar(_list_or_outline(ctx).length, dtypes.S32))
+    ctx.set_output(0, ctx.builder.scalar(_list_maybe_elided(ctx).length, dtypes.S32))
 
 
 @register_kernel("TensorListElementShape")
 def element_shape(ctx: XlaOpKernelContext) -> None:
-    b, shape, dtype = ctx.builder, _list_or_outline(ctx).declared_shape, ctx.output_dtype(0)
+    b, shape, dtype = ctx.builder, _list_maybe_elided(ctx).declared_shape, ctx.output_dtype(0)
     ctx.set_output(0, b.scalar(-1, dtype) if shape is None else b.size_vector(shape, dtype))
 
 
@@ -189,7 +189,7 @@ def push_back(ctx: XlaOpKernelContext) -> None:
 def pushed(region: Region, items: TensorList, value: XlaExpression) -> TensorList:
     room = dims.maximum(-1 - items.most, items.most - items.length - 1)
     region.require(room, "cannot push onto a full list of ", items.most, " elements")
-    return items.pushed(region, outlined(value, region))
+    return items.pushed(region, residual_of(value, region))
 
 
 @register_kernel("TensorListPopBack")

@@ -169,8 +169,8 @@ def _pool_window(ctx: XlaOpKernelContext, sizes: Sequence[Dim]) -> list[WindowDi
     window = sliding_window(ctx, sizes, extents, strides)
     if ctx.attr("padding") == "EXPLICIT":
         for w in window:
-            margin = w.size - 1 - dims.maximum(w.padding_low, w.padding_high)
-            ctx.builder.require(margin, "padding must be smaller than the window")
+            constraint = w.size - 1 - dims.maximum(w.padding_low, w.padding_high)
+            ctx.builder.require(constraint, "padding must be smaller than the window")
     return window
 
 

@@ -132,7 +132,7 @@ def _factors(ctx: XlaOpKernelContext, feature_axis: int) -> tuple[_Affine, _Affi
     return lhs, rhs
 
 
-def _set_product(
+def _set_contraction(
     ctx: XlaOpKernelContext, lhs: _Affine, rhs: _Affine, sums: XlaOp, axis: int
 ) -> None:
     output = _Affine(ctx, "output_", sums)
@@ -147,7 +147,7 @@ def uniform_dot(ctx: XlaOpKernelContext) -> None:
     x, y = ctx.input("lhs"), ctx.input("rhs")
     ctx.expect(x.rank == y.rank == 2, f"needs matrices, not {x.shape} and {y.shape}")
     lhs, rhs = _factors(ctx, 1)
-    _set_product(ctx, lhs, rhs, ctx.builder.dot(lhs.centred(x), rhs.centred(y)), 1)
+    _set_contraction(ctx, lhs, rhs, ctx.builder.dot(lhs.centred(x), rhs.centred(y)), 1)
 
 
 @register_kernel("UniformQuantizedConvolution")
@@ -161,7 +161,7 @@ def uniform_convolution(ctx: XlaOpKernelContext) -> None:
     groups = ctx.attr("feature_group_count"), ctx.attr("batch_group_count")
     ctx.expect(min(groups) > 0, "the counts of groups must be positive")
     sums = ctx.builder.convolution(lhs.centred(x), rhs.centred(y), window, numbers, *groups)
-    _set_product(ctx, lhs, rhs, sums, numbers.output_feature)
+    _set_contraction(ctx, lhs, rhs, sums, numbers.output_feature)
 
 
 def _convolution_numbers(ctx: XlaOpKernelContext, rank: int) -> ConvolutionNumbers:

@@ -58,12 +58,12 @@ def _integer_steps(ctx: XlaOpKernelContext, start: Dim, limit: Dim, delta: Dim) 
     span = limit - start
     upwards, downwards = dims.minimum(delta - 1, span), dims.minimum(-delta - 1, -span)
     if dims.at_least(delta, 0):
-        margin, distance = upwards, span
+        constraint, distance = upwards, span
     elif dims.at_least(0, delta):
-        margin, distance = downwards, -span
+        constraint, distance = downwards, -span
     else:
-        margin, distance = dims.maximum(upwards, downwards), dims.maximum(span, -span)
-    ctx.builder.require(margin, _WRONG_WAY, "range(", start, ", ", limit, ", ", delta, ")")
+        constraint, distance = dims.maximum(upwards, downwards), dims.maximum(span, -span)
+    ctx.builder.require(constraint, _WRONG_WAY, "range(", start, ", ", limit, ", ", delta, ")")
     return dims.ceildiv(dims.maximum(distance, 0), dims.maximum(delta, -delta, 1))
 
 

@@ -97,7 +97,7 @@ def _fits(ctx: XlaOpKernelContext, index: int, value: XlaExpression) -> bool:
     )
 
 
-def _outline(region: Region, value: XlaExpression) -> object:
+def _structure_of(region: Region, value: XlaExpression) -> object:
     """What values must share to pass as one, without losing the length of a shape."""
     layout = layout_of(value, region)
     if isinstance(layout, TensorLayout):
@@ -113,7 +113,7 @@ def optional_get_value(ctx: XlaOpKernelContext) -> None:
         for key, values in optional.alternatives.items()
         if len(values) == ctx.num_outputs and all(_fits(ctx, *x) for x in enumerate(values))
     }
-    if len({tuple(_outline(b, x) for x in values) for values in candidates.values()}) > 1:
+    if len({tuple(_structure_of(b, x) for x in values) for values in candidates.values()}) > 1:
         # Only a gradient does this, and its branch reads what the same branch of the If wrote.
         candidates = {key: values for key, values in candidates.items() if key == b.branch}
     message = "the optional has no value of the expected type and shape"

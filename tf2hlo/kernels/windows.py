@@ -65,8 +65,10 @@ def sliding_window(
         if mode == "SAME":
             w = _same_padded(w, size)
         else:  # TF rounds the number of positions towards zero before it checks the sign.
-            margin = size + low + high - span(w) + 2 * w.stride - 1
-            ctx.builder.require(margin, "a window of ", span(w), " does not fit a size of ", size)
+            constraint = size + low + high - span(w) + 2 * w.stride - 1
+            ctx.builder.require(
+                constraint, "a window of ", span(w), " does not fit a size of ", size
+            )
         window.append(w)
     return window
 

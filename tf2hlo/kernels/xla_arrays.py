@@ -8,8 +8,8 @@ from tensorflow.compiler.xla import xla_data_pb2
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.linalg import matrices
+from tf2hlo.kernels.matmul import einsum_kernel
 from tf2hlo.kernels.plumbing import identity
-from tf2hlo.kernels.products import einsum_kernel
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.exchange import proto_fields
 from tf2hlo.xla.exchange.sharding import sharding_text

@@ -15,7 +15,7 @@ class CompilerOptions:
 
     # Sums of float32. Together these bound the roundings that a term goes through.
     run_terms: int = 128  # Added one by one.
-    runs_per_carry: int = 32  # The runs of a tiled product that are added one by one.
+    runs_per_carry: int = 32  # The runs of a tiled GEMM that are added one by one.
 
     # Fusion and scheduling
     fusion_depth: int = 64  # Bounds the recursion of the element rules.
@@ -25,10 +25,10 @@ class CompilerOptions:
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
     unrolled_axis_operations: int = 32768  # So much work repays writing a short axis out.
 
-    # An array between two products that is computed in blocks
+    # An array between two GEMMs that is computed in blocks
     blocked_array_bytes: int = 4 << 20
     block_bytes: int = 2 << 20
-    dynamic_block_rows: int = 4096  # Threads share a product of unknown depth only in large pieces.
+    dynamic_block_rows: int = 4096  # Threads share a GEMM of unknown depth only in large pieces.
 
     # Convolutions
     depthwise_block_elements: int = 4096  # Of a filter's gradient, which is summed in blocks.
@@ -37,9 +37,9 @@ class CompilerOptions:
 
     # The CPU
     loop_task_cycles: int = 2048  # Enough to hide the cost of finding a task's place.
-    product_task_cycles: int = 8192
-    product_cache_share: float = 1  # Scales the blocks of a product's depth and columns.
-    product_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
+    gemm_task_cycles: int = 8192
+    gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.
+    gemm_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
     streamed_elements: int = 32768  # A larger `b` that is read once is read a few rows at a time.
     kept_row_length: int = 1 << 16  # Of a row whose length varies, in scratch memory.
     reduction_block_elements: int = 16384  # What one block reads stays in the cache.
@@ -50,7 +50,7 @@ class CompilerOptions:
     amx_f32_sizes: tuple[int, int, int] = (64, 64, 64)
 
     # The GPU
-    gpu_tiled_products: int = 1 << 20  # A loop kernel makes fewer while tiles get started.
+    gpu_tiled_multiply_adds: int = 1 << 20  # A loop kernel makes fewer while tiles get started.
     gpu_row_length: int = 32768  # One block reads so much in the time that a second kernel takes.
     gpu_column_length: int = 2048
     gpu_part_elements: tuple[int, int] = (4096, 65536)  # The least and the most, of a reduction.

@@ -35,7 +35,7 @@ class Trial:
     ) -> None:
         self._flat, self._describe, self._fallback = flat, describe, fallback
         self._region = Region("trial")
-        self._region.saves_outlines = False
+        self._region.elides_elements = False
         self._region.ranks.are_assumed = not fallback
         self._lowering = Lowering(flat.graph, self._region)
         self._values: dict[Endpoint, XlaExpression] = {}

@@ -75,9 +75,9 @@ class _Resolver(Premises):
             else element.size
             for place, element in enumerate(facts.elements())
         ]
-        for origin, margin, message in self._assumed:
+        for origin, constraint, message in self._assumed:
             with op.builder.sourced(origin.source):
-                op.builder.require(margin, *message)
+                op.builder.require(constraint, *message)
         self._assumed.clear()
         self._define(op.builder, sizes)
         return sizes
@@ -88,14 +88,14 @@ class _Resolver(Premises):
     def is_at_least_lowest(self, x: Instruction, size: Dim) -> bool:
         return self._assume_fits(x, size, size - whole_range(x.shape.dtype)[0])
 
-    def _assume_fits(self, x: Instruction, size: Dim, margin: Dim) -> bool:
+    def _assume_fits(self, x: Instruction, size: Dim, constraint: Dim) -> bool:
         dtype, symbol = x.shape.dtype, dims.as_symbol(size)
         if isinstance(symbol, _Unknown) and symbol.dtype == dtype:
             return True
         if dtype not in (dtypes.S32, dtypes.S64) or not self._is_tame(x, size):
-            return margin in self.checked
+            return constraint in self.checked
         if dtype == dtypes.S32:  # All sizes are computed in s64.
-            self._assumed.append((x, margin, ("the size ", size, " overflows int32")))
+            self._assumed.append((x, constraint, ("the size ", size, " overflows int32")))
         return True
 
     def _is_tame(self, x: Instruction, size: Dim) -> bool:

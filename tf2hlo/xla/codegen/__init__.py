@@ -1,3 +1,7 @@
 """Loop nests and scalar expressions, shared by the backends."""
 
-from tf2hlo.xla.codegen import element_rules, fold_rules, product_rules  # They register rules.
+from tf2hlo.xla.codegen import (  # They register rules.
+    contraction_rules,
+    element_rules,
+    reduction_rules,
+)

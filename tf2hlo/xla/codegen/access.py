@@ -14,7 +14,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.shape import Shape
 
-Guard: TypeAlias = tuple[Dim, ...]  # It holds where every margin is at least zero.
+Guard: TypeAlias = tuple[Dim, ...]  # It holds where every constraint is at least zero.
 
 
 class Address(NamedTuple):
@@ -25,8 +25,8 @@ class Address(NamedTuple):
     guard: Guard = ()
 
 
-class Fold(NamedTuple):
-    """The data of a `fold` expression, whose arguments are the initial values, then the steps.
+class Reduction(NamedTuple):
+    """The data of a `reduction` expression, whose arguments are the initial values, then the steps.
 
     With an associative `op`, there is one of each, and the step is the element to combine. `dot`
     is a sum whose step is a product that need not be rounded. Without an `op`, the steps are the
@@ -67,13 +67,15 @@ def part_count(dtype: DType) -> int:
     return 2 if dtypes.is_complex(dtype) else 1
 
 
-def open_margins(margins: Iterable[Dim]) -> Guard:
+def open_constraints(constraints: Iterable[Dim]) -> Guard:
     """Those that might fail."""
-    return tuple(margin for margin in dict.fromkeys(margins) if not dims.at_least(margin, 0))
+    return tuple(
+        constraint for constraint in dict.fromkeys(constraints) if not dims.at_least(constraint, 0)
+    )
 
 
 def inside(position: Dim, size: Dim) -> Guard:
-    return open_margins([position, size - 1 - position])
+    return open_constraints([position, size - 1 - position])
 
 
 def addresses(buffer: int, shape: Shape, index: Index, guard: Guard = ()) -> list[Address]:
@@ -121,7 +123,7 @@ def fits_32_bits(index: Dim) -> bool:
 
 
 def holds(guard: Guard) -> Expr:
-    if any(dims.bounds(margin)[1] < 0 for margin in guard):
+    if any(dims.bounds(constraint)[1] < 0 for constraint in guard):
         return const(False, dtypes.PRED)
     return _leaf("holds", dtypes.PRED, guard, *guard) if guard else const(True, dtypes.PRED)
 
@@ -130,11 +132,11 @@ def _leaf(op: str, dtype: DType, data: Address | Dim | Guard, *indices: Dim) -> 
     return node(op, dtype, computed_in(*indices), data, variables_of(*indices))
 
 
-def fold(data: Fold, inits: Iterable[Expr], steps: Iterable[Expr]) -> list[Expr]:
+def reduce(data: Reduction, inits: Iterable[Expr], steps: Iterable[Expr]) -> list[Expr]:
     inits = tuple(inits)
     args = (*inits, *steps)
     free = variables_of(*(v.extent for v in data.variables)).union(*(x.variables for x in args))
-    loop = node("fold", dtypes.PRED, args, data, free.difference(data.variables))
+    loop = node("reduce", dtypes.PRED, args, data, free.difference(data.variables))
     return [node("result", init.dtype, (loop,), place) for place, init in enumerate(inits)]
 
 
@@ -149,5 +151,5 @@ def indices_in(expressions: Iterable[Expr]) -> Iterator[Dim]:
             yield x.data.offset
         elif x.op == "index":
             yield x.data
-        elif x.op == "fold":
+        elif x.op == "reduce":
             yield from (variable.extent for variable in x.data.variables)

@@ -7,15 +7,15 @@ from tf2hlo.xla.codegen import elementwise
 from tf2hlo.xla.codegen.access import Guard
 from tf2hlo.xla.codegen.element_rules import guarded
 from tf2hlo.xla.codegen.expr import Element, const
-from tf2hlo.xla.codegen.fold_rules import is_short, window_element
 from tf2hlo.xla.codegen.indices import Index, deepest, variables_of
 from tf2hlo.xla.codegen.reader import At
+from tf2hlo.xla.codegen.reduction_rules import is_short, window_element
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 
 _UNCLIPPED_TAPS = 9  # A window this small is written out, with guards.
-Product = hlo.Dot | hlo.Convolution
+DotOrConvolution = hlo.Dot | hlo.Convolution
 Factors = Callable[[Index], tuple[Element, Element]]
 
 
@@ -27,7 +27,7 @@ class Contraction(abc.ABC):
     columns: Sequence[Dim]
     depth: Sequence[Dim]
 
-    def __init__(self, x: Product) -> None:
+    def __init__(self, x: DotOrConvolution) -> None:
         self._result = x.dtype
         self.dtype = dtypes.F32 if dtypes.is_narrow_float(x.dtype) else x.dtype
 
@@ -182,5 +182,5 @@ class _ConvolutionContraction(Contraction):
         return (group,), index[:axis] + index[axis + 1 :], (index[axis] - group * width,)
 
 
-def contraction_of(x: Product) -> Contraction:
+def contraction_of(x: DotOrConvolution) -> Contraction:
     return _DotContraction(x) if isinstance(x, hlo.Dot) else _ConvolutionContraction(x)

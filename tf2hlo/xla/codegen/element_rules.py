@@ -101,7 +101,7 @@ def _slice(x: hlo.Slice, at: At) -> Element:
 def undilate(position: Dim, step: Dim, size: Dim) -> tuple[Dim, Guard]:
     """The element at a position in an axis that was spread out by `step`, if there is one."""
     source = dims.floordiv(position, step)
-    return source, access.inside(source, size) + access.open_margins([source * step - position])
+    return source, access.inside(source, size) + access.open_constraints([source * step - position])
 
 
 def guarded(guard: Guard, value: Element, otherwise: Element) -> Element:
@@ -121,7 +121,7 @@ def _pad(x: hlo.Pad, at: At) -> Element:
         (i, ()) if p == (0, 0, 0) else undilate(i - p.low, p.interior + 1, size)
         for i, p, size in axes
     ]
-    guard = tuple(margin for _, margins in sources for margin in margins)
+    guard = tuple(constraint for _, constraints in sources for constraint in constraints)
     return guarded(guard, at.read(x.operand, [i for i, _ in sources], guard), at.read(x.value))
 
 

@@ -1,7 +1,8 @@
 """Emits expressions and indices as LLVM IR, on scalars or on the lanes of one loop variable.
 
 Each value is computed in the outermost block where all its variables are bound. That one rule
-hoists invariants, and it computes a row's sum once for the row. A backend supplies loads and folds.
+hoists invariants, and it computes a row's sum once for the row. A backend supplies loads and
+reductions.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ _MOST_CHAINED_TERMS = 48
 _EAGER_ARGUMENTS = {
     "rarely": slice(0, 3, 2),
     **dict.fromkeys(["half_to_float", "float_to_half"], slice(1)),
-    **dict.fromkeys(["fold", "load", "index"], slice(0)),
+    **dict.fromkeys(["reduce", "load", "index"], slice(0)),
 }
 
 
@@ -38,7 +39,9 @@ class Lanes:
     count: int
     mask: Value | None = None
     active: int | None = None  # How many exist, if that is known.
-    assumed: frozenset[Dim] = field(default_factory=frozenset)  # Margins that hold in all lanes.
+    assumed: frozenset[Dim] = field(
+        default_factory=frozenset
+    )  # Constraints that hold in all lanes.
 
 
 class Emitter:
@@ -55,7 +58,7 @@ class Emitter:
     def load(self, x: Expr) -> Value:
         raise NotImplementedError
 
-    def fold(self, x: Expr) -> list[Value]:
+    def reduce(self, x: Expr) -> list[Value]:
         raise NotImplementedError
 
     # Blocks
@@ -71,7 +74,7 @@ class Emitter:
         for block in reversed(self.f.blocks):
             if key in (known := block.known):
                 return known[key]
-            if "hides" in known and known["hides"] & getattr(key, "variables", variables):
+            if block.shadowed and block.shadowed & getattr(key, "variables", variables):
                 break
         return None
 
@@ -81,18 +84,14 @@ class Emitter:
         return found
 
     def _home(self, variables: frozenset[Symbol]) -> int:
-        """The depth of the block that computes a value of these variables.
-
-        Two entries in a block's `known` limit hoisting. Nothing leaves a block with "keeps all".
-        One with "keeps" holds back the values whose home would be the depth that it gives.
-        """
+        """The depth of the block that computes a value of these variables."""
         blocks = self.f.blocks
         home = len(blocks) - 1
-        while home and "keeps all" not in (known := blocks[home].known):
-            if any(variable in known for variable in variables):
+        while home and not blocks[home].is_hoist_barrier:
+            if any(variable in blocks[home].known for variable in variables):
                 break
             home -= 1
-        kept = (d for d in range(len(blocks) - 1, home, -1) if blocks[d].known.get("keeps") == home)
+        kept = (d for d in range(len(blocks) - 1, home, -1) if blocks[d].holds_back == home)
         return next(kept, home)
 
     def once(self, key: Hashable, variables: frozenset[Symbol], compute: Callable[[], T]) -> T:
@@ -141,8 +140,8 @@ class Emitter:
                 return self.f.resize(self.index(x.data, x.dtype), x.dtype)
             case "holds":
                 return self.holds(x.data) or literal(True, dtypes.PRED)
-            case "fold":
-                return self._fold_afresh(x)
+            case "reduce":
+                return self._reduce_afresh(x)
             case "result":
                 return self.value(x.args[0])[x.data]
             case "rarely":
@@ -155,23 +154,24 @@ class Emitter:
         lanes = max(self.value(argument).lanes for argument in arguments)
         return emit_operation(self.f, x, [self.spread(argument, lanes) for argument in arguments])
 
-    def _fold_afresh(self, x: Expr) -> list[Value]:
-        """A fold shares its variables with loops over the same row. If a schedule has put it inside
-        one of those, it must not see what that loop has computed."""
+    def _reduce_afresh(self, x: Expr) -> list[Value]:
+        """A reduction shares its variables with loops over the same row. If a schedule has put it
+        inside one of those, it must not see what that loop has computed."""
         bound = frozenset(v for v in x.data.variables if self.find(v) is not None)
         if not bound:
-            return self.fold(x)
+            return self.reduce(x)
         with self.f.block() as block:
-            block.known["hides"] = bound
+            block.shadowed = bound
             if self.lanes and self.lanes.variable in bound:
                 block.known[Lanes] = None
-            return self.fold(x)
+            return self.reduce(x)
 
     def apply(self, build: Callable[..., Expr], *values: Value) -> Value:
         """An expression of values that exist already."""
         given = [expr.node("state", v.dtype, (), (build, i)) for i, v in enumerate(values)]
         with self.f.block() as block:
-            block.known.update([("keeps all", True), *zip(given, values, strict=True)])
+            block.is_hoist_barrier = True
+            block.known.update(zip(given, values, strict=True))
             result: Value = self.value(build(*given))
         return result
 
@@ -184,7 +184,8 @@ class Emitter:
         result, home = f.slot(usual), len(f.blocks) - 1
         wanted = f.all_of([condition, lanes.mask if lanes and varies else None])
         with f.when(f.any_lane(wanted or condition)):
-            f.blocks[-1].known["keeps"] = f.blocks[home].known.get("keeps", home)
+            outer = f.blocks[home].holds_back
+            f.blocks[-1].holds_back = home if outer is None else outer
             result.set(f.select(condition, self.value(x.args[1]), usual))
         return result.get()
 
@@ -193,7 +194,8 @@ class Emitter:
         slots = [f.slot(value) for value in f.together(*map(self.value, x.args))]
         with f.forever() as end:
             current = [slot.get() for slot in slots]
-            f.blocks[-1].known.update({"keeps all": True, **dict(zip(state, current, strict=True))})
+            f.blocks[-1].is_hoist_barrier = True
+            f.blocks[-1].known.update(zip(state, current, strict=True))
             busy = self.value(unfinished)
             f.branch_unless(f.any_lane(busy), end)
             for slot, old, step in zip(slots, current, steps, strict=True):
@@ -206,14 +208,14 @@ class Emitter:
         """None where it is known to hold."""
         assumed = self.lanes.assumed if self.lanes else frozenset()
 
-        def test(margin: Dim) -> Value:
+        def test(constraint: Dim) -> Value:
             return self.once(
-                ("holds", margin),
-                variables_of(margin),
-                lambda: self.f.compare("sge", self.index(margin), 0),
+                ("holds", constraint),
+                variables_of(constraint),
+                lambda: self.f.compare("sge", self.index(constraint), 0),
             )
 
-        return self.f.all_of(test(margin) for margin in guard if margin not in assumed)
+        return self.f.all_of(test(constraint) for constraint in guard if constraint not in assumed)
 
     def index(self, dim: Dim, wanted: DType | None = None) -> Value:
         """A vector if it depends on the lanes. That is s32 where it is sure to fit."""

@@ -115,6 +115,9 @@ class Block:
 
     lines: list[str] = field(default_factory=list)
     known: dict[Hashable, Any] = field(default_factory=dict)
+    is_hoist_barrier: bool = False  # No value is hoisted out of it.
+    holds_back: int | None = None  # What would be hoisted to this depth stops here.
+    shadowed: frozenset[Any] = frozenset()  # Variables whose outer values are not seen inside.
 
 
 class Function:

@@ -1,4 +1,4 @@
-"""What a schedule needs to know of a nest: which loops merge, its folds, and their cost."""
+"""What a schedule needs to know of a nest: which loops merge, its reductions, and their cost."""
 
 from __future__ import annotations
 
@@ -42,33 +42,33 @@ def merge_loops(
     return loops
 
 
-def folds_in(expressions: Iterable[Expr]) -> list[Expr]:
-    return [x for x in expressions if x.op == "fold"]
+def reductions_in(expressions: Iterable[Expr]) -> list[Expr]:
+    return [x for x in expressions if x.op == "reduce"]
 
 
-def steps_of(fold: Expr) -> tuple[Expr, ...]:
-    return fold.args[len(fold.args) // 2 :]
+def steps_of(reduction: Expr) -> tuple[Expr, ...]:
+    return reduction.args[len(reduction.args) // 2 :]
 
 
-def fold_loops(*folds: Expr) -> list[Loop]:
-    """For folds over the same variables."""
-    inside = post_order(step for fold in folds for step in steps_of(fold))
-    rebound = {variable for inner in folds_in(inside) for variable in inner.data.variables}
-    return merge_loops(folds[0].data.variables, list(set(access.indices_in(inside))), rebound)
+def reduction_loops(*reductions: Expr) -> list[Loop]:
+    """For reductions over the same variables."""
+    inside = post_order(step for reduction in reductions for step in steps_of(reduction))
+    rebound = {variable for inner in reductions_in(inside) for variable in inner.data.variables}
+    return merge_loops(reductions[0].data.variables, list(set(access.indices_in(inside))), rebound)
 
 
-def length_varies_with(fold: Expr, loop: Loop) -> bool:
+def length_varies_with(reduction: Expr, loop: Loop) -> bool:
     """Such a loop can have no lanes, since they would all take the first one's trips."""
-    return loop.variable in variables_of(*(v.extent for v in fold.data.variables))
+    return loop.variable in variables_of(*(v.extent for v in reduction.data.variables))
 
 
-def sibling_folds(roots: Sequence[Expr]) -> dict[Expr, list[Expr]]:
-    """For each associative fold, those that share its loops. None of them needs another."""
-    depths: dict[Expr, int] = {}  # The longest chain of folds that ends in each.
+def sibling_reductions(roots: Sequence[Expr]) -> dict[Expr, list[Expr]]:
+    """For each associative reduction, those that share its loops. None of them needs another."""
+    depths: dict[Expr, int] = {}  # The longest chain of reductions that ends in each.
     groups: dict[Hashable, list[Expr]] = collections.defaultdict(list)
     for x in post_order(roots):
-        depths[x] = max(map(depths.__getitem__, x.args), default=0) + (x.op == "fold")
-        if x.op == "fold" and x.data.op:
+        depths[x] = max(map(depths.__getitem__, x.args), default=0) + (x.op == "reduce")
+        if x.op == "reduce" and x.data.op:
             groups[x.data.variables, x.variables, depths[x]].append(x)
     return {
         x: group[place - place % _MOST_SIBLINGS :][:_MOST_SIBLINGS]
@@ -90,7 +90,7 @@ def cycles(roots: Iterable[Expr], variable: Symbol | None = None) -> int:
         if x in seen or (variable and variable not in x.variables):
             continue
         seen.add(x)
-        if x.op == "fold":
+        if x.op == "reduce":
             trips = estimate(dims.product(v.extent for v in x.data.variables))
             total += trips * (1 + cycles(steps_of(x), x.data.variables[-1]))
         else:
@@ -100,6 +100,6 @@ def cycles(roots: Iterable[Expr], variable: Symbol | None = None) -> int:
 
 
 def loops_of(nest: access.Nest) -> list[Loop]:
-    folds = folds_in(post_order(nest.roots()))
-    rebound = {variable for fold in folds for variable in fold.data.variables}
+    reductions = reductions_in(post_order(nest.roots()))
+    rebound = {variable for reduction in reductions for variable in reduction.data.variables}
     return merge_loops(nest.variables, nest.indices(), rebound | nest.serial)

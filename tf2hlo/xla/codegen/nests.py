@@ -8,7 +8,6 @@ from tf2hlo.xla.codegen import access, expr
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.element_rules import guarded, sliced_index, window_index
 from tf2hlo.xla.codegen.expr import Element, Expr
-from tf2hlo.xla.codegen.fold_rules import window_element
 from tf2hlo.xla.codegen.indices import (
     Computed,
     Index,
@@ -20,6 +19,7 @@ from tf2hlo.xla.codegen.indices import (
     variables_of,
 )
 from tf2hlo.xla.codegen.reader import At, Reader, split_parts
+from tf2hlo.xla.codegen.reduction_rules import window_element
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
@@ -92,7 +92,7 @@ def _scan(x: hlo.Scan, at: At, result: int) -> Nest:
     step, axis = index[x.dimension], x.dimension
     if x.reverse:
         index = _shifted(index, axis, x.shape.dims[axis] - 1 - 2 * step)
-    started = access.open_margins([step - 1])
+    started = access.open_constraints([step - 1])
     before = access.load(result, x.shape, _shifted(index, axis, 1 if x.reverse else -1), started)
     value = at.read(x.operand, index)
     value = guarded(started, at.call(x.to_apply, [before, value]), value)
@@ -115,7 +115,7 @@ def scatter_nest(x: hlo.Scatter, at: At, result: int, combines: bool = True) -> 
 
     target = sliced_index(at, x, index, operand.rank, place)
     # An axis that no index addresses still needs a first element to write to.
-    guard += access.open_margins(operand.dims[axis] - 1 for axis in numbers.collapsed_dims)
+    guard += access.open_constraints(operand.dims[axis] - 1 for axis in numbers.collapsed_dims)
     windows = variables_of(*(index[axis] for axis in numbers.window_dims))
     sliding = variables_of(*(index[spans[axis]] for axis in numbers.index_map if axis in spans))
     # Windows that start anywhere may overlap, so only whole axes can be shared out.
@@ -143,8 +143,8 @@ def _tile_transform(x: TileTransform, at: At, result: int) -> Nest:
     def read(point: tuple[int, ...]) -> Expr:
         where, guard = list(tile_index), tuple[Dim, ...]()
         for axis, along, tap in zip(x.dimensions, sources, point, strict=True):
-            (where[axis],), margins = along[tap]
-            guard += margins
+            (where[axis],), constraints = along[tap]
+            guard += constraints
         return guarded(guard, at.read(x.operand, where, guard), zero)[0]
 
     tile = {point: read(point) for point in itertools.product(*extents)}

@@ -58,7 +58,8 @@ def value_of(x: Number, dtype: DType | None = None, at: Mapping[Any, Value] | No
     """Emits it here. `at` gives the values of loop variables."""
     emitter = _emitter.get()
     with emitter.f.block() as block:
-        block.known.update({"keeps all": True, **(at or {})})
+        block.is_hoist_barrier = True
+        block.known.update(at or {})
         value: Value = emitter.value(as_expr(x, dtype))
     return value
 

@@ -1,4 +1,4 @@
-"""Loops and folds that take one trip at a time, in each lane."""
+"""Loops and reductions that take one trip at a time, in each lane."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from tf2hlo.xla.codegen.accumulation import Accumulators
 from tf2hlo.xla.codegen.emitter import Emitter, Lanes
 from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.llvm import Value, literal
-from tf2hlo.xla.codegen.loop_analysis import Loop, fold_loops, steps_of
+from tf2hlo.xla.codegen.loop_analysis import Loop, reduction_loops, steps_of
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
@@ -30,13 +30,13 @@ class SerialEmitter(Emitter):
                 self.enter(loop, stack.enter_context(trips))
             yield
 
-    def fold(self, x: Expr) -> list[Value]:
+    def reduce(self, x: Expr) -> list[Value]:
         if x.data.op:
-            return self.fold_in_each_lane([x], fold_loops(x), [self.value(x.args[0])])
+            return self.reduce_in_each_lane([x], reduction_loops(x), [self.value(x.args[0])])
         steps = steps_of(x)
         inits = self.in_lanes_of(x, [self.value(init) for init in x.args[: len(steps)]])
         totals = list(map(self.f.slot, inits))
-        with self.scalar_loops(fold_loops(x)):
+        with self.scalar_loops(reduction_loops(x)):
             self.bind({s: total.get() for s, total in zip(x.data.state, totals, strict=True)})
             for total, value in zip(totals, [self.value(step) for step in steps], strict=True):
                 total.set(value)
@@ -47,23 +47,23 @@ class SerialEmitter(Emitter):
         count = lanes.count if lanes and lanes.variable in x.variables else 1
         return [self.f.splat(init, count) for init in inits]
 
-    def fold_in_each_lane(
-        self, folds: list[Expr], loops: list[Loop], inits: list[Value]
+    def reduce_in_each_lane(
+        self, reductions: list[Expr], loops: list[Loop], inits: list[Value]
     ) -> list[Value]:
         trips = dims.product(loop.extent for loop in loops)
-        totals = self.accumulators(folds, self.in_lanes_of(folds[0], inits), trips)
+        totals = self.accumulators(reductions, self.in_lanes_of(reductions[0], inits), trips)
         with self.scalar_loops(loops):
-            self.accumulate(folds, totals)
+            self.accumulate(reductions, totals)
         return totals.results()
 
-    def accumulators(self, folds: list[Expr], inits: list[Value], trips: Dim) -> Accumulators:
-        return Accumulators(self.f, [x.data.op for x in folds], inits, trips)
+    def accumulators(self, reductions: list[Expr], inits: list[Value], trips: Dim) -> Accumulators:
+        return Accumulators(self.f, [x.data.op for x in reductions], inits, trips)
 
     def accumulate(
-        self, folds: list[Expr], totals: Accumulators, exists: Value | None = None
+        self, reductions: list[Expr], totals: Accumulators, exists: Value | None = None
     ) -> None:
-        """One trip of associative folds, in the lanes in which it `exists`."""
-        for x, slot in zip(folds, totals.slots, strict=True):
+        """One trip of associative reductions, in the lanes in which it `exists`."""
+        for x, slot in zip(reductions, totals.slots, strict=True):
             after = self._with_step(x.data.op, before := slot.get(), x.args[1])
             slot.set(self.f.select(exists, after, before) if exists else after)
         totals.end_trip()

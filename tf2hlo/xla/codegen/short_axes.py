@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from tf2hlo.xla.codegen.access import Nest
-from tf2hlo.xla.codegen.fold_rules import UNROLLED_REDUCTION
 from tf2hlo.xla.codegen.indices import Loops
 from tf2hlo.xla.codegen.nests import dims_of, result_stores, results_of
 from tf2hlo.xla.codegen.reader import Reader
+from tf2hlo.xla.codegen.reduction_rules import UNROLLED_REDUCTION
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim

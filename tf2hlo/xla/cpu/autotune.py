@@ -1,4 +1,4 @@
-"""With `TF2HLO_AUTOTUNE=1`, times other blockings of each tiled product and keeps the fastest.
+"""With `TF2HLO_AUTOTUNE=1`, times other blockings of each tiled GEMM and keeps the fastest.
 
 Every blocking adds in the same order, so tuning changes no result.
 """
@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tf2hlo.xla.cpu import native
 from tf2hlo.xla.cpu.compiler import compile_program
-from tf2hlo.xla.cpu.product_plan import Setting
+from tf2hlo.xla.cpu.gemm.plan import Setting
+from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram, aligned
-from tf2hlo.xla.cpu.target import Target
+from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.host.tuning import fastest

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from tqdm import tqdm
 
+from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.generator import KernelGenerator, Tuner
 from tf2hlo.xla.cpu.guards import GuardedProgram
 from tf2hlo.xla.cpu.host import CpuProgram
-from tf2hlo.xla.cpu.machine_code import compile_object
-from tf2hlo.xla.cpu.product_plan import is_tiled
+from tf2hlo.xla.cpu.machine.object_code import compile_object
+from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram, aligned
-from tf2hlo.xla.cpu.target import Target
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.instruction import Instruction

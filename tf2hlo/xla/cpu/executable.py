@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tf2hlo.xla.cpu import native
 from tf2hlo.xla.cpu.autotune import Autotuner
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.guards import is_guarding
-from tf2hlo.xla.cpu.machine_code import load_object
+from tf2hlo.xla.cpu.machine.object_code import load_object
+from tf2hlo.xla.cpu.machine.target import current_target
 from tf2hlo.xla.cpu.program import CompiledProgram
-from tf2hlo.xla.cpu.target import current_target
+from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.host.tuning import is_autotuning

@@ -5,16 +5,16 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Hashable
 
-from tf2hlo.xla.codegen.contraction import Product, contraction_of
+from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.codegen.llvm import Function, Module
-from tf2hlo.xla.cpu import native
-from tf2hlo.xla.cpu.amx_multiplier import AmxMultiplier, suits_amx
-from tf2hlo.xla.cpu.loop_kernel import emit_comparator, emit_loop_kernel
-from tf2hlo.xla.cpu.multiplier import VectorMultiplier
-from tf2hlo.xla.cpu.product_kernel import ProductKernel
-from tf2hlo.xla.cpu.product_plan import FEW_ROWS, Setting, is_tiled
+from tf2hlo.xla.cpu.gemm.amx_multiplier import AmxMultiplier, suits_amx
+from tf2hlo.xla.cpu.gemm.kernel import GemmKernel
+from tf2hlo.xla.cpu.gemm.multiplier import VectorMultiplier
+from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, Setting, is_tiled
+from tf2hlo.xla.cpu.loops.kernel import emit_comparator, emit_loop_kernel
+from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
 from tf2hlo.xla.cpu.routines import routine_call
-from tf2hlo.xla.cpu.target import KERNEL_PARAMETERS, Target
+from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
@@ -42,24 +42,26 @@ class KernelGenerator:
             amounts = call.tasks, call.work, call.scratch_bytes
             return Kernel(call.symbol, call.sizes, *amounts, comparator=order, generated=False)
         assert isinstance(x, hlo.Fusion)
-        product = next(filter(is_tiled, x.calls.instructions), None)
-        constants = _constant_weights(x, product) if isinstance(product, Product) else frozenset()
+        hero = next(filter(is_tiled, x.calls.instructions), None)
+        constants = (
+            _constant_weights(x, hero) if isinstance(hero, DotOrConvolution) else frozenset()
+        )
         if (key := (structure(x.calls), constants)) not in self._generated:
-            if isinstance(product, Product):
-                kernel = self._product(x, product, Setting(native.default_threads(), constants))
+            if isinstance(hero, DotOrConvolution):
+                kernel = self._gemm(x, hero, Setting(native.default_threads(), constants))
             else:
                 kernel = emit_loop_kernel(x.calls, self.module, self.target)
             self._generated[key] = kernel
         return self._generated[key]
 
-    def _product(self, x: hlo.Fusion, product: Product, setting: Setting) -> Kernel:
+    def _gemm(self, x: hlo.Fusion, hero: DotOrConvolution, setting: Setting) -> Kernel:
         """Where only the run can tell whether the rows are few, each case gets a kernel."""
-        kernel = functools.partial(ProductKernel, x.calls, product, self.module, self.target)
-        on_amx = suits_amx(product, self.target, self.precision)
+        kernel = functools.partial(GemmKernel, x.calls, hero, self.module, self.target)
+        on_amx = suits_amx(hero, self.target, self.precision)
         setting = self._tune(x, setting) if self._tune else setting
         usual = kernel(setting, AmxMultiplier if on_amx else VectorMultiplier).emit()
-        rows = dims.product(contraction_of(product).rows)
-        if isinstance(rows, int) or isinstance(product, hlo.Convolution) or usual.repacked:
+        rows = dims.product(contraction_of(hero).rows)
+        if isinstance(rows, int) or isinstance(hero, hlo.Convolution) or usual.repacked:
             return usual
         if dims.substitute(rows, dict.fromkeys(rows.symbols, 1)) not in range(FEW_ROWS + 1):
             return usual
@@ -85,10 +87,10 @@ class KernelGenerator:
         )
 
 
-def _constant_weights(x: hlo.Fusion, product: Product) -> frozenset[int]:
+def _constant_weights(x: hlo.Fusion, hero: DotOrConvolution) -> frozenset[int]:
     """The argument behind the right operand, if it is a constant that nothing else here reads."""
-    users, source = x.calls.users(), product.rhs
-    while len(users[source]) == 1 and source is not product.lhs:
+    users, source = x.calls.users(), hero.rhs
+    while len(users[source]) == 1 and source is not hero.lhs:
         if isinstance(source, hlo.Parameter):
             is_constant = isinstance(x.arguments[source.number], hlo.Constant)
             return frozenset([source.number] if is_constant else [])

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tf2hlo.xla.exchange.bounds import is_dynamic
-from tf2hlo.xla.exchange.padded_folds import never_selected
 from tf2hlo.xla.exchange.padded_movement import as_s64
+from tf2hlo.xla.exchange.padded_reductions import never_selected
 from tf2hlo.xla.exchange.rules import AFTER_PADDING, BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo

@@ -7,8 +7,8 @@ from tf2hlo.xla.exchange import (  # noqa: F401
     differences,
     factorisations,
     ordering,
-    padded_folds,
     padded_movement,
+    padded_reductions,
     philox,
 )
 from tf2hlo.xla.exchange.bounds import at_bounds

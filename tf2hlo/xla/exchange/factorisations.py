@@ -30,13 +30,13 @@ def _index(x: XlaOp, axis: int) -> XlaOp:
     return positions(x, x.rank + axis)
 
 
-def _fold(opcode: str, x: XlaOp, *axes: int) -> XlaOp:
+def _reduce(opcode: str, x: XlaOp, *axes: int) -> XlaOp:
     return x.builder.reduce_with(opcode, x, [x.rank + axis for axis in axes], keep_dims=True)
 
 
 def _line(x: XlaOp, axis: int, index: XlaOp) -> XlaOp:
     """One element along an axis. The index may differ from line to line."""
-    return _fold("add", x.builder.select(_index(x, axis).eq(index), x, 0), axis)
+    return _reduce("add", x.builder.select(_index(x, axis).eq(index), x, 0), axis)
 
 
 def _diagonal(x: XlaOp) -> XlaOp:
@@ -58,12 +58,12 @@ def _as_vector(x: XlaOp, axis: int) -> XlaOp:
 
 def _size(x: XlaOp, *axes: int) -> XlaOp:
     """The largest magnitude, or 1 among zeros. Dividing by it keeps squares in range."""
-    size = _fold("maximum", abs(x), *axes)
+    size = _reduce("maximum", abs(x), *axes)
     return x.builder.select(size > 0, size, 1)
 
 
 def _squares(x: XlaOp) -> XlaOp:
-    return _fold("add", x.builder.real(conjugate(x) * x), ROWS)
+    return _reduce("add", x.builder.real(conjugate(x) * x), ROWS)
 
 
 def _results(x: hlo.Routine, arrays: Sequence[XlaOp]) -> XlaOp:
@@ -78,7 +78,9 @@ def _lu(b: XlaBuilder, x: hlo.Lu, operand: XlaOp) -> XlaOp:
         b, size, row = k.builder, abs(_line(a, COLUMNS, k)), _index(swaps, ROWS)
         size = b.select(size.ne(size), b.select(row.eq(k), b.full_like(size, math.inf), -1), size)
         size = b.select(row < k, -1, size)
-        best = _fold("minimum", b.select(size.eq(_fold("maximum", size, ROWS)), row, 2**31), ROWS)
+        best = _reduce(
+            "minimum", b.select(size.eq(_reduce("maximum", size, ROWS)), row, 2**31), ROWS
+        )
         a, origins = (
             b.select(row.eq(k), _line(y, ROWS, best), b.select(row.eq(best), _line(y, ROWS, k), y))
             for y in (a, origins)
@@ -100,7 +102,7 @@ def _lu(b: XlaBuilder, x: hlo.Lu, operand: XlaOp) -> XlaOp:
 
 
 def _reflected(a: XlaOp, vector: XlaOp, factor: XlaOp) -> XlaOp:
-    return a - factor * vector * _fold("add", conjugate(vector) * a, ROWS)
+    return a - factor * vector * _reduce("add", conjugate(vector) * a, ROWS)
 
 
 @spelled_out(BEFORE_PADDING, hlo.Qr)
@@ -113,7 +115,7 @@ def _qr(b: XlaBuilder, x: hlo.Qr, operand: XlaOp) -> XlaOp:
         column = b.select(row < k, 0, column)
         column /= _size(column, ROWS).astype(a.dtype)
         head, norm = _line(column, ROWS, k), b.sqrt(_squares(column))
-        is_done = _fold("and", (row <= k) | column.eq(0), ROWS) & b.imag(head).eq(0)
+        is_done = _reduce("and", (row <= k) | column.eq(0), ROWS) & b.imag(head).eq(0)
         image = b.select(b.real(head) < 0, norm, -norm).astype(a.dtype)
         vector = b.select(row.eq(k), 1, b.select(is_done, 0, column / (head - image)))
         factor = b.select(is_done, 0, (image - head) / image)
@@ -186,7 +188,7 @@ def _jacobi(a: XlaOp, turn: Callable[[_Pairing, XlaOp], tuple[XlaOp, XlaOp]]) ->
 def _normalised(a: XlaOp) -> tuple[XlaOp, XlaOp]:
     """A matrix of size 1, and its scale. One that is not finite gives zeros and NaN."""
     b = a.builder
-    is_finite = _fold("and", b.is_finite(b.real(a)) & b.is_finite(b.imag(a)), ROWS, COLUMNS)
+    is_finite = _reduce("and", b.is_finite(b.real(a)) & b.is_finite(b.imag(a)), ROWS, COLUMNS)
     scale = b.select(is_finite, _size(a, ROWS, COLUMNS), math.nan)
     return b.select(is_finite, a / scale.astype(a.dtype), 0), scale
 
@@ -223,7 +225,7 @@ def _svd(b: XlaBuilder, x: hlo.Svd, operand: XlaOp) -> XlaOp:
     """Rotations make the columns orthogonal. QR then gives `u`, even where some are zero."""
 
     def turn(pairing: _Pairing, a: XlaOp) -> tuple[XlaOp, XlaOp]:
-        turns = pairing.aim(_squares(a), _fold("add", conjugate(a) * pairing.exchanged(a), ROWS))
+        turns = pairing.aim(_squares(a), _reduce("add", conjugate(a) * pairing.exchanged(a), ROWS))
         return pairing.rotated(a), turns
 
     is_wide = dims.at_least(operand.dims[-1], operand.dims[-2] + 1)

@@ -191,11 +191,11 @@ def _fitted_batches(operand: XlaOp, indices: XlaOp, numbers: hlo.SliceNumbers) -
     return operand
 
 
-def _last_starts(scope: Scope, indices: XlaOp, axis: int, margins: Sequence[Dim]) -> XlaOp:
+def _last_starts(scope: Scope, indices: XlaOp, axis: int, lasts: Sequence[Dim]) -> XlaOp:
     b = scope.b
-    if not margins:
+    if not lasts:
         return indices
-    vector = b.concatenate([b.reshape(scope.sizes(margin), [1]) for margin in margins], 0)
+    vector = b.concatenate([b.reshape(scope.sizes(last), [1]) for last in lasts], 0)
     return b.broadcast_in_dim(vector, indices.dims, [axis])
 
 
@@ -207,9 +207,9 @@ def _batch_dims(slices: Shape, numbers: hlo.SliceNumbers) -> list[Dim]:
 def _gather(scope: Scope, x: hlo.Gather, operand: XlaOp, indices: XlaOp) -> XlaOp:
     numbers, whole = x.numbers, x.operand.shape.dims
     indices = _fitted_indices(indices, numbers, _batch_dims(x.shape, numbers))
-    margins = [whole[axis] - x.slice_sizes[axis] for axis in numbers.index_map]
-    if is_dynamic(*margins):
-        last = _last_starts(scope, indices, numbers.index_vector_dim, margins)
+    lasts = [whole[axis] - x.slice_sizes[axis] for axis in numbers.index_map]
+    if is_dynamic(*lasts):
+        last = _last_starts(scope, indices, numbers.index_vector_dim, lasts)
         indices = scope.b.min(indices, last)
     operand = _fitted_batches(_with_room(operand, whole, x.slice_sizes), indices, numbers)
     return scope.b.gather(operand, indices, numbers, list(map(bound, x.slice_sizes)))
@@ -225,11 +225,11 @@ def _scatter(scope: Scope, x: hlo.Scatter, *operands: XlaOp) -> XlaOp:
     window: list[Dim] = [1] * len(whole)
     for place, axis in zip(numbers.window_dims, numbers.window_axes(len(whole)), strict=True):
         window[axis] = slices.dims[place]
-    margins = [whole[axis] - window[axis] for axis in numbers.index_map]
+    lasts = [whole[axis] - window[axis] for axis in numbers.index_map]
     is_real = scope.sizes.inside(
         indices, (*batch[:vector], 0, *batch[vector:]), range(indices.rank)
     )
-    is_applied = is_real & (indices <= _last_starts(scope, indices, vector, margins))
+    is_applied = is_real & (indices <= _last_starts(scope, indices, vector, lasts))
     inputs = [
         _fitted_batches(_with_room(y, whole, window), indices, numbers) for y in operands[:count]
     ]

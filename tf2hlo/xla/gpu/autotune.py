@@ -1,4 +1,4 @@
-"""Times the likeliest tilings of a product, and cuBLAS. They add in different orders."""
+"""Times the likeliest tilings of a GEMM, and cuBLAS. They add in different orders."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tf2hlo.xla.gpu.compiler import compile_program
-from tf2hlo.xla.gpu.device import Device
-from tf2hlo.xla.gpu.products import Method
+from tf2hlo.xla.gpu.gemm.launches import Method
+from tf2hlo.xla.gpu.runtime.device import Device
 from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.host.tuning import fastest
 from tf2hlo.xla.ir.builder import XlaBuilder

@@ -9,22 +9,22 @@ from collections.abc import Callable, Hashable
 
 import numpy as np
 
-from tf2hlo.xla.codegen.contraction import Product
-from tf2hlo.xla.gpu.device import Target
+from tf2hlo.xla.codegen.contraction import DotOrConvolution
+from tf2hlo.xla.gpu.codegen.kernel import Parts, Plan, new_module
+from tf2hlo.xla.gpu.codegen.ptx import compile_ptx
+from tf2hlo.xla.gpu.codegen.wave_kernel import wave_plan
+from tf2hlo.xla.gpu.gemm.launches import Tuner, gemm_plan
+from tf2hlo.xla.gpu.gemm.tiling import is_tiled
 from tf2hlo.xla.gpu.host import GpuProgram
-from tf2hlo.xla.gpu.kernel import Parts, Plan, new_module
-from tf2hlo.xla.gpu.loop_kernel import loop_plan
-from tf2hlo.xla.gpu.loop_schedule import USUAL_THREADS
-from tf2hlo.xla.gpu.passes import optimise_for_gpu
-from tf2hlo.xla.gpu.products import Tuner, product_plan
+from tf2hlo.xla.gpu.loops.kernel import loop_plan
+from tf2hlo.xla.gpu.loops.scatter import scatter_plan
+from tf2hlo.xla.gpu.loops.schedule import USUAL_THREADS
+from tf2hlo.xla.gpu.passes.pipeline import optimise_for_gpu
+from tf2hlo.xla.gpu.passes.waves import members_of
 from tf2hlo.xla.gpu.program import CompiledProgram
-from tf2hlo.xla.gpu.ptx import compile_ptx
 from tf2hlo.xla.gpu.routines import routine_plan
 from tf2hlo.xla.gpu.routines.scan import scan_plan
-from tf2hlo.xla.gpu.scatter import scatter_plan
-from tf2hlo.xla.gpu.tiling import is_tiled
-from tf2hlo.xla.gpu.wave_kernel import wave_plan
-from tf2hlo.xla.gpu.waves import members_of
+from tf2hlo.xla.gpu.runtime.device import Target
 from tf2hlo.xla.host.explain import describe_kernel
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
@@ -47,8 +47,8 @@ def compile_program(
     def fusion_plan(kernel: Computation, is_part: bool) -> Plan:
         code = Parts(kernels) if is_part else kernels
         own = target._replace(threads=USUAL_THREADS) if is_part else target
-        if isinstance(product := next(filter(is_tiled, kernel.instructions), None), Product):
-            return product_plan(kernel, product, code, own, module.precision, tune)
+        if isinstance(hero := next(filter(is_tiled, kernel.instructions), None), DotOrConvolution):
+            return gemm_plan(kernel, hero, code, own, module.precision, tune)
         if isinstance(kernel.root, hlo.Scatter):
             return scatter_plan(kernel, code, own)
         scan = scan_plan(kernel, code) if isinstance(kernel.root, hlo.Scan) else None

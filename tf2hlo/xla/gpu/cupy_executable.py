@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from tf2hlo.xla.executable import nest
-from tf2hlo.xla.gpu.cuda import CudaDevice, current_device
+from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES
 from tf2hlo.xla.gpu.executable import GpuExecutable
-from tf2hlo.xla.gpu.kernel import VECTOR_BYTES
+from tf2hlo.xla.gpu.runtime.cuda import CudaDevice, current_device
 from tf2hlo.xla.ir.computation import HloModule
 
 _layout = operator.attrgetter("shape", "dtype", "strides", "data.device_id")

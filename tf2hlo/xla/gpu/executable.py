@@ -14,12 +14,12 @@ import numpy as np
 
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.gpu.autotune import Autotuner
+from tf2hlo.xla.gpu.codegen.kernel import GEMM, Launch
 from tf2hlo.xla.gpu.compiler import compile_program
-from tf2hlo.xla.gpu.device import Device, KernelTable
 from tf2hlo.xla.gpu.emulator import emulated_device
-from tf2hlo.xla.gpu.kernel import GEMM, Launch
 from tf2hlo.xla.gpu.program import CompiledProgram
 from tf2hlo.xla.gpu.runtime import structures
+from tf2hlo.xla.gpu.runtime.device import Device, KernelTable
 from tf2hlo.xla.gpu.runtime.library import library
 from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.host.tuning import is_autotuning

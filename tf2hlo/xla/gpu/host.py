@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Callable
 
-from tf2hlo.xla.gpu.host_values import known_results
-from tf2hlo.xla.gpu.kernel import Launch, Plan
+from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan
+from tf2hlo.xla.gpu.passes.host_values import known_results
 from tf2hlo.xla.gpu.runtime.structures import MAILBOXES, SENT_TOGETHER
 from tf2hlo.xla.host.program import HostProgram
 from tf2hlo.xla.host.steps import Place, Step

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from tf2hlo.xla.codegen.contraction import Product, contraction_of
+from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.passes.fusion_costs import is_fold, is_free
+from tf2hlo.xla.passes.fusion_costs import is_free, is_reduction
 
 
 def _members(x: Instruction) -> list[Instruction]:
@@ -28,9 +28,9 @@ def flops_of(x: Instruction) -> Dim:
     """Every element-wise operation counts as one."""
     counts: list[Dim] = []
     for y in _members(x):
-        if isinstance(y, Product):
+        if isinstance(y, DotOrConvolution):
             counts.append(2 * y.shape.size * dims.product(contraction_of(y).depth))
-        elif isinstance(y, hlo.Elementwise) or is_fold(y):
+        elif isinstance(y, hlo.Elementwise) or is_reduction(y):
             counts.append(y.operands[0].shape.size)
     return dims.total(counts)
 

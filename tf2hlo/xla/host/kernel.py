@@ -36,7 +36,7 @@ def sharable_buffers(
 ) -> frozenset[tuple[int, int]]:
     """A result may overwrite an argument that is read only where, and before, it is stored.
 
-    A fold that reads at a store's own offset runs ahead of the loops that it shares with it.
+    A reduction that reads at a store's own offset runs ahead of the loops that it shares with it.
     """
     unsafe = {x.data.buffer for x in post_order(also_read) if x.op == "load"}
     read: dict[int, set[tuple[Dim, int]]] = {number: set() for number in range(parameters)}

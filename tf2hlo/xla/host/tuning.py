@@ -1,4 +1,4 @@
-"""With `TF2HLO_AUTOTUNE=1`, a backend times the ways to run each tiled product."""
+"""With `TF2HLO_AUTOTUNE=1`, a backend times the ways to run each tiled GEMM."""
 
 import json
 import os

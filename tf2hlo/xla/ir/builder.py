@@ -79,7 +79,9 @@ class XlaBuilder(ArrayBuilder):
         dtype: npt.DTypeLike | None = None,
     ) -> XlaOp:
         """`contracting` and `batch` each hold the axes of `lhs`, then those of `rhs`."""
-        return self.emit(hlo.Dot, lhs, rhs, *contracting, *batch, _product_dtype(lhs, rhs, dtype))
+        return self.emit(
+            hlo.Dot, lhs, rhs, *contracting, *batch, _contraction_dtype(lhs, rhs, dtype)
+        )
 
     def convolution(
         self,
@@ -91,7 +93,10 @@ class XlaBuilder(ArrayBuilder):
         batch_group_count: int = 1,
         dtype: npt.DTypeLike | None = None,
     ) -> XlaOp:
-        groups, result = (feature_group_count, batch_group_count), _product_dtype(lhs, rhs, dtype)
+        groups, result = (
+            (feature_group_count, batch_group_count),
+            _contraction_dtype(lhs, rhs, dtype),
+        )
         return self.emit(hlo.Convolution, lhs, rhs, window, numbers, *groups, result)
 
     def reduce(
@@ -272,7 +277,7 @@ def _combiner(combiner: Combiner, dtype: DType) -> Computation:
     return scalar_computation(combiner, dtype) if isinstance(combiner, str) else combiner
 
 
-def _product_dtype(lhs: XlaOp, rhs: XlaOp, wanted: npt.DTypeLike | None) -> DType:
+def _contraction_dtype(lhs: XlaOp, rhs: XlaOp, wanted: npt.DTypeLike | None) -> DType:
     if wanted is None and lhs.dtype != rhs.dtype:
         raise BuildError(f"product of {lhs.shape} and {rhs.shape}: element types differ")
     return lhs.dtype if wanted is None else dtypes.as_dtype(wanted)

@@ -75,8 +75,8 @@ class BuilderCore:
     def add_instruction(self, built: Instruction) -> XlaOp:
         """Like `emit`, for a record whose operands are already in this builder."""
         _require_within_limits(built.shape)
-        for margin, message in built.needs:
-            self.require(margin, *message)
+        for constraint, message in built.needs:
+            self.require(constraint, *message)
         self.instructions.append(built)
         return XlaOp(cast("XlaBuilder", self), built)
 
@@ -145,21 +145,21 @@ class BuilderCore:
         return symbol.dim
 
     def require(
-        self, margin: Dim, *message: str | Dim, code: ErrorCode = ErrorCode.INVALID_ARGUMENT
+        self, constraint: Dim, *message: str | Dim, code: ErrorCode = ErrorCode.INVALID_ARGUMENT
     ) -> None:
-        """Requires `margin >= 0`: now if that can be decided, else at run time."""
-        if dims.bounds(margin)[1] < 0:
+        """Requires `constraint >= 0`: now if that can be decided, else at run time."""
+        if dims.bounds(constraint)[1] < 0:
             raise BuildError("".join(map(str, message)))
-        if not self._is_proved(margin):
-            self.emit(hlo.CheckSize, margin, code, message)
-            self._proved.add(margin)
+        if not self._is_proved(constraint):
+            self.emit(hlo.CheckSize, constraint, code, message)
+            self._proved.add(constraint)
 
     def require_equal(self, a: Dim, b: Dim, *message: str | Dim) -> None:
         shown = message or ("sizes must be equal",)
         self.require(dims.equality(a, b), *shown, " (", a, " != ", b, ")")
 
-    def _is_proved(self, margin: Dim) -> bool:
-        return margin in self._proved or dims.at_least(margin, 0)
+    def _is_proved(self, constraint: Dim) -> bool:
+        return constraint in self._proved or dims.at_least(constraint, 0)
 
     def check(
         self,

@@ -410,9 +410,9 @@ def broadcast(*dims: Dim) -> Dim:
 
 
 def equality(a: Dim, b: Dim) -> Dim:
-    """A margin: it is at least zero exactly when the sizes are equal.
+    """A constraint: it is at least zero exactly when the sizes are equal.
 
-    Conditions on sizes are margins. `minimum` of margins is "and", `maximum` is "or".
+    Conditions on sizes are constraints. `minimum` of constraints is "and", `maximum` is "or".
     """
     return minimum(a - b, b - a)
 

@@ -128,12 +128,12 @@ class Instruction:
         if not condition:
             self.fail(cause)
 
-    def need(self, margin: Dim, *message: str | Dim) -> None:
-        """Requires `margin >= 0`: now if that can be decided, else at run time."""
-        if dims.bounds(margin)[1] < 0:
+    def need(self, constraint: Dim, *message: str | Dim) -> None:
+        """Requires `constraint >= 0`: now if that can be decided, else at run time."""
+        if dims.bounds(constraint)[1] < 0:
             self.fail("".join(map(str, message)))
-        if not dims.at_least(margin, 0):
-            self.needs += ((margin, message),)
+        if not dims.at_least(constraint, 0):
+            self.needs += ((constraint, message),)
 
     def same_size(self, a: Dim, b: Dim) -> Dim:
         """Requires equal sizes, and gives the more telling one."""

@@ -90,11 +90,11 @@ def poisson(stream: Stream, ranks: XlaOp, rate: XlaOp, dtype: DType) -> XlaOp:
     def attempt_poisson(stream: Stream, rate: XlaOp, cursor: XlaOp) -> Outcome:
         b, (v, u) = rate.builder, uniform_pair(stream, cursor)
         slope = 0.931 + 2.53 * b.sqrt(rate)
-        curve, margin = -0.059 + 0.02483 * slope, 0.5 - abs(u - 0.5)
-        k = b.floor((2 * curve / margin + slope) * (u - 0.5) + rate + 0.43)
-        is_sure = (margin >= 0.07) & (v <= 0.9277 - 3.6224 / (slope - 2))
-        is_void = (k < 0) | ((margin < 0.013) & (v > margin))
-        height = v * (1.1239 + 1.1328 / (slope - 3.4)) / (curve / square(margin) + slope)
+        curve, from_edge = -0.059 + 0.02483 * slope, 0.5 - abs(u - 0.5)
+        k = b.floor((2 * curve / from_edge + slope) * (u - 0.5) + rate + 0.43)
+        is_sure = (from_edge >= 0.07) & (v <= 0.9277 - 3.6224 / (slope - 2))
+        is_void = (k < 0) | ((from_edge < 0.013) & (v > from_edge))
+        height = v * (1.1239 + 1.1328 / (slope - 3.4)) / (curve / square(from_edge) + slope)
         density = -rate + k * b.log(rate) - special.rough_lgamma(k + 1, dtypes.F64)
         accepted = (k <= highest) & (is_sure | (~is_void & (b.log(height) <= density)))
         return accepted, [k], [rate, cursor + 1]
@@ -148,11 +148,11 @@ def _count_waits(stream: Stream, scale: XlaOp, cursor: XlaOp, left: XlaOp, k: Xl
 def _attempt_binomial(stream: Stream, n: XlaOp, p: XlaOp, cursor: XlaOp) -> Outcome:
     b, (v, u) = n.builder, uniform_pair(stream, cursor)
     deviation, odds, mode = b.sqrt(n * p * (1 - p)), p / (1 - p), b.floor((n + 1) * p)
-    slope, margin = 1.15 + 2.53 * deviation, 0.5 - abs(u - 0.5)
+    slope, from_edge = 1.15 + 2.53 * deviation, 0.5 - abs(u - 0.5)
     curve = -0.0873 + 0.0248 * slope + 0.01 * p
-    k = b.floor((2 * curve / margin + slope) * (u - 0.5) + (n * p + 0.5))
-    is_sure = (margin >= 0.07) & (v <= 0.92 - 4.2 / slope)
-    height = v * ((2.83 + 5.1 / slope) * deviation) / (curve / square(margin) + slope)
+    k = b.floor((2 * curve / from_edge + slope) * (u - 0.5) + (n * p + 0.5))
+    is_sure = (from_edge >= 0.07) & (v <= 0.92 - 4.2 / slope)
+    height = v * ((2.83 + 5.1 / slope) * deviation) / (curve / square(from_edge) + slope)
     density = (
         (mode + 0.5) * b.log((mode + 1) / (odds * (n - mode + 1)))
         + (n + 1) * b.log((n - mode + 1) / (n - k + 1))

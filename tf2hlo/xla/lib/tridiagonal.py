@@ -50,8 +50,8 @@ def _solve_lanes(above: XlaOp, main: XlaOp, below: XlaOp, rhs: XlaOp, pivoting: 
     above = b.select(positions(above, 0) < rows - 1, above, 0)
     below = b.select(positions(below, 0) > 0, below, 0)
     lanes = dims.product(rhs.dims[1:])
-    margin = dims.minimum(rows - _LEAST_REDUCED_ROWS, _MOST_REDUCED_LANES - lanes)
-    if pivoting == "perturbing" or dims.at_least(-1, margin):
+    constraint = dims.minimum(rows - _LEAST_REDUCED_ROWS, _MOST_REDUCED_LANES - lanes)
+    if pivoting == "perturbing" or dims.at_least(-1, constraint):
         return _by_elimination(above, main, below, rhs, pivoting)
     is_dominant = all_true(abs(main) > abs(above) + abs(below))
     system = b.tuple([above, main, below, rhs])
@@ -60,7 +60,9 @@ def _solve_lanes(above: XlaOp, main: XlaOp, below: XlaOp, rhs: XlaOp, pivoting: 
         b.computation(name, [system.shape], lambda x, f=method: f(*x.builder.untuple(x)))
         for name, method in methods.items()
     ]
-    return b.conditional(is_dominant & (b.scalar(margin, dtypes.S64) >= 0), branches, [system] * 2)
+    return b.conditional(
+        is_dominant & (b.scalar(constraint, dtypes.S64) >= 0), branches, [system] * 2
+    )
 
 
 def _by_reduction(above: XlaOp, main: XlaOp, below: XlaOp, rhs: XlaOp) -> XlaOp:

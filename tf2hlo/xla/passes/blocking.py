@@ -1,7 +1,7 @@
-"""Computes a large array between two products in blocks, so that it is never whole in memory.
+"""Computes a large array between two dots in blocks, so that it is never whole in memory.
 
-Attention is the usual case. Its scores go from one product, through masks and a softmax, into
-another. A loop over blocks of the second product's batch and rows takes the place of all that.
+Attention is the usual case. Its scores go from one dot, through masks and a softmax, into
+another. A loop over blocks of the second dot's batch and rows takes the place of all that.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _LONG = 1024  # Stands in for a run-time size.
 _MOST_PATTERN_OPS = 24
 _CARRIERS = (hlo.Elementwise, hlo.Broadcast, hlo.Reduce, hlo.Transpose, hlo.Reshape, hlo.Refine)
 
-Cuts = dict[int, int]  # For each axis that is cut into blocks, the product's axis that it follows.
+Cuts = dict[int, int]  # For each axis that is cut into blocks, the dot's axis that it follows.
 
 
 def compute_in_blocks(computation: Computation) -> Computation:
@@ -73,15 +73,15 @@ def _bytes(x: Instruction) -> float:
 
 
 def _used_only_by(
-    product: hlo.Dot,
+    dot: hlo.Dot,
     large: Instruction,
     users: dict[Instruction, list[Instruction]],
     results: set[Instruction],
     loops: dict[Instruction, _Region],
 ) -> list[Instruction]:
-    """What goes into `large` and nowhere else, back to the products before it."""
+    """What goes into `large` and nowhere else, back to the dots before it."""
     found: list[Instruction] = []
-    stack = [large] if product.lhs is not product.rhs else []
+    stack = [large] if dot.lhs is not dot.rhs else []
     seen = collections.Counter[Instruction]()
     while stack:
         seen[x := stack.pop()] += 1
@@ -145,12 +145,12 @@ def _operand_cuts(x: Instruction, cuts: Cuts) -> list[Cuts] | None:
 
 @dataclass
 class _Region:
-    cuts: dict[Instruction, Cuts]  # For its members, in order. The last is the product.
-    blocks: dict[int, Dim]  # The size of a block along each axis of the product that is cut.
+    cuts: dict[Instruction, Cuts]  # For its members, in order. The last is the dot.
+    blocks: dict[int, Dim]  # The size of a block along each axis of the dot that is cut.
 
     @staticmethod
-    def of(product: hlo.Dot, large: Instruction, private: list[Instruction]) -> _Region | None:
-        """The part of `private` that derives from a product with a large result."""
+    def of(dot: hlo.Dot, large: Instruction, private: list[Instruction]) -> _Region | None:
+        """The part of `private` that derives from a dot with a large result."""
         members: dict[Instruction, None] = {}
         for x in private:
             grows = isinstance(x, hlo.Dot) and all(
@@ -163,20 +163,20 @@ class _Region:
         # Plain layers with a run-time batch are more often small than large.
         if not sources or not (has_rows or large.shape.is_static):
             return None
-        order = [*members, product]
-        followed = {a: _follow(order, a) for a, n in enumerate(product.shape.dims) if n != 1}
+        order = [*members, dot]
+        followed = {a: _follow(order, a) for a, n in enumerate(dot.shape.dims) if n != 1}
         axes = [axis for axis, places in followed.items() if places]
         cut = {followed[axis][large] for axis in axes}
         row = dims.product(n for axis, n in enumerate(large.shape.dims) if axis not in cut)
-        width = dims.product(n for axis, n in enumerate(product.shape.dims) if axis not in axes)
+        width = dims.product(n for axis, n in enumerate(dot.shape.dims) if axis not in axes)
         depth = sum(dims.product(contraction_of(x).depth) for x in sources)
-        # Each block of rows packs the other operands of the products again.
-        fewest = 2 * _guess(width + depth) if max(axes, default=-1) >= len(product.lhs_batch) else 1
+        # Each block of rows packs the other operands of the dots again.
+        fewest = 2 * _guess(width + depth) if max(axes, default=-1) >= len(dot.lhs_batch) else 1
         fewest = fewest if isinstance(row, int) else options().dynamic_block_rows
         fitting = dims.floordiv(
             options().block_bytes // large.shape.dtype.itemsize, dims.maximum(row, 1)
         )
-        blocks = _block_sizes(product.shape.dims, axes, dims.maximum(fitting, fewest))
+        blocks = _block_sizes(dot.shape.dims, axes, dims.maximum(fitting, fewest))
         cuts = {x: {followed[axis][x]: axis for axis in blocks} for x in order}
         return _Region(cuts, blocks) if blocks else None
 
@@ -219,7 +219,7 @@ class _LoopBuilder:
 
     def __init__(self, region: _Region, patterns: dict[Instruction, int]) -> None:
         self.region, self.patterns = region, patterns
-        *_, self.product = region.cuts
+        *_, self.dot = region.cuts
         self.made: list[Instruction] = []
         self.inputs: dict[Instruction, Instruction] = {}  # What stands for each in the body.
         self.members: dict[Instruction, Instruction] = {}
@@ -227,7 +227,7 @@ class _LoopBuilder:
         self.extents: dict[int, Dim] = {}
 
     def _add(self, x: Instruction, like: Instruction | None = None) -> Instruction:
-        x.source = (like or self.product).source
+        x.source = (like or self.dot).source
         self.made.append(x)
         return x
 
@@ -235,21 +235,21 @@ class _LoopBuilder:
         return self._add(hlo.Binary(op, a, self._add(_number(b))))
 
     def build(self, new: dict[Instruction, Instruction]) -> list[Instruction]:
-        """The instructions that replace the product. `new` has those that came before it."""
-        product, add = self.product, self._add
-        trip, result = hlo.Parameter(0, Shape(dtypes.S64)), hlo.Parameter(1, product.shape)
+        """The instructions that replace the dot. `new` has those that came before it."""
+        dot, add = self.dot, self._add
+        trip, result = hlo.Parameter(0, Shape(dtypes.S64)), hlo.Parameter(1, dot.shape)
         trips = self._place_block(trip)
         for x, cuts in self.region.cuts.items():
             self.members[x] = self._block_of(x, cuts)
-        starts = self._starts(product, self.region.cuts[product])
-        updated = add(hlo.DynamicUpdateSlice(result, self.members[product], starts))
+        starts = self._starts(dot, self.region.cuts[dot])
+        updated = add(hlo.DynamicUpdateSlice(result, self.members[dot], starts))
         root = add(hlo.Tuple((self._arithmetic("add", trip, 1), updated, *self.inputs.values())))
         body = _over_state([trip, result, *self.inputs.values()], self.made, root)
         limit = _number(trips)
-        goes_on = hlo.Compare("LT", trip, limit, source=product.source)
+        goes_on = hlo.Compare("LT", trip, limit, source=dot.source)
         condition = _over_state([trip, result, *self.inputs.values()], [limit, goes_on], goes_on)
         self.made = []
-        zeros = add(hlo.Broadcast(add(zero_like(product)), product.shape.dims, ()))
+        zeros = add(hlo.Broadcast(add(zero_like(dot)), dot.shape.dims, ()))
         init = add(hlo.Tuple((add(_number(0)), zeros, *(new[x] for x in self.inputs))))
         add(hlo.GetTupleElement(add(hlo.While(init, condition, body)), 1))
         return self.made
@@ -258,7 +258,7 @@ class _LoopBuilder:
         """Finds where this trip's block is. Gives the number of trips."""
         trips: Dim = 1
         for axis, block in self.region.blocks.items():
-            size = self.product.shape.dims[axis]
+            size = self.dot.shape.dims[axis]
             count = dims.ceildiv(size, block)
             place = self._arithmetic("remainder", self._arithmetic("divide", trip, trips), count)
             start = self.starts[axis] = self._arithmetic("multiply", place, block)
@@ -276,7 +276,7 @@ class _LoopBuilder:
         for axis, followed in cuts.items():
             extent = self.extents[followed]
             # Another size may be a 1 that is broadcast at run time.
-            is_same = sizes[axis] == self.product.shape.dims[followed]
+            is_same = sizes[axis] == self.dot.shape.dims[followed]
             sizes[axis] = extent if is_same else dims.minimum(extent, sizes[axis])
         return tuple(sizes)
 

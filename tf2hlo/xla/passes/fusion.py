@@ -34,7 +34,7 @@ from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
 
 _MOST_INDICES = 64
-_LONGEST_NESTED_FOLD = 32
+_LONGEST_NESTED_REDUCTION = 32
 
 
 @dataclass(eq=False)
@@ -46,7 +46,7 @@ class _Kernel:
     members: list[Instruction] = field(default_factory=list)  # Users first.
     extra_results: list[Instruction] = field(default_factory=list)
     has_tiles: bool = False
-    has_folds: bool = False
+    has_reductions: bool = False
     targets: frozenset[Instruction] = frozenset()
 
 
@@ -57,25 +57,32 @@ class _Want:
     indices: dict[Index, None] = field(default_factory=dict)
     depth: int = 0
     guarded: bool = False  # Some indices may lie outside the array.
-    repeated: bool = False  # A tiled product reads it, many times and at indices of its own.
+    repeated: bool = False  # A tiled GEMM reads it, many times and at indices of its own.
 
 
 def fuse(
-    computation: Computation, is_tiled: Callable[[Instruction], bool], nests_folds: bool = True
+    computation: Computation, is_tiled: Callable[[Instruction], bool], nests_reductions: bool = True
 ) -> Computation:
     """Afterwards, all that computes is a `Fusion`, a routine or control flow.
 
-    Where threads share the outer fold only, a long fold inside it would be one thread's work. Such
-    a backend turns `nests_folds` off.
+    Where threads share the outer reduction only, a long reduction inside it would be one thread's
+    work. Such a backend turns `nests_reductions` off.
     """
-    return _Fuser(computation, is_tiled, nests_folds).run()
+    return _Fuser(computation, is_tiled, nests_reductions).run()
 
 
 class _Fuser:
     def __init__(
-        self, computation: Computation, is_tiled: Callable[[Instruction], bool], nests_folds: bool
+        self,
+        computation: Computation,
+        is_tiled: Callable[[Instruction], bool],
+        nests_reductions: bool,
     ) -> None:
-        self.computation, self.is_tiled, self.nests_folds = computation, is_tiled, nests_folds
+        self.computation, self.is_tiled, self.nests_reductions = (
+            computation,
+            is_tiled,
+            nests_reductions,
+        )
         self.repeatable = costs.repeatable(computation)
         self.wants: dict[Instruction, dict[_Kernel, _Want]] = defaultdict(dict)
         # The first position at which something other than a kernel needs it in memory.
@@ -150,23 +157,29 @@ class _Fuser:
             return True
         if self.is_tiled(x):
             takes_epilogue = not (
-                kernel.has_tiles or kernel.has_folds or has_own_nests(kernel.root)
+                kernel.has_tiles or kernel.has_reductions or has_own_nests(kernel.root)
             )
             whole = all(y.shape.size == x.shape.size for y in (kernel.root, *kernel.extra_results))
             return takes_epilogue and whole and self._in_step(x, kernel, want)
         evaluations = sum(v.trips if (v := deepest(index)) else 1 for index in want.indices)
         repeats = evaluations / max(estimate(x.shape.size), 1)
-        if not costs.is_fold(x):
+        if not costs.is_reduction(x):
             return repeats <= (self.repeatable.get(x, 1.25))
         if kernel.has_tiles or want.guarded or len(want.indices) != 1 or repeats > 1:
             return False
         (index,) = want.indices
         is_nested = not variables_of(*index) <= variables_of(*kernel.index)
-        if is_nested and not self.nests_folds and costs.row_length(x) > _LONGEST_NESTED_FOLD:
+        if (
+            is_nested
+            and not self.nests_reductions
+            and costs.row_length(x) > _LONGEST_NESTED_REDUCTION
+        ):
             return False
         if deepest(index) is deepest(kernel.index) or costs.is_unrolled(x):
-            return not (kernel.has_folds and costs.is_wide_fold(x))
-        return not costs.is_wide_fold(x) and costs.row_length(x) <= options().fused_row_length
+            return not (kernel.has_reductions and costs.is_column_reduction(x))
+        return (
+            not costs.is_column_reduction(x) and costs.row_length(x) <= options().fused_row_length
+        )
 
     def _in_step(self, x: Instruction, kernel: _Kernel, want: _Want) -> bool:
         """Whether the kernel's loops visit each element of `x` once, in order."""
@@ -204,7 +217,7 @@ class _Fuser:
         kernel.members.append(x)
         tiled = self.is_tiled(x)
         kernel.has_tiles |= tiled
-        kernel.has_folds |= costs.is_fold(x) and not tiled
+        kernel.has_reductions |= costs.is_reduction(x) and not tiled
         if tiled or want.repeated:
             for operand in x.operands:
                 self._want(operand, kernel, want).repeated = True
@@ -266,7 +279,7 @@ def _as_generated(x: Instruction, kernel: _Kernel, want: _Want) -> list[Index]:
     """The indices of `x`. A kernel with a long reduction writes out a short last axis."""
     is_long = isinstance(x, hlo.Reduce) and may_be_long(x.inputs[0].shape.size)
     short = short_last_axis(dims_of(kernel.root)) if is_long and kernel.index else None
-    if not (short and costs.is_wide_fold(x) and (variable := deepest(kernel.index))):
+    if not (short and costs.is_column_reduction(x) and (variable := deepest(kernel.index))):
         return list(want.indices)
     return [
         tuple(dims.substitute(i, {variable: place}) for i in index)

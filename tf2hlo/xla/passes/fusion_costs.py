@@ -1,10 +1,10 @@
 """What fusion needs to know about each instruction."""
 
 from tf2hlo.xla.codegen.contraction import contraction_of
-from tf2hlo.xla.codegen.fold_rules import UNROLLED_REDUCTION, is_short
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.codegen.nests import has_own_nests
 from tf2hlo.xla.codegen.reader import has_element_rule
+from tf2hlo.xla.codegen.reduction_rules import UNROLLED_REDUCTION, is_short
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
@@ -27,7 +27,7 @@ _VIEWS = (
     hlo.Reverse,
     hlo.DynamicSlice,
 )
-_FOLDS = (
+_REDUCTIONS = (
     hlo.Reduce,
     hlo.ReduceWindow,
     hlo.Dot,
@@ -69,17 +69,17 @@ def is_generated(x: Instruction) -> bool:
 
 
 def packs_freely(x: Instruction) -> bool:
-    """Whether a tiled product reads through it at no cost."""
+    """Whether a tiled GEMM reads through it at no cost."""
     widens = isinstance(x, hlo.Convert) and dtypes.is_narrow_float(x.operand.shape.dtype)
     return widens or isinstance(x, _VIEWS)
 
 
-def is_fold(x: Instruction) -> bool:
-    return isinstance(x, _FOLDS)
+def is_reduction(x: Instruction) -> bool:
+    return isinstance(x, _REDUCTIONS)
 
 
 def row_length(x: Instruction) -> int:
-    """About how many elements go into each element of a fold."""
+    """About how many elements go into each element of a reduction."""
     if isinstance(x, hlo.Dot | hlo.Convolution):
         return estimate(dims.product(contraction_of(x).depth))
     return estimate(x.operands[0].shape.size) // max(estimate(x.shape.size), 1)
@@ -91,7 +91,7 @@ def is_unrolled(x: Instruction) -> bool:
     return is_short([x.inputs[0].shape.dims[axis] for axis in x.dimensions], UNROLLED_REDUCTION)
 
 
-def is_wide_fold(x: Instruction) -> bool:
+def is_column_reduction(x: Instruction) -> bool:
     """Whether it wants the lanes of its result's last axis, unlike a reduction of rows."""
     if isinstance(x, hlo.Reduce):
         sizes = x.inputs[0].shape.dims

@@ -112,7 +112,9 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
             joins = isinstance(y, hlo.Concatenate)
             largest = dims.total(sizes) if joins else dims.maximum(1, *sizes)
             is_cheap = costs.is_free(y) and not isinstance(y, hlo.Transpose)
-            grows = not (is_cheap or costs.is_fold(y)) and not dims.at_least(largest, y.shape.size)
+            grows = not (is_cheap or costs.is_reduction(y)) and not dims.at_least(
+                largest, y.shape.size
+            )
             if not (grows or y.shape.is_tuple):
                 outside[y] = y.with_operands([outside[operand] for operand in y.operands])
                 if not is_cheap:
@@ -129,7 +131,7 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
     return outside, stored
 
 
-def tidy_loops(computation: Computation) -> Computation:
+def simplify_loops(computation: Computation) -> Computation:
     users = computation.users()
     new: dict[Instruction, Instruction] = {}
     places: dict[Instruction, dict[int, int]] = {}

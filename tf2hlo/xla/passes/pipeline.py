@@ -9,16 +9,16 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes import expansions  # noqa: F401  Registers them.
 from tf2hlo.xla.passes.blocking import compute_in_blocks
+from tf2hlo.xla.passes.dot_merger import merge_summed_dots
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, EXPANSIONS
 from tf2hlo.xla.passes.fusion import fuse
-from tf2hlo.xla.passes.loops import LOOP_RULES, tidy_loops
+from tf2hlo.xla.passes.loops import LOOP_RULES, simplify_loops
 from tf2hlo.xla.passes.remove_checks import remove_proved_checks
 from tf2hlo.xla.passes.rewrite import Rules, map_computations
 from tf2hlo.xla.passes.schedule import schedule
 from tf2hlo.xla.passes.siblings import merge_siblings
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
-from tf2hlo.xla.passes.summed_products import merge_summed_products
 from tf2hlo.xla.passes.winograd import WINOGRAD
 
 Pass = Callable[[Computation], Computation]
@@ -27,8 +27,8 @@ Pass = Callable[[Computation], Computation]
 def optimise(
     module: HloModule, is_tiled: Callable[[Instruction], bool], dump: Dump, has_amx: bool = False
 ) -> HloModule:
-    """For the CPU. `is_tiled` picks the products that it computes tile by tile."""
-    # It would magnify the error of AMX's split products.
+    """For the CPU. `is_tiled` picks the GEMMs that it computes tile by tile."""
+    # It would magnify the error of AMX's split GEMMs.
     winograd = [WINOGRAD] if module.precision == "high" and not has_amx else []
     own = {
         "blocks": everywhere(compute_in_blocks),
@@ -47,8 +47,8 @@ def run_passes(module: HloModule, own: dict[str, Pass], fusing: Pass, dump: Dump
     passes: dict[str, Pass] = {
         "simplify": Rules(SIMPLIFICATIONS, *_unless_disabled("loop-rules", LOOP_RULES)).apply,
         "remove-checks": everywhere(remove_proved_checks),
-        "merge-products": everywhere(merge_summed_products),
-        "tidy-loops": everywhere(tidy_loops),
+        "merge-dots": everywhere(merge_summed_dots),
+        "simplify-loops": everywhere(simplify_loops),
         **own,
         "fuse": everywhere(fusing),
         "merge-siblings": everywhere(merge_siblings),

@@ -46,15 +46,15 @@ def _is_name(x: Instruction) -> bool:
 
 def _walk_of(x: hlo.Fusion) -> Hashable | None:
     """Equal for kernels with the same loops. None for one that should stay alone."""
-    first, folds = results_of(x.calls)[0], set[Hashable]()
+    first, reductions = results_of(x.calls)[0], set[Hashable]()
     if first.shape.is_tuple or has_own_nests(first):
         return None
     for y in x.calls.instructions:
         if isinstance(y, hlo.Reduce | PartialReduce) and not y.shape.is_tuple:
-            folds.add((y.operands[0].shape.dims, y.dimensions))
-        elif costs.is_fold(y) or isinstance(y, _REORDERING):
+            reductions.add((y.operands[0].shape.dims, y.dimensions))
+        elif costs.is_reduction(y) or isinstance(y, _REORDERING):
             return None
-    return first.shape.dims, frozenset(folds)
+    return first.shape.dims, frozenset(reductions)
 
 
 def _find_groups(computation: Computation) -> list[_Group]:

@@ -175,7 +175,7 @@ def skip_empty_reduction(x: hlo.Reduce) -> Instruction | None:
 
 
 @rewrite(hlo.Dot)
-def skip_empty_product(x: hlo.Dot) -> Instruction | None:
+def skip_empty_dot(x: hlo.Dot) -> Instruction | None:
     return _filled(zero_like(x), x.shape) if 0 in x.lhs.shape.dims else None
 
 

@@ -21,7 +21,7 @@ from tf2hlo.xla.ir.instructions.internal import CheckedConvolution, TileTransfor
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import expansion
-from tf2hlo.xla.passes.expansions.products import absorb_padding
+from tf2hlo.xla.passes.expansions.contractions import absorb_padding
 from tf2hlo.xla.passes.rewrite import Rules
 
 WINOGRAD = Rules()
@@ -33,7 +33,7 @@ _POINTS = {2: (0, 1, -1), 4: (0, 0.75, -0.75, 1.5, -1.5)}
 # For each tile, the most terms in a sum of products that keep the error under about 3e-6.
 _LONGEST_SUM = {(4, 4): 160, (2, 4): 512, (2, 2): 1024}
 
-# Costs, in multiply-adds of a tiled product.
+# Costs, in multiply-adds of a tiled GEMM.
 _TRANSFORMED_ELEMENT = 35  # It is written once and read once.
 _READ_WEIGHT = 14
 _TRANSFORMED_WEIGHT = 21

@@ -12,7 +12,7 @@ Path = tuple[int, ...]  # Leads through nested tuples to an array.
 
 
 class Premises:
-    """Only the margins that size checks enforce. A subclass may add checks, and so assume more."""
+    """Only what size checks enforce. A subclass may add checks, and so assume more."""
 
     def __init__(self, checked: Container[Dim]) -> None:
         self.checked = checked

@@ -37,12 +37,12 @@ def _reduce(x: hlo.Reduce, premises: Premises, *operands: Facts) -> Facts | list
     array, init = operands
     is_unordered = is_whole(x.shape.dtype) or op in EXTREMES  # Float sums depend on the order.
     if array.can_be_listed and is_unordered and (op == "multiply" or not array.is_uniform):
-        return _fold(x, op, premises, array, init.hull)
+        return _reduce_with(x, op, premises, array, init.hull)
     count = integers.of_size(dims.product(array.shape.dims[axis] for axis in x.dimensions))
     return Facts.uniform(x.shape, _combined(x, op, premises, init.hull, array.hull, count))
 
 
-def _fold(x: hlo.Reduce, op: str, premises: Premises, array: Facts, init: Element) -> Facts:
+def _reduce_with(x: hlo.Reduce, op: str, premises: Premises, array: Facts, init: Element) -> Facts:
     sizes, elements = array.shape.static_dims, array.elements()
     kept = [axis for axis in range(len(sizes)) if axis not in x.dimensions]
     places = np.arange(len(elements)).reshape(sizes).transpose(*kept, *x.dimensions)

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import llvmlite.binding as llvm
 import numpy as np
 
-from tf2hlo.xla.gpu.device import Device, Functions, Target
 from tf2hlo.xla.gpu.emulator.instrument import IMPORTS, instrumented
 from tf2hlo.xla.gpu.runtime import structures
+from tf2hlo.xla.gpu.runtime.device import Device, Functions, Target
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 

@@ -20,8 +20,8 @@ from tf2hlo.xla.codegen.script_values import (
     value_of,
     vector_of,
 )
-from tf2hlo.xla.gpu.kernel import kernel_emitter
-from tf2hlo.xla.gpu.threads import shared_array
+from tf2hlo.xla.gpu.codegen.kernel import kernel_emitter
+from tf2hlo.xla.gpu.codegen.threads import shared_array
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType

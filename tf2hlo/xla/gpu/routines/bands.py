@@ -13,10 +13,10 @@ from typing import NamedTuple
 from tf2hlo.xla.codegen.expr import const, copysign, select, unary
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
+from tf2hlo.xla.gpu.codegen.threads import barrier, thread
 from tf2hlo.xla.gpu.routines.arrays import Array, number
 from tf2hlo.xla.gpu.routines.matrices import Matrix
 from tf2hlo.xla.gpu.routines.teams import across_block, by_thread, larger
-from tf2hlo.xla.gpu.threads import barrier, thread
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import F64, S64
 

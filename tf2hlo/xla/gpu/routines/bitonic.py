@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from tf2hlo.xla.codegen.expr import const, select
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number, as_expr
-from tf2hlo.xla.gpu.kernel import WARP
+from tf2hlo.xla.gpu.codegen.kernel import WARP
+from tf2hlo.xla.gpu.codegen.threads import barrier, thread
 from tf2hlo.xla.gpu.routines.arrays import Array, number
 from tf2hlo.xla.gpu.routines.orders import (
     LONGEST,
@@ -32,7 +33,6 @@ from tf2hlo.xla.gpu.routines.plans import (
     power_of_two,
 )
 from tf2hlo.xla.gpu.routines.teams import block_number, block_threads
-from tf2hlo.xla.gpu.threads import barrier, thread
 from tf2hlo.xla.ir import dims, dtypes
 
 GROUP = 8

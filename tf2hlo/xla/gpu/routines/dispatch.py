@@ -3,7 +3,7 @@
 import functools
 
 from tf2hlo.xla.codegen.llvm import Module
-from tf2hlo.xla.gpu.kernel import Plan
+from tf2hlo.xla.gpu.codegen.kernel import Plan
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.errors import HloError
 

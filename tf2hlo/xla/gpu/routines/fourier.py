@@ -12,7 +12,7 @@ from tf2hlo.xla.codegen.expr import select
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import Plan
+from tf2hlo.xla.gpu.codegen.kernel import Plan
 from tf2hlo.xla.gpu.routines.arrays import Array, constant, joined, number, parts_of
 from tf2hlo.xla.gpu.routines.butterflies import rotated, transformed, unit_root
 from tf2hlo.xla.gpu.routines.dispatch import routine_plan

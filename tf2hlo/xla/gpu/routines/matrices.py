@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import WARP
+from tf2hlo.xla.gpu.codegen.kernel import WARP
+from tf2hlo.xla.gpu.codegen.threads import barrier
 from tf2hlo.xla.gpu.routines.arrays import Array
 from tf2hlo.xla.gpu.routines.plans import fixed_power_of_two
 from tf2hlo.xla.gpu.routines.teams import block_number, by_lane, by_warp
-from tf2hlo.xla.gpu.threads import barrier
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction

@@ -13,7 +13,8 @@ from tf2hlo.xla.codegen.expr import select
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import Plan
+from tf2hlo.xla.gpu.codegen.kernel import Plan
+from tf2hlo.xla.gpu.codegen.threads import barrier
 from tf2hlo.xla.gpu.routines.arrays import Array, constant, number
 from tf2hlo.xla.gpu.routines.bands import (
     NOTES,
@@ -42,7 +43,6 @@ from tf2hlo.xla.gpu.routines.reflections import (
 )
 from tf2hlo.xla.gpu.routines.scalars import conjugate, real
 from tf2hlo.xla.gpu.routines.teams import by_thread
-from tf2hlo.xla.gpu.threads import barrier
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import Launch, Plan, launch
+from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan, launch
 from tf2hlo.xla.gpu.routines.arrays import Array
 from tf2hlo.xla.gpu.routines.teams import grid_thread
 from tf2hlo.xla.ir import dims

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from tf2hlo.xla.codegen.expr import select
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import WARP
+from tf2hlo.xla.gpu.codegen.kernel import WARP
+from tf2hlo.xla.gpu.codegen.threads import barrier, shuffle
 from tf2hlo.xla.gpu.routines.arrays import Array, constant, number
 from tf2hlo.xla.gpu.routines.plans import PlanWriter, at_most, fixed_power_of_two
 from tf2hlo.xla.gpu.routines.teams import (
@@ -24,7 +25,6 @@ from tf2hlo.xla.gpu.routines.teams import (
     running_in_warp,
     warp_number,
 )
-from tf2hlo.xla.gpu.threads import barrier, shuffle
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType

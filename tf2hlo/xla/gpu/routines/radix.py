@@ -12,13 +12,13 @@ from typing import NamedTuple
 from tf2hlo.xla.codegen.expr import const, select, unary
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import WARP
+from tf2hlo.xla.gpu.codegen.kernel import WARP
+from tf2hlo.xla.gpu.codegen.threads import ballot, barrier, shuffle, thread
 from tf2hlo.xla.gpu.routines.arrays import Array, number
 from tf2hlo.xla.gpu.routines.orders import Deliver, Entries, Entry, KeyOrder, choose, position_of
 from tf2hlo.xla.gpu.routines.plans import Late, PlanWriter
 from tf2hlo.xla.gpu.routines.prefixes import Running, add_running
 from tf2hlo.xla.gpu.routines.teams import block_number, lane_number, running_in_warp, warp_number
-from tf2hlo.xla.gpu.threads import ballot, barrier, shuffle, thread
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import S32, S64, U32

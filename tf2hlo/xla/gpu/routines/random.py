@@ -10,7 +10,7 @@ from tf2hlo.xla.codegen.expr import unary
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import Plan
+from tf2hlo.xla.gpu.codegen.kernel import Plan
 from tf2hlo.xla.gpu.routines.arrays import Array, joined, parts_of
 from tf2hlo.xla.gpu.routines.dispatch import routine_plan
 from tf2hlo.xla.gpu.routines.plans import PlanWriter

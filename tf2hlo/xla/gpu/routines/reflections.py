@@ -14,6 +14,7 @@ from tf2hlo.xla.codegen.elementwise.toolkit import bits_of, clamp, unsigned
 from tf2hlo.xla.codegen.expr import const, select, unary
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
+from tf2hlo.xla.gpu.codegen.threads import barrier, thread
 from tf2hlo.xla.gpu.routines.arrays import Array, constant, number, parts_of
 from tf2hlo.xla.gpu.routines.matrices import Matrix, fill
 from tf2hlo.xla.gpu.routines.scalars import (
@@ -32,7 +33,6 @@ from tf2hlo.xla.gpu.routines.teams import (
     by_warp,
     larger,
 )
-from tf2hlo.xla.gpu.threads import barrier, thread
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 

@@ -7,7 +7,7 @@ from tf2hlo.xla.codegen.indices import Loops, unravel
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.codegen.script_values import Number, given, value_of
-from tf2hlo.xla.gpu.kernel import Plan
+from tf2hlo.xla.gpu.codegen.kernel import Plan
 from tf2hlo.xla.gpu.routines.arrays import joined, number, parts_of
 from tf2hlo.xla.gpu.routines.plans import PlanWriter, at_most
 from tf2hlo.xla.gpu.routines.prefixes import Running, add_running
@@ -41,7 +41,7 @@ def scan_plan(kernel: Computation, module: Module) -> Plan | None:
     along = length - 1 - index[1] if x.reverse else index[1]
     where = (*unravel(index[0], before), along, *unravel(index[2], after))
     element = Reader(loops, kernel.parameters).read(x.operand, where, ())
-    if any(part.op == "fold" for part in post_order(element)):
+    if any(part.op == "reduce" for part in post_order(element)):
         return None
     plan = PlanWriter(x, module, kernel.parameters)
     wide = wide_dtype(op, dtype, length)

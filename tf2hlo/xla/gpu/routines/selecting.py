@@ -8,7 +8,7 @@ from tf2hlo.xla.codegen.expr import const, select
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import Plan
+from tf2hlo.xla.gpu.codegen.kernel import Plan
 from tf2hlo.xla.gpu.routines.arrays import Array, number
 from tf2hlo.xla.gpu.routines.dispatch import routine_plan
 from tf2hlo.xla.gpu.routines.plans import PlanWriter, at_most

@@ -6,7 +6,8 @@ from tf2hlo.xla.codegen.expr import const
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import WARP, Plan
+from tf2hlo.xla.gpu.codegen.kernel import WARP, Plan
+from tf2hlo.xla.gpu.codegen.threads import barrier, thread
 from tf2hlo.xla.gpu.routines.arrays import Array, number
 from tf2hlo.xla.gpu.routines.bitonic import GROUP, Tile, add_bitonic_sort, largest_tile, sort_tile
 from tf2hlo.xla.gpu.routines.dispatch import routine_plan
@@ -25,7 +26,6 @@ from tf2hlo.xla.gpu.routines.orders import (
 from tf2hlo.xla.gpu.routines.plans import Late, PlanWriter, at_most, exceeds, fixed_power_of_two
 from tf2hlo.xla.gpu.routines.radix import add_radix_sort
 from tf2hlo.xla.gpu.routines.teams import block_number, block_threads
-from tf2hlo.xla.gpu.threads import barrier, thread
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.options import options

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from tf2hlo.xla.codegen.expr import select
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number, as_expr
-from tf2hlo.xla.gpu.kernel import WARP, kernel_emitter
+from tf2hlo.xla.gpu.codegen.kernel import WARP, kernel_emitter
+from tf2hlo.xla.gpu.codegen.threads import barrier, block, shuffle, thread
 from tf2hlo.xla.gpu.routines.arrays import Array, parts_of
-from tf2hlo.xla.gpu.threads import barrier, block, shuffle, thread
 from tf2hlo.xla.ir import dtypes
 
 Combine = Callable[[Number, Number], Number]

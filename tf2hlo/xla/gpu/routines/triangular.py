@@ -7,7 +7,8 @@ from tf2hlo.xla.codegen.expr import const, select, unary
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
-from tf2hlo.xla.gpu.kernel import WARP, Plan
+from tf2hlo.xla.gpu.codegen.kernel import WARP, Plan
+from tf2hlo.xla.gpu.codegen.threads import barrier, thread
 from tf2hlo.xla.gpu.routines.arrays import Array, constant, number
 from tf2hlo.xla.gpu.routines.dispatch import routine_plan
 from tf2hlo.xla.gpu.routines.matrices import (
@@ -30,7 +31,6 @@ from tf2hlo.xla.gpu.routines.teams import (
     larger,
     smaller,
 )
-from tf2hlo.xla.gpu.threads import barrier, thread
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 

@@ -3,8 +3,8 @@
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number, Pointer
-from tf2hlo.xla.gpu import threads
-from tf2hlo.xla.gpu.kernel import VECTOR_BYTES, Buffer, Launch, launch
+from tf2hlo.xla.gpu.codegen import threads
+from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES, Buffer, Launch, launch
 from tf2hlo.xla.gpu.runtime.commands import Run, record
 from tf2hlo.xla.gpu.runtime.structures import SENT_TOGETHER
 from tf2hlo.xla.ir import dims, dtypes

@@ -1,5 +1,6 @@
 """One record for each instruction, with its shape rule beside it."""
 
+from tf2hlo.xla.ir.instructions.contractions import Convolution, ConvolutionNumbers, Dot
 from tf2hlo.xla.ir.instructions.control import Call, Conditional, Fusion, While
 from tf2hlo.xla.ir.instructions.elementwise import (
     Binary,
@@ -39,7 +40,6 @@ from tf2hlo.xla.ir.instructions.movement import (
     Slice,
     Transpose,
 )
-from tf2hlo.xla.ir.instructions.products import Convolution, ConvolutionNumbers, Dot
 from tf2hlo.xla.ir.instructions.random import Philox, RngBitGenerator
 from tf2hlo.xla.ir.instructions.reductions import (
     Reduce,

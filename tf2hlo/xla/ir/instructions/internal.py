@@ -7,7 +7,7 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction, instruction
-from tf2hlo.xla.ir.instructions.products import Convolution, ConvolutionNumbers
+from tf2hlo.xla.ir.instructions.contractions import Convolution, ConvolutionNumbers
 from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
 from tf2hlo.xla.ir.shape import Shape
 

@@ -53,7 +53,7 @@ class SetBound(Elementwise):
 
 @instruction("check-size")
 class CheckSize(Instruction):
-    """Stops the run unless `margin >= 0`.
+    """Stops the run unless the constraint `margin >= 0` holds.
 
     Later instructions stay inside their buffers only because of it, so it runs as soon as its
     symbols have values.

@@ -29,17 +29,17 @@ class CheckingBuilder(XlaBuilder):
                 self._checked[dims.symbols_of(part)].append(part)
         return super().add_instruction(built)
 
-    def _is_proved(self, margin: Dim) -> bool:
-        return super()._is_proved(margin) or all(map(self._is_implied, _conjuncts(margin)))
+    def _is_proved(self, constraint: Dim) -> bool:
+        return super()._is_proved(constraint) or all(map(self._is_implied, _conjuncts(constraint)))
 
-    def _is_implied(self, margin: Dim) -> bool:
-        earlier = self._checked[dims.symbols_of(margin)][-_MOST_TRIED:]
-        return super()._is_proved(margin) or any(dims.at_least(margin, x) for x in earlier)
+    def _is_implied(self, constraint: Dim) -> bool:
+        earlier = self._checked[dims.symbols_of(constraint)][-_MOST_TRIED:]
+        return super()._is_proved(constraint) or any(dims.at_least(constraint, x) for x in earlier)
 
 
-def _conjuncts(margin: Dim) -> tuple[Dim, ...]:
-    atom = dims.as_atom(margin)
-    return atom.args if isinstance(atom, Compound) and atom.function == "min" else (margin,)
+def _conjuncts(constraint: Dim) -> tuple[Dim, ...]:
+    atom = dims.as_atom(constraint)
+    return atom.args if isinstance(atom, Compound) and atom.function == "min" else (constraint,)
 
 
 def is_internal(record: type[Instruction]) -> bool:

@@ -9,7 +9,7 @@ from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, expansion
 
-_LARGEST_MULTIPLIER = 7  # A larger one fills the vectors of a tiled product.
+_LARGEST_MULTIPLIER = 7  # A larger one fills the vectors of a tiled GEMM.
 
 
 @expansion(hlo.Convolution, rules=CPU_EXPANSIONS)

@@ -1,0 +1,77 @@
+"""The CPU's tables of dots and convolutions, and sizes that fill a GPU's tiles."""
+
+import numpy as np
+import pytest
+
+from tests.cpu import test_gemm as cpu
+from tests.cpu.oracle import build
+from tests.gpu.devices import BACKEND
+from tests.gpu.oracle import arrays_of, check_body
+from tf2hlo import xla
+
+both_sizes = pytest.mark.parametrize("symbolic", [False, True], ids=["static", "dynamic"])
+PLAIN, UNBATCHED = ([1], [0]), ([], [])
+DOTS = [
+    *cpu.DOTS,
+    ((256, 64), (64, 256), PLAIN, UNBATCHED, "f4"),
+    ((130, 72), (72, 136), PLAIN, UNBATCHED, "f2"),
+    ((64, 130), (136, 64), ([0], [1]), UNBATCHED, "bfloat16"),
+    ((3, 40, 50), (3, 50, 60), ([2], [1]), ([0], [0]), "f4"),
+    ((3, 50, 40), (3, 60, 50), ([1], [2]), ([0], [0]), "f8"),
+    ((16, 5000), (5000, 16), PLAIN, UNBATCHED, "f4"),
+    ((9000,), (9000,), ([0], [0]), UNBATCHED, "f4"),
+    ((70, 1), (1, 90), PLAIN, UNBATCHED, "f4"),
+]
+CONVOLUTIONS = [
+    *cpu.CONVOLUTIONS,
+    ((1, 16, 16, 32), (3, 3, 32, 128), cpu.LAST, cpu.PADDED, 1, 1),
+    ((8, 12, 12, 8), (8, 12, 12, 32), cpu.FILTER_GRADIENT, cpu.PADDED, 1, 1),
+]
+
+
+def numbered(table):
+    return pytest.mark.parametrize("case", table, ids=lambda case: f"{case[0]}x{case[1]}")
+
+
+@both_sizes
+@numbered(DOTS)
+def test_dot(case, symbolic):
+    lhs, rhs, contracting, batch, dtype = case
+    specs = [(*lhs, dtype), (*rhs, dtype)]
+    check_body(lambda b, x, y: b.dot_general(x, y, contracting, batch), specs, symbolic)
+
+
+@numbered([case for case in DOTS if case[-1] == "f4" and np.prod(case[0]) < 30_000])
+def test_dot_between_other_work(case):
+    lhs, rhs, contracting, batch, _ = case
+
+    def body(b, x, y):
+        product = b.dot_general(x * 0.5, y, contracting, batch)
+        return [b.max(product + 1, 0), b.transpose(product, range(product.rank)[::-1])]
+
+    check_body(body, [lhs, rhs])
+
+
+@both_sizes
+@numbered(CONVOLUTIONS)
+def test_convolution(case, symbolic):
+    check_body(cpu.convolve(*case[2:]), case[:2], symbolic)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "bfloat16", "f8", "i4"])
+@numbered([CONVOLUTIONS[i] for i in (0, 3, 7, 15)])
+def test_convolution_of_other_types(case, dtype):
+    check_body(cpu.convolve(*case[2:]), [(*shape, dtype) for shape in case[:2]])
+
+
+@numbered([DOTS[0], DOTS[2], DOTS[18], DOTS[-8], *(CONVOLUTIONS[i] for i in (0, 3, 13, 15, -2))])
+def test_high_precision_loses_no_more_than_tf32(case):
+    if len(case) == 5:
+        body = lambda b, x, y: b.dot_general(x, y, *case[2:4])  # noqa: E731
+    else:
+        body = cpu.convolve(*case[2:])
+    arrays = arrays_of(*case[:2])
+    program = build(body, arrays)
+    (got,) = xla.compile(xla.HloModule("high", program, precision="high"), BACKEND)(*arrays)
+    (exact,) = xla.compile(program, "interpreter")(*arrays)
+    assert np.abs(got - exact).max() < 2**-9 * np.abs(exact).max()

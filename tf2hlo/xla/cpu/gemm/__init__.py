@@ -1,0 +1,1 @@
+"""Dots and convolutions as tiled GEMMs."""

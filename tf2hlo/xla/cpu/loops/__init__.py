@@ -1,0 +1,1 @@
+"""Kernels that are vectorised loop nests."""

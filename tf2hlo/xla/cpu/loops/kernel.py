@@ -1,0 +1,192 @@
+"""Kernels that are plain loop nests: element-wise work, reductions, windows and updates."""
+
+from __future__ import annotations
+
+from tf2hlo.xla.codegen import access, loop_analysis
+from tf2hlo.xla.codegen.access import Nest, Store
+from tf2hlo.xla.codegen.expr import post_order
+from tf2hlo.xla.codegen.indices import Loops, estimate, unravel, variables_of
+from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
+from tf2hlo.xla.codegen.loop_analysis import Loop
+from tf2hlo.xla.codegen.nests import dims_of, has_own_nests, nests_of, results_of
+from tf2hlo.xla.codegen.reader import Reader
+from tf2hlo.xla.codegen.short_axes import may_be_long, short_last_axis, unrolled_nest
+from tf2hlo.xla.cpu.loops import loop_plan
+from tf2hlo.xla.cpu.loops.transposes import TiledNest, crosswise_loads
+from tf2hlo.xla.cpu.loops.vector_emitter import VectorEmitter, emit_stores
+from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
+from tf2hlo.xla.host.kernel import Kernel, sharable_buffers
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import options
+
+_COSTLY_CYCLES = 16
+_MOST_UNROLLED_OPS = 800
+
+
+def emit_loop_kernel(kernel: Computation, module: Module, target: Target) -> Kernel:
+    emitter = VectorEmitter(Function(module, KERNEL_PARAMETERS), target)
+    nests = _nests(kernel)
+    tasks: Dim = 0
+    work: Dim = 0
+    for nest in nests:
+        plan = _plan(nest, target)
+        _emit_share(emitter, plan, tasks)
+        tasks, work = tasks + plan.tasks, work + plan.work
+    in_place = has_own_nests(results_of(kernel)[0])
+    shares = frozenset() if in_place else sharable_buffers(nests[0].stores, len(kernel.parameters))
+    sizes = tuple(symbol.dim for symbol in emitter.symbols)
+    symbol = module.define(emitter.f, "loop")
+    return Kernel(symbol, sizes, tasks, work, emitter.scratch_bytes, may_share=shares)
+
+
+def _nests(kernel: Computation) -> list[Nest]:
+    """A short last loop that cannot merge is written out, so that another one has the lanes."""
+    nests = nests_of(kernel)
+    first = results_of(kernel)[0]
+    if has_own_nests(first) or not (axis := short_last_axis(dims_of(first))):
+        return nests
+    (nest,) = nests
+    last, roots = loop_analysis.loops_of(nest)[-1], nest.roots()
+    cycles, size = loop_analysis.cycles(roots), axis[1]
+    # Half a vector or more at a time beats the shuffles, unless each element takes much work.
+    pays = (size < 4 or cycles >= _COSTLY_CYCLES) and may_be_long(
+        dims.product(dims_of(first)) * cycles
+    )
+    if last.merged or not pays or size * len(post_order(roots)) > _MOST_UNROLLED_OPS:
+        return nests
+    return [unrolled_nest(kernel, *axis)]
+
+
+def _plan(nest: Nest, target: Target) -> _NestPlan | TiledNest:
+    loops = loop_analysis.loops_of(nest)
+    crosswise = crosswise_loads(nest, loops)
+    return (
+        TiledNest(nest, loops, *crosswise, target) if crosswise else _NestPlan(nest, loops, target)
+    )
+
+
+def _emit_share(e: VectorEmitter, plan: _NestPlan | TiledNest, first_task: Dim) -> None:
+    """Emits those of the caller's tasks that belong to one nest."""
+    f = e.f
+    with f.block() as block:
+        block.holds_back = 0  # Nothing of an empty nest may run.
+        begin, end = (f.binary("sub", x, e.first_index(first_task)) for x in f.parameters[2:4])
+        begin = f.intrinsic("smax", begin, 0)
+        end = f.intrinsic("smin", end, e.first_index(plan.tasks))
+        with f.when(f.compare("slt", begin, end)):
+            f.blocks[-1].holds_back = 0
+            plan.emit_tasks(e, begin, end)
+
+
+class _NestPlan:
+    """A task is one trip of the outer loops, and a block of trips of the next."""
+
+    def __init__(self, nest: Nest, loops: list[Loop], target: Target) -> None:
+        self.nest, self.loops, self.roots = nest, loops, nest.roots()
+        reductions = loop_analysis.reductions_in(post_order(self.roots))
+        self.lanes = 1
+        if self.loops and self.loops[-1].variable not in nest.serial:
+            inner = self.loops[-1]
+            varying = [
+                reduction for reduction in reductions if inner.variable in reduction.variables
+            ]
+            if not any(
+                loop_plan.prefers_own_lanes(reduction, inner, target) for reduction in varying
+            ):
+                self.lanes = loop_plan.lane_count(self.roots, inner, target)
+        # Loops are shared out from the outermost, up to an order or a row's reduction.
+        divisible = 0
+        for loop in self.loops:
+            whole = any(loop.variable not in reduction.variables for reduction in reductions)
+            if whole or loop.variable in nest.serial:
+                break
+            divisible += 1
+        self._divide(divisible, target)
+
+    def _divide(self, divisible: int, target: Target) -> None:
+        inner = self.loops[-1].variable if self.loops else None
+        native = target.vector_bytes // 4
+        vectorised = self.lanes > 1 or inner is None or inner not in self.nest.serial
+        per_element = (loop_analysis.cycles(self.roots, inner) + 1) / (
+            2 * native if vectorised else 2
+        )
+        if divisible < len(self.loops):
+            per_element *= 3  # For the reductions of each row.
+        elements = dims.product(loop.extent for loop in self.loops)
+        self.work = elements * max(round(per_element * 16), 1) // 16
+        self.outer, self.block = divisible - 1, 1
+        while self.outer >= 0:
+            inside = dims.product(loop.extent for loop in self.loops[self.outer + 1 :])
+            trip = per_element * max(estimate(inside), 1)
+            step = self.lanes if self.outer == len(self.loops) - 1 else 1
+            self.block = max(round(options().loop_task_cycles / trip / step), 1) * step
+            if not self.outer or self.block < estimate(self.loops[self.outer].extent):
+                break
+            self.outer -= 1
+        self.counts = [loop.extent for loop in self.loops[: self.outer + 1]]
+        if self.counts:
+            self.counts[-1] = dims.ceildiv(self.counts[-1], self.block)
+        rest = [dims.clamp(0, loop.extent, 1) for loop in self.loops[self.outer + 1 :]]
+        self.tasks = dims.product(self.counts + rest)
+
+    def emit_tasks(self, e: VectorEmitter, begin: Value, end: Value) -> None:
+        f, inner = e.f, self.loops[-1].variable if self.loops else None
+        e.kept = loop_plan.kept_between_loops(self.roots, inner)
+        e.siblings = loop_analysis.sibling_reductions(self.roots)
+        if self.outer < 0:
+            self._emit_from(e, 0, None)
+        elif self.outer == 0:
+            self._emit_from(e, 0, self._part(e, begin, end))
+        else:
+            (task,), _ = Loops().nest([dims.maximum(dims.product(self.counts), 2)])
+            with f.loop(begin, end) as position:
+                e.bind({task: position})
+                *places, block = map(e.first_index, unravel(task.dim, self.counts))
+                for loop, place in zip(self.loops, places, strict=False):
+                    e.enter(loop, place)
+                self._emit_from(e, self.outer, self._part(e, block, f.add(block, 1)))
+
+    def _part(self, e: VectorEmitter, first: Value, last: Value) -> tuple[Value, Value]:
+        start, stop = (e.f.binary("mul", block, self.block) for block in (first, last))
+        return start, e.f.intrinsic("smin", stop, e.first_index(self.loops[self.outer].extent))
+
+    def _emit_from(self, e: VectorEmitter, level: int, part: tuple[Value, Value] | None) -> None:
+        if level == len(self.loops):
+            emit_stores(e, self.nest.stores)
+            return
+        loop = self.loops[level]
+        if level < len(self.loops) - 1:
+            with e.f.loop(*(part or (0, e.first_index(loop.extent)))) as position:
+                e.enter(loop, position)
+                self._emit_from(e, level + 1, None)
+            return
+        inner = [s for s in self.nest.stores if self._is_inner(s, loop)]
+        # The rows' reductions come first, in order, so that each finds what the others left.
+        for reduction in loop_analysis.reductions_in(post_order(self.roots)):
+            if loop.variable not in reduction.variables and all(map(e.find, reduction.variables)):
+                e.value(reduction)
+        emit_stores(e, [store for store in self.nest.stores if store not in inner])
+        addresses = [store.address for store in inner]
+        e.vector_loop(loop, self.lanes, self.roots, lambda: emit_stores(e, inner), part, addresses)
+
+    def _is_inner(self, store: Store, loop: Loop) -> bool:
+        return bool(self.nest.serial) or loop.variable in variables_of(store.address.offset)
+
+
+def emit_comparator(comparator: Computation, module: Module, target: Target) -> str:
+    """A sort's comparator, as `tf2hlo_comparator` in runtime.h."""
+    f = Function(module, (POINTER, dtypes.S64, dtypes.S64), "i32")
+    emitter, loops = VectorEmitter(f, target), Loops()
+    length = dims.new_size()
+    variables, index = loops.nest([length, length])
+    emitter.bind(dict(zip(variables, f.parameters[1:], strict=True)))
+    arguments = [
+        access.load(number // 2, Shape(parameter.shape.dtype, (length,)), (index[number % 2],))
+        for number, parameter in enumerate(comparator.parameters)
+    ]
+    (before,) = Reader(loops).at().call(comparator, arguments)
+    f.line(f"ret {f.resize(emitter.value(before), dtypes.S32)}")
+    return module.define(f, "comparator")

@@ -1,0 +1,1 @@
+"""Instruction sets, and object code for them."""

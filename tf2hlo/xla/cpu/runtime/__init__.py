@@ -1,0 +1,1 @@
+"""The runtime in C, and Python's view of it."""

@@ -1,0 +1,1 @@
+"""What every GPU kernel is written with, down to PTX."""

@@ -1,0 +1,134 @@
+"""The launches for a fusion with a tiled GEMM: cuBLAS, or our own kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from tf2hlo.xla.codegen.access import Address, Nest, Store
+from tf2hlo.xla.codegen.accumulation import can_drift
+from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
+from tf2hlo.xla.codegen.expr import const
+from tf2hlo.xla.codegen.indices import Loops
+from tf2hlo.xla.codegen.llvm import Module
+from tf2hlo.xla.codegen.nests import results_of
+from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan
+from tf2hlo.xla.gpu.gemm.blas import gemm_of
+from tf2hlo.xla.gpu.gemm.kernel import GemmKernel
+from tf2hlo.xla.gpu.gemm.tiling import Sizes, Tiling, tilings
+from tf2hlo.xla.gpu.loops.kernel import launches_of, loop_plan, plan_nest
+from tf2hlo.xla.gpu.runtime.device import Target
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import identity, scalar_computation
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import options
+
+Method = Tiling | None  # None is cuBLAS.
+Tuner = Callable[[Computation, Sequence[Method]], Method]
+# From so many multiply-adds on, cuBLAS makes up for starting later and for a kernel after it.
+_BLAS_MULTIPLY_ADDS = {False: 1 << 29, True: 1 << 27}  # By whether tensor cores do the work.
+
+
+def gemm_plan(
+    kernel: Computation,
+    hero: DotOrConvolution,
+    module: Module,
+    target: Target,
+    precision: str,
+    tune: Tuner | None,
+) -> Plan:
+    c = contraction_of(hero)
+    is_rough = dtypes.is_narrow_float(hero.dtype) or precision == "high"
+    on_tensor_cores = is_rough and c.dtype == dtypes.F32 and target.architecture >= "sm_80"
+    gemm = gemm_of(kernel, hero, precision, _scratch_buffer(kernel) - _is_alone(kernel, hero))
+    sizes, deepest = Sizes.of(c), options().gpu_blas_depth
+    too_deep = dims.clamp(0, dims.product(c.depth) - deepest, 1) if can_drift("dot", c.dtype) else 0
+    methods: list[Method] = [*tilings(sizes, c.dtype, target, on_tensor_cores)]
+    if gemm and too_deep != 1:
+        is_usual = hero.dtype == dtypes.F32 and not hero.used_symbols
+        is_small = is_usual and sizes.multiply_adds < _BLAS_MULTIPLY_ADDS[on_tensor_cores]
+        methods.insert(int(is_small), None)
+    tiling = tune(kernel, methods) if tune else methods[0]
+    plan = _plan(kernel, hero, module, target, tiling or gemm)
+    if tiling or too_deep == 0:
+        return plan
+    tiling = tilings(sizes._replace(depth=deepest), c.dtype, target, on_tensor_cores)[0]
+    return _either(too_deep, _plan(kernel, hero, module, target, tiling), plan)
+
+
+def _either(first_runs: Dim, first: Plan, second: Plan) -> Plan:
+    """`first_runs` is 1 or 0. Each plan has one scratch buffer at most."""
+    cases = (first, first_runs), (second, 1 - first_runs)
+    launches = (x._replace(blocks=x.blocks * runs) for plan, runs in cases for x in plan.launches)
+    scratch = [size * runs for plan, runs in cases for size in plan.scratch_bytes]
+    scratch_bytes = (dims.total(scratch),) if scratch else ()
+    return Plan(tuple(launches), scratch_bytes, may_share=first.may_share & second.may_share)
+
+
+def _scratch_buffer(kernel: Computation) -> int:
+    return len(kernel.parameters) + len(results_of(kernel))
+
+
+def _plan(
+    kernel: Computation,
+    hero: DotOrConvolution,
+    module: Module,
+    target: Target,
+    how: Tiling | Launch | None,
+) -> Plan:
+    scratch, is_alone = _scratch_buffer(kernel), _is_alone(kernel, hero)
+    if isinstance(how, Tiling):
+        own = GemmKernel(kernel, hero, how)
+        launches: tuple[Launch, ...] = (own.emit(module),)
+        if how.splits == 1:
+            return Plan(launches, may_share=own.may_share)
+        sums = Shape(contraction_of(hero).dtype, (how.splits, *hero.shape.dims))
+    else:
+        assert how
+        launches = (how, *_zeros_if_empty(hero, scratch - is_alone, module, target))
+        if is_alone:
+            return Plan(launches)
+        sums = hero.shape
+    rest = loop_plan(_reading_sums(kernel, hero, sums), module, target)
+    given = len(kernel.parameters)
+    numbers = [*range(given), scratch, *range(given, scratch)]
+    launches += tuple(
+        x._replace(buffers=tuple(numbers[n] for n in x.buffers)) for x in rest.launches
+    )
+    return Plan(launches, (sums.byte_size,), may_share=rest.may_share)
+
+
+def _is_alone(kernel: Computation, hero: DotOrConvolution) -> bool:
+    x = kernel.root
+    while isinstance(x, hlo.Reshape | hlo.Refine):
+        x = x.operand
+    return x is hero
+
+
+def _zeros_if_empty(
+    hero: DotOrConvolution, buffer: int, module: Module, target: Target
+) -> tuple[Launch, ...]:
+    is_empty = 1 - dims.clamp(0, dims.product(contraction_of(hero).depth), 1)
+    variables, (index,) = Loops().nest([is_empty * hero.shape.size])
+    zero = const(0, dtypes.as_dtype(f"u{hero.dtype.itemsize}"))
+    nest = Nest(variables, [Store(Address(buffer, index), zero)])
+    return launches_of([plan_nest(nest, target)], module)
+
+
+def _reading_sums(kernel: Computation, hero: DotOrConvolution, sums: Shape) -> Computation:
+    """The kernel with one more parameter, from which it takes the GEMM or its parts."""
+    parameter = hlo.Parameter(len(kernel.parameters), sums)
+    added: list[Instruction] = [parameter]
+    if sums.rank > hero.shape.rank:
+        zero = hlo.Constant(identity("add", sums.dtype))
+        total = hlo.Reduce((parameter,), (zero,), (0,), scalar_computation("add", sums.dtype))
+        added += [zero, total, hlo.Convert(total, hero.dtype)]
+    new: dict[Instruction, Instruction] = {hero: added[-1]}
+    for x in kernel.instructions:
+        if x not in new:
+            new[x] = x.with_operands([new[operand] for operand in x.operands])
+    parameters = [*kernel.parameters, parameter]
+    return Computation.of(kernel.name, parameters, [*added, *new.values()], new[kernel.root])

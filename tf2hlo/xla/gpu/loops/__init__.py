@@ -1,0 +1,1 @@
+"""Kernels that are loop nests, shared out among threads."""

@@ -1,0 +1,1 @@
+"""The passes that suit a module to a GPU."""
