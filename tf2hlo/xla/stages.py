@@ -1,0 +1,88 @@
+"""Times the stages of a compilation, and shows a long one's progress on a terminal."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+from tqdm import tqdm
+
+_QUIET_SECONDS = 2
+_LEAST_SHOWN_SHARE = 0.02
+
+
+class CompileTimes(defaultdict[str, float]):
+    """The seconds in each stage, without those of the stages inside it."""
+
+    def __init__(self, *parts: "CompileTimes") -> None:
+        super().__init__(float)
+        for part in parts:
+            for name, seconds in part.items():
+                self[name] += seconds
+
+    def __str__(self) -> str:
+        total = sum(self.values())
+        longest = sorted(self.items(), key=lambda item: -item[1])
+        shown = (f"{name} {s:.3f}" for name, s in longest if s >= _LEAST_SHOWN_SHARE * total)
+        return f"compile time: {total:.3f} s ({', '.join(shown)})"
+
+
+class _Progress(tqdm):
+    monitor_interval = 0  # No thread of its own.
+
+
+class _Clock:
+    def __init__(self, progress: tqdm) -> None:
+        self.progress, self.times = progress, CompileTimes()
+        self.stage, self._since = "other", time.perf_counter()
+
+    def switch_to(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.times[self.stage] += now - self._since
+        self.stage, self._since = stage, now
+        self.progress.unit = stage
+        self.progress.update(0)
+
+
+_clock: ContextVar[_Clock | None] = ContextVar("clock", default=None)
+
+
+@contextlib.contextmanager
+def compilation(name: str) -> Iterator[CompileTimes]:
+    """Collects the times of the stages inside. One inside another shares its line of progress."""
+    with contextlib.ExitStack() as stack:
+        if outer := _clock.get():
+            progress = outer.progress
+            outer.switch_to(outer.stage)
+        else:
+            line = {"desc": f"compiling {name}", "bar_format": "{desc}: {unit} [{elapsed}]"}
+            shown = {"delay": _QUIET_SECONDS, "miniters": 0, "disable": None, "leave": False}
+            progress = stack.enter_context(_Progress(**line, **shown))
+        token = _clock.set(clock := _Clock(progress))
+        try:
+            yield clock.times
+        finally:
+            clock.switch_to(clock.stage)
+            _clock.reset(token)
+            if outer:
+                outer._since = time.perf_counter()
+
+
+@contextlib.contextmanager
+def stage(name: str) -> Iterator[None]:
+    if (clock := _clock.get()) is None:
+        yield
+        return
+    before = clock.stage
+    clock.switch_to(name)
+    try:
+        yield
+    finally:
+        clock.switch_to(before)
+
+
+def tick() -> None:
+    """A long stage calls it now and then, so that the line of progress appears and moves."""
+    if clock := _clock.get():
+        clock.progress.update(0)
