@@ -174,7 +174,7 @@ def test_a_failed_link_leaves_the_old_files(cli, monkeypatch):
 def test_an_interruption_leaves_no_file(cli, monkeypatch, number, request):
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
-    monkeypatch.setattr(listings, "fused", lambda module: signal.raise_signal(number))
+    monkeypatch.setattr(listings, "fused", lambda *_: signal.raise_signal(number))
     cli("convert", "module.hlo", "--emit", "dot", "-o", "out", status=128 + number)
     assert sorted(os.listdir()) == ["graph.pb", "module.hlo"]
 

@@ -13,6 +13,7 @@ from tf2hlo.aot.embedding import Embedding
 from tf2hlo.aot.linking import RUNTIME
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine.target import TARGETS
+from tf2hlo.xla.options import CompilerOptions
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
 NEON = next(target for target in TARGETS if target.name == "neon")
@@ -35,7 +36,7 @@ def build_runtime(folder):
 def embed(module, arrays, folder):
     """The files that define all that the driver declares `extern`."""
     embedding = Embedding(folder)
-    embedding.program(module, compile_program(module, NEON), "program")
+    embedding.program(module, compile_program(module, CompilerOptions(target=NEON)), "program")
     embedding.table(map(embedding.array, arrays), "inputs")
     embedding.table([size for array in arrays for size in array.shape], "input_sizes")
     embedding.table([len(arrays)], "input_count")

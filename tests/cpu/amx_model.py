@@ -5,7 +5,7 @@ import dataclasses
 import subprocess
 from pathlib import Path
 
-from tf2hlo.xla.cpu import compiler, executable
+from tf2hlo.xla.cpu import compiler
 from tf2hlo.xla.cpu.machine import object_code
 from tf2hlo.xla.cpu.machine.target import TARGETS, current_target
 
@@ -22,7 +22,7 @@ class AmxModel:
     def counter(self, name):
         return ctypes.c_long.in_dll(self.library, f"amx_{name}")
 
-    def install(self, monkeypatch):
+    def install(self, monkeypatch, set_options):
         """LLVM cuts the 64-byte vectors down to this machine's."""
         host = current_target()
 
@@ -31,6 +31,5 @@ class AmxModel:
                 text = text.replace(f"@llvm.x86.{name}", f"@amx_{name}")
             return object_code.compile_object(text, host, dump)
 
-        modelled = dataclasses.replace(AMX, name="amx-model")
-        monkeypatch.setattr(executable, "current_target", lambda: modelled)
+        set_options(target=dataclasses.replace(AMX, name="amx-model"))
         monkeypatch.setattr(compiler, "compile_object", compile_object)

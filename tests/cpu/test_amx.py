@@ -16,6 +16,7 @@ from tf2hlo.xla.cpu.machine import target
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.text.parser import parse_hlo
+from tf2hlo.xla.options import CompilerOptions
 
 SPLIT_ERROR = 2.0**-15  # Of each term: two rounded low parts, and their product, which is left out.
 
@@ -26,8 +27,8 @@ def built_model(tmp_path_factory):
 
 
 @pytest.fixture
-def model(built_model, monkeypatch):
-    built_model.install(monkeypatch)
+def model(built_model, monkeypatch, set_options):
+    built_model.install(monkeypatch, set_options)
     built_model.counter("products").value = built_model.counter("faults").value = 0
     yield built_model
     assert built_model.counter("faults").value == 0
@@ -226,8 +227,8 @@ def test_precision_changes_no_code_without_amx():
     arrays = operands((70, 70), (70, 70))
     avx512 = next(t for t in target.TARGETS if t.name == "avx512")
     high, highest = (module_of(matmul, arrays, precision=p) for p in ("high", "highest"))
-    assert compile_program(high, avx512).code == compile_program(highest, avx512).code
-    assert compile_program(highest, AMX).code == compile_program(highest, avx512).code
+    cases = (high, avx512), (highest, avx512), (highest, AMX)
+    assert len({compile_program(m, CompilerOptions(target=t)).code for m, t in cases}) == 1
 
 
 @pytest.mark.parametrize(("dtype", "products", "loads"), [("bfloat16", 4, 4), ("f4", 12, 8)])
@@ -236,7 +237,7 @@ def test_assembly_has_the_instructions_of_the_ir_in_order(
 ):
     monkeypatch.setenv("TF2HLO_DUMP_DIR", str(tmp_path))
     arrays = operands((70, 70), (70, 70), dtype=dtype)
-    compile_program(module_of(matmul, arrays, symbolic=True), AMX)
+    compile_program(module_of(matmul, arrays, symbolic=True), CompilerOptions(target=AMX))
     (ir,), (assembly,) = ([p.read_text() for p in tmp_path.rglob(f"*.{x}")] for x in ("ll", "s"))
     names = "ldtilecfg|tilerelease|tilezero|tileloadd|tilestored|tdpbf16ps"
     wanted = [

@@ -125,8 +125,8 @@ MINIMAL = [
 
 
 @pytest.mark.parametrize(("lhs", "rhs", "numbers", "windows", "tile", "axes"), MINIMAL)
-def test_winograd_keeps_special_values(lhs, rhs, numbers, windows, tile, axes, monkeypatch, high):
-    monkeypatch.setattr(winograd, "_choose_tile", lambda x: tile)
+def test_winograd_keeps_special_values(lhs, rhs, numbers, windows, tile, axes, set_options, high):
+    set_options(winograd_tile=tile)
     arrays = random_arrays(lhs, rhs)
 
     def body(b, x, w):

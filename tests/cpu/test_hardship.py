@@ -16,7 +16,7 @@ import pytest
 
 from tests.cpu.oracle import build, check, random_array
 from tf2hlo import xla
-from tf2hlo.xla.cpu.runtime import native
+from tf2hlo.xla.options import CompilerOptions
 
 MB = 1 << 20
 SCENARIOS = {}
@@ -103,9 +103,10 @@ def a_handler_of_the_user_lets_the_loop_finish():
 
 @scenario
 def children_forked_during_a_launch_run_and_compile():
-    native.default_threads = lambda: 3
     x = random_array(np.random.default_rng(0), (300, 300))
-    executable = xla.compile(build(lambda b, x: b.tanh(b.dot(x, x)), [x]))
+    executable = xla.compile(
+        build(lambda b, x: b.tanh(b.dot(x, x)), [x]), options=CompilerOptions(threads=3)
+    )
     (want,) = executable(x)
 
     def keep_busy():
@@ -144,8 +145,7 @@ def a_loop_that_outgrows_memory_raises_and_frees_it():
         init = b.tuple([trips, b.full([40 * MB], 1, "u1")])
         return b.untuple(b.while_(more, b.computation("body", [shape], body), init))[1]
 
-    native.default_threads = lambda: 1
-    executable = xla.compile(build(doubling, [np.int32(0)]))
+    executable = xla.compile(build(doubling, [np.int32(0)]), options=CompilerOptions(threads=1))
     limit_memory(400 * MB)
     for _ in range(3):
         with pytest.raises(xla.ExecutionError, match="cannot allocate") as raised:
@@ -156,8 +156,8 @@ def a_loop_that_outgrows_memory_raises_and_frees_it():
 
 @scenario
 def blocks_that_are_kept_for_reuse_make_room():
-    native.default_threads = lambda: 1
-    ones = xla.compile(build(lambda b, n: b.full([b.define_size(n)], 1, "u1"), [np.int64(0)]))
+    program = build(lambda b, n: b.full([b.define_size(n)], 1, "u1"), [np.int64(0)])
+    ones = xla.compile(program, options=CompilerOptions(threads=1))
     limit_memory(150 * MB)
     for size in (90 * MB, 100 * MB, 110 * MB):
         assert ones(np.int64(size))[0].size == size

@@ -9,12 +9,10 @@ from tests.cpu.oracle import assert_same, build, check, random_array
 from tests.cpu.random_programs import random_program
 from tests.cpu.test_random_programs import SEEDS
 from tf2hlo import xla
-from tf2hlo.xla.cpu.gemm.plan import is_tiled
+from tf2hlo.xla.cpu.passes import CPU_PASSES
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
-from tf2hlo.xla.passes.dump import Dump
-from tf2hlo.xla.passes.pipeline import optimise
 
 MB = 1 << 20
 
@@ -316,7 +314,7 @@ BLOCKED = {
 
 
 def loops_in(program):
-    module = optimise(HloModule("test", program), is_tiled, Dump("test"))
+    module = CPU_PASSES.run(HloModule("test", program))
     return [x for x in module.entry.instructions if isinstance(x, hlo.While)]
 
 

@@ -13,7 +13,7 @@ from tf2hlo import xla
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.executable import CpuExecutable
 from tf2hlo.xla.cpu.machine.target import TARGETS, current_target
-from tf2hlo.xla.cpu.runtime import native
+from tf2hlo.xla.options import CompilerOptions
 
 RNG = np.random.default_rng(0)
 ARRAYS = [random_array(RNG, (300, 200)), random_array(RNG, (200, 400))]
@@ -24,11 +24,11 @@ def layer(b, x, w):
     return [y, b.reduce_with("add", y, [0]), b.reduce_with("add", y, [0, 1])]
 
 
-def test_any_count_of_threads_gives_the_same_bits(monkeypatch):
-    executable = check(build(layer, ARRAYS), ARRAYS)
-    want = executable(*ARRAYS)
+def test_any_count_of_threads_gives_the_same_bits():
+    program = build(layer, ARRAYS)
+    want = check(program, ARRAYS)(*ARRAYS)
     for threads in (1, 2, 3, 7):
-        monkeypatch.setattr(native, "default_threads", lambda threads=threads: threads)
+        executable = xla.compile(program, options=CompilerOptions(threads=threads))
         for got, expected in zip(executable(*ARRAYS), want, strict=True):
             np.testing.assert_array_equal(got, expected)
 
@@ -85,10 +85,10 @@ def test_the_schedules_for_avx512_on_any_x86():
     wide = next(target for target in TARGETS if target.name == "avx512")
     split = replace(wide, features=current_target().features)
     for number, (module, arrays) in enumerate(wide_programs()):
-        got = CpuExecutable(module, compile_program(module, split))(*arrays)
+        got = CpuExecutable(module, compile_program(module, CompilerOptions(target=split)))(*arrays)
         assert_same(got, xla.compile(module, "interpreter")(*arrays))
         if number % 4 == 0:
-            real = compile_program(module, wide)
+            real = compile_program(module, CompilerOptions(target=wide))
             assert real.code.startswith(b"\x7fELF") or not real.generated
 
 

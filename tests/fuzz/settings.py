@@ -1,17 +1,16 @@
 """How a case is compiled: its CPU target, its precision, and its passes and their thresholds."""
 
-import contextlib
-import os
 from typing import NamedTuple
-from unittest import mock
 
 from tf2hlo.xla.cpu.machine.target import supported_targets
+from tf2hlo.xla.cpu.passes import CPU_PASSES
+from tf2hlo.xla.gpu.passes.pipeline import GPU_PASSES
 from tf2hlo.xla.options import changed_options
 
-# Simplification and expansion stay, since they remove what no backend can run.
-_OPTIONAL_PASSES = "loop-rules remove-checks merge-dots simplify-loops blocks merge-siblings"
 # What is meant for large arrays then happens to small ones. Those of a row change together.
 LOWERED = [
+    {"typical_size": 3, "typical_sequence": 8, "gpu_generous_size": 64},
+    {"typical_batch": 2, "typical_image_side": 4},
     {"run_terms": 3, "runs_per_carry": 2},
     {"amx_bf16_sizes": (1, 1, 1), "amx_f32_sizes": (1, 1, 1)},
     {"blocked_array_bytes": 2048, "block_bytes": 1100, "dynamic_block_rows": 30},
@@ -53,9 +52,10 @@ class Settings(NamedTuple):
         precision = "high" if stream.random() < 0.2 else "highest"
         chance = 1 if case.is_large else stream.random()
         if chance < 0.15:
-            names = [name for name in _OPTIONAL_PASSES.split() if stream.random() < 0.7]
+            passes = GPU_PASSES if case.backend.startswith("gpu") else CPU_PASSES
+            names = [name for name in passes.optional if stream.random() < 0.7]
             options = {
-                "disabled_passes": frozenset(names),
+                "disabled_passes": names,
                 "fusion_depth": stream.choice([0, 0, 2]),
             }
         elif chance < 0.55 or (precision == "high" and not case.is_large):
@@ -63,8 +63,5 @@ class Settings(NamedTuple):
             options = {k: v for row in LOWERED if stream.random() < 0.75 for k, v in row.items()}
         return cls(target, precision, options)
 
-    @contextlib.contextmanager
     def applied(self):
-        target = mock.patch.dict(os.environ, TF2HLO_CPU_TARGET=self.target)
-        with target, changed_options(**self.options):
-            yield
+        return changed_options(target=supported_targets()[self.target], **self.options)

@@ -12,9 +12,11 @@ from tests.fuzz.cases import Case, Outcome, shrink
 from tests.fuzz.hlo_programs import random_module
 from tests.fuzz.settings import LOWERED
 from tests.fuzz.worker import Worker
+from tf2hlo.xla.cpu import compiler
+from tf2hlo.xla.cpu.passes import CPU_PASSES
 from tf2hlo.xla.ir import instructions
 from tf2hlo.xla.options import CompilerOptions
-from tf2hlo.xla.passes import pipeline
+from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.rewrite import Rules
 
 
@@ -36,7 +38,9 @@ def test_random_programs_agree(kind, backend, count):
 def test_a_wrong_rewrite_is_found_and_shrunk(monkeypatch):
     broken = Rules()
     broken(instructions.Reverse)(lambda x: x.operand)
-    monkeypatch.setattr(pipeline, "SIMPLIFICATIONS", Rules(broken, pipeline.SIMPLIFICATIONS))
+    monkeypatch.setattr(
+        compiler, "CPU_PASSES", Pipeline(rewrite_pass("wrong", broken), *CPU_PASSES)
+    )
 
     def reverses(case):
         return " reverse(" in random_module(case)[0].to_text()
@@ -74,4 +78,9 @@ def test_a_campaign_that_skips_too_many_fails(skipped, failures):
 
 def test_every_threshold_is_lowered():
     names = {field.name for field in dataclasses.fields(CompilerOptions)}
-    assert names.difference(*LOWERED) == {"disabled_passes", "fusion_depth"}
+    filled_in = {"precision", "target", "threads", "autotune", "guard_pages", "dump_dir"}
+    assert names.difference(filled_in, *LOWERED) == {
+        "disabled_passes",
+        "fusion_depth",
+        "winograd_tile",
+    }

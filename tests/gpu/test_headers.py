@@ -15,6 +15,7 @@ from tf2hlo.xla.gpu import compiler, emulator
 from tf2hlo.xla.gpu.executable import GpuExecutable
 from tf2hlo.xla.gpu.runtime import commands, cuda, structures
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.options import CompilerOptions
 
 pytestmark = pytest.mark.skipif(ON_HARDWARE, reason="the real libraries judge")
 DRIVER = Path(emulator.__file__).with_name("driver")
@@ -120,7 +121,9 @@ def calls(signatures, monkeypatch):
 def on_cublas(body, arrays, precision="highest"):
     device = emulator.emulated_device()
     module = xla.HloModule("test", build(body, arrays), precision=precision)
-    code = compiler.compile_program(module, device.target, lambda *_: None, device.compile)
+    code = compiler.compile_program(
+        module, CompilerOptions(target=device.target), lambda *_: None, device.compile
+    )
     return GpuExecutable(module, device, code)
 
 

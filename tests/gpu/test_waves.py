@@ -9,7 +9,7 @@ from tests.gpu.oracle import arrays_of, check
 from tests.gpu.test_control import repeat
 from tf2hlo import xla
 from tf2hlo.xla.gpu.compiler import compile_program
-from tf2hlo.xla.gpu.runtime.device import Target
+from tf2hlo.xla.options import CompilerOptions
 
 
 def equal_products(b, x, *weights):
@@ -61,7 +61,7 @@ def test_results_are_not_made_long_before_their_use():
         return x
 
     module = xla.HloModule("chain", build(chain, arrays_of((512, 512), (512, 512))))
-    assert compile_program(module, Target()).arena_bytes < 64 << 20
+    assert compile_program(module, CompilerOptions()).arena_bytes < 64 << 20
 
 
 def random_updates(rng, b, *variables):

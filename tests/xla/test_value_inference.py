@@ -10,7 +10,7 @@ from tf2hlo import xla
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.lib.indexing import check_indices, positions, stack, take
-from tf2hlo.xla.passes.remove_checks import remove_proved_checks
+from tf2hlo.xla.passes.check_elimination import remove_proved_checks
 
 Mode = xla.ValueInferenceMode
 S32 = xla.Shape.parse("s32[]")

@@ -18,6 +18,7 @@ from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 
 SOURCES = Path(__file__).with_name("c")
 RUNTIME = Path(__file__).parents[1] / "xla" / "cpu" / "runtime"
@@ -68,8 +69,7 @@ class Linker:
         module = named.with_states_in_place()
         compiled = compile_program(
             dataclasses.replace(module, entry=module.entry.mapped(_with_portable_source)),
-            self.target,
-            lambda _, setting: setting._replace(threads=self.threads or setting.threads),
+            dataclasses.replace(options(), target=self.target, threads=self.threads or 0),
         )
         embed_model(self.embedding, named, compiled, self.target)
         return [*self.embedding.write(), *runtime_sources(compiled)]

@@ -2,25 +2,26 @@
 
 import json
 
-from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.generator import KernelGenerator
 from tf2hlo.xla.cpu.host import CpuProgram
 from tf2hlo.xla.cpu.machine.target import Target
+from tf2hlo.xla.cpu.options import cpu_options
+from tf2hlo.xla.cpu.passes import CPU_PASSES
 from tf2hlo.xla.host.explain import describe_kernel
 from tf2hlo.xla.ir.computation import HloModule
-from tf2hlo.xla.passes.dump import Dump
-from tf2hlo.xla.passes.pipeline import optimise
+from tf2hlo.xla.options import options_for
 from tf2hlo.xla.profile import kernel_line
 
 
-def fused(module: HloModule) -> HloModule:
-    return optimise(module, is_tiled, Dump(module.name))
+def fused(module: HloModule, target: Target) -> HloModule:
+    return CPU_PASSES.run(module, options_for(module, target=target))
 
 
 def llvm_of(module: HloModule, target: Target) -> str:
     """The kernels, under a list of their launches. The steps between them are data, not code."""
-    generator = KernelGenerator(target, module.precision)
-    host = CpuProgram(fused(module), generator)
+    options = cpu_options(module, options_for(module, target=target))
+    generator = KernelGenerator(options)
+    host = CpuProgram(CPU_PASSES.run(module, options), generator)
     launches = [
         f"; @{host.kernels[x].symbol} {json.dumps(kernel_line(*describe_kernel(x)))}"
         for x in host.launches

@@ -98,7 +98,7 @@ def _reject_builtin(op: str) -> None:
 def _render(module: HloModule, options: argparse.Namespace) -> tuple[Writer, list[str]]:
     """What writes the file, and warnings."""
     if options.emit == "dot":
-        return _text_writer(listings.fused(module).to_dot()), []
+        return _text_writer(listings.fused(module, _target(options)).to_dot()), []
     if options.emit == "llvm":
         return _text_writer(listings.llvm_of(module, _target(options))), []
     if options.emit == "ptx":

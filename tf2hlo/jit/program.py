@@ -27,6 +27,7 @@ from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.text.parser import parse_hlo
 from tf2hlo.xla.ir.text.printer import print_module
+from tf2hlo.xla.options import options
 
 FORMAT_VERSION = 1
 MAX_LOADED = 1024  # Beyond this many programs, the least recently called gives up its code.
@@ -68,6 +69,7 @@ class Program:
         self._gpu: int | None = None  # TF's number for the one that it was made for.
         self._for_gpus: dict[int, Program] = {}
         self._counts = counts
+        self._options = options()  # TF chooses the thread that compiles.
         _programs[self.key] = self
 
     @property
@@ -86,7 +88,7 @@ class Program:
 
     def _load(self) -> Executable:
         with gpu.selected(self._gpu):
-            executable = backends.compile(self.module, self.backend)
+            executable = backends.compile(self.module, self.backend, self._options)
         registration = Registration(
             self.key, executable, self.initial_states, self.assignments, self.unseeded
         )
@@ -127,6 +129,7 @@ class Program:
                     self.assignments,
                     self.unseeded,
                 )
+                placed._options = self._options
                 placed._gpu, self._for_gpus[number] = number, placed
             return self._for_gpus[number]
 

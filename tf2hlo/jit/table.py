@@ -82,7 +82,7 @@ def _entry_points(executable: Any) -> tuple[Any, Any, int | None, int]:
     if gpu.driver_address(executable):
         return gpu.entry_points(executable)
     run, release = native.library.tf2hlo_run, native.library.tf2hlo_release
-    return run, release, executable.program_address, native.default_threads()
+    return run, release, executable.program_address, executable.threads
 
 
 def _array_specs(shapes: Sequence[Shape], aliased: set[int], assignments: Mapping[int, int]) -> Any:

@@ -5,6 +5,7 @@ import importlib
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.verifier import verify
+from tf2hlo.xla.options import CompilerOptions
 
 # Imported on use, because a backend may need what another machine lacks.
 _BACKENDS = {
@@ -16,11 +17,13 @@ _BACKENDS = {
 BACKENDS = ("auto", *_BACKENDS)
 
 
-def compile(program: HloModule | Computation, backend: str = "auto") -> Executable:
+def compile(
+    program: HloModule | Computation, backend: str = "auto", options: CompilerOptions | None = None
+) -> Executable:
     if backend not in BACKENDS:
         raise ValueError(f"there is no backend {backend!r}; choose from {', '.join(BACKENDS)}")
     module = program if isinstance(program, HloModule) else HloModule(program.name, program)
     verify(module)
     path, name = _BACKENDS["cpu" if backend == "auto" else backend]
-    executable: Executable = getattr(importlib.import_module(path), name)(module)
+    executable: Executable = getattr(importlib.import_module(path), name)(module, options=options)
     return executable

@@ -11,6 +11,8 @@ from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import HloModule, bind_sizes, paired_dims
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import CompilerOptions
+from tf2hlo.xla.options import options as options_in_force
 from tf2hlo.xla.profile import Profile
 
 
@@ -19,7 +21,8 @@ class Executable(abc.ABC):
 
     from_disk = False  # Whether an earlier process generated its code.
 
-    def __init__(self, module: HloModule) -> None:
+    def __init__(self, module: HloModule, options: CompilerOptions | None = None) -> None:
+        self.options = options or options_in_force()
         self.parameter_shapes = [parameter.shape for parameter in module.entry.parameters]
         self.result_shape = module.entry.root.shape
         self.aliases = dict(module.aliases)

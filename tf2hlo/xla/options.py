@@ -1,17 +1,43 @@
-"""The compiler's own settings. They choose among ways to the same answer, so users set none.
+"""The compiler's own settings. Most choose among ways to the same answer, so users set none.
 
 Tests lower the thresholds, so that small programs take the paths that are meant for large ones.
 """
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterator
+from contextvars import ContextVar
 from typing import Any
+
+from tf2hlo.xla.ir.computation import HloModule
 
 
 @dataclasses.dataclass(frozen=True)
 class CompilerOptions:
-    disabled_passes: frozenset[str] = frozenset()
+    """Its `repr` holds all that decides the code besides the module, and so keys the caches."""
+
+    # A compilation fills in those of these that are empty.
+    precision: str = ""  # From the module.
+    target: Any = None  # The backend's `Target`, from the machine. A GPU always gives its own.
+    threads: int = 0  # Of the CPU.
+    autotune: bool = False  # From `TF2HLO_AUTOTUNE`.
+    guard_pages: bool = False  # From `TF2HLO_GUARD_PAGES`.
+    # A new folder under `TF2HLO_DUMP_DIR`.
+    dump_dir: str = dataclasses.field(default="", repr=False, compare=False)
+
+    disabled_passes: Collection[str] = ()
+
+    # Size hints, which stand in for a run-time size where a guess decides.
+    typical_size: int = 96
+    typical_sequence: int = 1024  # In an array between two GEMMs.
+    typical_batch: int = 16  # Of images.
+    typical_image_side: int = 24
+    gpu_generous_size: int = 1 << 20  # Where too few threads would cost more than too many.
 
     # Sums of float32. Together these bound the roundings that a term goes through.
     run_terms: int = 128  # Added one by one.
@@ -34,6 +60,7 @@ class CompilerOptions:
     depthwise_block_elements: int = 4096  # Of a filter's gradient, which is summed in blocks.
     winograd_cost_share: float = 0.85  # Of the direct cost, at most.
     winograd_saving: int = 2**23  # Fewer multiply-adds do not pay for compiling the transforms.
+    winograd_tile: tuple[int, int] | None = None  # Taken whatever it costs.
 
     # The CPU
     loop_task_cycles: int = 2048  # Enough to hide the cost of finding a task's place.
@@ -63,20 +90,48 @@ class CompilerOptions:
     gpu_kernel_nests: int = 32
     gpu_blas_depth: int = 16384  # Only their length bounds the drift of cuBLAS's float32 sums.
 
+    def __post_init__(self) -> None:
+        # A set's order would differ between processes.
+        object.__setattr__(self, "disabled_passes", tuple(sorted(set(self.disabled_passes))))
 
-_current = CompilerOptions()
+    @contextlib.contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Makes them what `options()` gives, in this thread alone."""
+        token = _in_force.set(self)
+        try:
+            yield
+        finally:
+            _in_force.reset(token)
+
+
+_in_force = ContextVar("options", default=CompilerOptions())  # noqa: B039
 
 
 def options() -> CompilerOptions:
-    return _current
+    """Those of the running compilation. Outside one, those that the next one starts from."""
+    return _in_force.get()
 
 
-@contextlib.contextmanager
-def changed_options(**changes: Any) -> Iterator[None]:
-    """For the whole process, since TensorFlow chooses the thread that compiles."""
-    global _current
-    before, _current = _current, dataclasses.replace(_current, **changes)
-    try:
-        yield
-    finally:
-        _current = before
+def changed_options(**changes: Any) -> contextlib.AbstractContextManager[None]:
+    return dataclasses.replace(options(), **changes).in_force()
+
+
+def options_for(
+    module: HloModule, given: CompilerOptions | None = None, **changes: Any
+) -> CompilerOptions:
+    """The given options or those in force, completed from the module and the environment."""
+    own = dataclasses.replace(given or options(), **changes)
+    return dataclasses.replace(
+        own,
+        precision=own.precision or module.precision,
+        autotune=own.autotune or os.environ.get("TF2HLO_AUTOTUNE") == "1",
+        guard_pages=own.guard_pages or os.environ.get("TF2HLO_GUARD_PAGES") == "1",
+        dump_dir=own.dump_dir or _new_dump_dir(module.name),
+    )
+
+
+def _new_dump_dir(name: str) -> str:
+    if not (parent := os.environ.get("TF2HLO_DUMP_DIR")):
+        return ""
+    os.makedirs(parent, exist_ok=True)
+    return tempfile.mkdtemp(prefix=re.sub(r"[^\w-]", "_", name)[:60] + ".", dir=parent)

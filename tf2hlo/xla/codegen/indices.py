@@ -10,9 +10,9 @@ from typing import TypeAlias
 from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Compound, Dim, Symbol, SymbolicDim
+from tf2hlo.xla.options import options
 
 Index: TypeAlias = tuple[Dim, ...]
-TYPICAL_SIZE = 96  # Stands in for a run-time size wherever a guess decides a schedule.
 
 
 class Variable(Symbol):
@@ -82,16 +82,20 @@ def deepest(index: Index) -> Variable | None:
     return max(variables, key=lambda v: v.level, default=None)
 
 
-@functools.lru_cache(4096)
 def estimate(size: Dim) -> int:
     """A likely value of a size."""
+    return size if isinstance(size, int) else _estimate(size, options().typical_size)
+
+
+@functools.lru_cache(4096)
+def _estimate(size: SymbolicDim, typical: int) -> int:
     guesses: dict[Symbol, Dim] = {
-        s: int(max(s.lower, min(0 if isinstance(s, Variable) else TYPICAL_SIZE, s.upper)))
-        for s in dims.symbols_of(size)
+        s: int(max(s.lower, min(0 if isinstance(s, Variable) else typical, s.upper)))
+        for s in size.symbols
     }
     guess = dims.substitute(size, guesses)
     assert isinstance(guess, int)
-    return guess if isinstance(size, int) else max(guess, 1)
+    return max(guess, 1)
 
 
 def ravel(index: Index, sizes: Sequence[Dim]) -> Dim:

@@ -3,6 +3,7 @@
 Every blocking adds in the same order, so tuning changes no result.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -11,15 +12,14 @@ import numpy as np
 
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.gemm.plan import Setting
-from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram, aligned
-from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.host.tuning import fastest
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.options import CompilerOptions
 
 _CANDIDATES: list[dict[str, Any]] = [
     {},
@@ -32,18 +32,15 @@ _CANDIDATES: list[dict[str, Any]] = [
 
 class Autotuner:
     def __init__(
-        self,
-        target: Target,
-        precision: str,
-        load: Callable[[HloModule, CompiledProgram], Executable],
+        self, options: CompilerOptions, load: Callable[[HloModule, CompiledProgram], Executable]
     ) -> None:
-        self.target, self.precision, self.load = target, precision, load
+        self.options, self.load = dataclasses.replace(options, dump_dir=""), load
 
     def __call__(self, x: hlo.Fusion, setting: Setting) -> Setting:
         if x.used_symbols:
             return setting
         module, arguments = self._alone(x, setting)
-        key = disk_cache.key_of(module, "tuning", self.target, native.default_threads())
+        key = disk_cache.key_of(module, self.options, "tuning")
         runner = functools.partial(self._runner, module, arguments)
         return setting._replace(**fastest(key, _CANDIDATES, runner))
 
@@ -57,11 +54,11 @@ class Autotuner:
             else:
                 operands.append(b.parameter(len(arguments), shape))
                 arguments.append(aligned(value).view(value.dtype).reshape(value.shape))
-        module = HloModule(b.name, b.build(b.call(x.calls, operands)), precision=self.precision)
+        module = HloModule(b.name, b.build(b.call(x.calls, operands)))
         return module, arguments
 
     def _runner(
         self, module: HloModule, arguments: list[np.ndarray], candidate: dict
     ) -> Callable[[], object]:
-        tuned = compile_program(module, self.target, lambda _, s: s._replace(**candidate))
+        tuned = compile_program(module, self.options, lambda _, s: s._replace(**candidate))
         return functools.partial(self.load(module, tuned).run, arguments)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from tqdm import tqdm
 
-from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.generator import KernelGenerator, Tuner
 from tf2hlo.xla.cpu.guards import GuardedProgram
 from tf2hlo.xla.cpu.host import CpuProgram
 from tf2hlo.xla.cpu.machine.object_code import compile_object
-from tf2hlo.xla.cpu.machine.target import Target
+from tf2hlo.xla.cpu.options import cpu_options
+from tf2hlo.xla.cpu.passes import CPU_PASSES
 from tf2hlo.xla.cpu.program import CompiledProgram, aligned
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.dump import Dump
-from tf2hlo.xla.passes.pipeline import optimise
 
 _QUIET_SECONDS = 2  # A longer compilation shows its progress on a terminal.
 
@@ -25,23 +25,25 @@ class _Progress(tqdm):
 
 
 def compile_program(
-    module: HloModule, target: Target, tune: Tuner | None = None, guarded: bool = False
+    module: HloModule, options: CompilerOptions | None = None, tune: Tuner | None = None
 ) -> CompiledProgram:
-    dump, generator = Dump(module.name), KernelGenerator(target, module.precision, tune)
+    options = cpu_options(module, options)
+    target, generator = options.target, KernelGenerator(options, tune)
     shown = {"unit": " kernels", "delay": _QUIET_SECONDS, "disable": None, "leave": False}
-    with _Progress(desc=f"compiling {module.name}", **shown) as progress:
+    with options.in_force(), _Progress(desc=f"compiling {module.name}", **shown) as progress:
 
         def kernel_of(x: Instruction) -> Kernel:
             progress.update()
             return generator(x)
 
-        kind = GuardedProgram if guarded else CpuProgram
-        host = kind(optimise(module, is_tiled, dump, target.has_amx), kernel_of)
+        kind = GuardedProgram if options.guard_pages else CpuProgram
+        host = kind(CPU_PASSES.run(module, options), kernel_of)
         kernels = [host.kernels[x] for x in host.launches]
         generated = {k.symbol for k in kernels if k.generated}
         generated |= {k.comparator for k in kernels if k.comparator}
         progress.set_postfix_str("machine code", refresh=False)
         progress.update(0)
+        dump = Dump(options.dump_dir)
         code = compile_object(generator.module.text(), target, dump) if generated else b""
     return CompiledProgram(
         target=target.name,

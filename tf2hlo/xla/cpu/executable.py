@@ -13,24 +13,27 @@ import numpy as np
 
 from tf2hlo.xla.cpu.autotune import Autotuner
 from tf2hlo.xla.cpu.compiler import compile_program
-from tf2hlo.xla.cpu.guards import is_guarding
 from tf2hlo.xla.cpu.machine.object_code import load_object
-from tf2hlo.xla.cpu.machine.target import current_target
+from tf2hlo.xla.cpu.options import cpu_options
 from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.host import disk_cache
-from tf2hlo.xla.host.tuning import is_autotuning
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.passes.dump import is_dumping
+from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
 
 
 class CpuExecutable(Executable):
-    def __init__(self, module: HloModule, compiled: CompiledProgram | None = None) -> None:
-        super().__init__(module)
+    def __init__(
+        self,
+        module: HloModule,
+        compiled: CompiledProgram | None = None,
+        options: CompilerOptions | None = None,
+    ) -> None:
+        super().__init__(module, options)
         self.compiled = compiled = compiled or self._find_or_compile(module)
         self._code = code = load_object(compiled.code, compiled.generated) if compiled.code else {}
         addresses = {symbol: code[symbol] for symbol in compiled.generated}
@@ -58,16 +61,19 @@ class CpuExecutable(Executable):
         )
 
     def _find_or_compile(self, module: HloModule) -> CompiledProgram:
-        target = current_target()
-        tuner = Autotuner(target, module.precision, CpuExecutable) if is_autotuning() else None
-        purpose = "tuned program" if tuner else "program"
-        key = disk_cache.key_of(module, purpose, target, native.default_threads(), is_guarding())
-        if stored := None if is_dumping() else disk_cache.load(key, CompiledProgram.read):
+        options = cpu_options(module, self.options)
+        tuner = Autotuner(options, CpuExecutable) if options.autotune else None
+        key = disk_cache.key_of(module, options)
+        if stored := None if options.dump_dir else disk_cache.load(key, CompiledProgram.read):
             self.from_disk = True
             return stored
-        compiled = compile_program(module, target, tuner, is_guarding())
+        compiled = compile_program(module, options, tuner)
         disk_cache.store(key, compiled.write)
         return compiled
+
+    @property
+    def threads(self) -> int:
+        return self.options.threads or native.default_threads()
 
     @property
     def program_address(self) -> int:
@@ -100,7 +106,7 @@ class CpuExecutable(Executable):
             outputs := _table(0 for _ in self._results),
             output_sizes := _table(0 for _ in self.result_shape.all_dims()),
         ]
-        call = native.Call(*(table.ctypes.data for table in tables), native.default_threads())
+        call = native.Call(*(table.ctypes.data for table in tables), self.threads)
         if status := native.library.tf2hlo_run(self._program, call):
             raise ExecutionError(ErrorCode(status), call.message.decode(errors="replace"))
         sizes, results = iter(output_sizes.tolist()), []

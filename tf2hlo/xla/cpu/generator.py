@@ -12,14 +12,14 @@ from tf2hlo.xla.cpu.gemm.kernel import GemmKernel
 from tf2hlo.xla.cpu.gemm.multiplier import VectorMultiplier
 from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, Setting, is_tiled
 from tf2hlo.xla.cpu.loops.kernel import emit_comparator, emit_loop_kernel
-from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
+from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS
 from tf2hlo.xla.cpu.routines import routine_call
-from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.rewrite import structure
 
 Tuner = Callable[[hlo.Fusion, Setting], Setting]
@@ -28,9 +28,9 @@ Tuner = Callable[[hlo.Fusion, Setting], Setting]
 class KernelGenerator:
     """Equal fusions get one kernel."""
 
-    def __init__(self, target: Target, precision: str, tune: Tuner | None = None) -> None:
-        self.target, self.precision, self.module = target, precision, Module()
-        self._tune = tune
+    def __init__(self, options: CompilerOptions, tune: Tuner | None = None) -> None:
+        self.target, self.precision, self.module = options.target, options.precision, Module()
+        self._threads, self._tune = options.threads, tune
         self._generated: dict[Hashable, Kernel] = {}
 
     def __call__(self, x: Instruction) -> Kernel:
@@ -48,7 +48,7 @@ class KernelGenerator:
         )
         if (key := (structure(x.calls), constants)) not in self._generated:
             if isinstance(hero, DotOrConvolution):
-                kernel = self._gemm(x, hero, Setting(native.default_threads(), constants))
+                kernel = self._gemm(x, hero, Setting(self._threads, constants))
             else:
                 kernel = emit_loop_kernel(x.calls, self.module, self.target)
             self._generated[key] = kernel

@@ -6,13 +6,12 @@ launch is left as it is, so the plan of memory and the threads are tested too.
 
 import enum
 import itertools
-import os
 from collections.abc import Callable, Iterable
 
 from tf2hlo.xla.cpu.host import CpuProgram
+from tf2hlo.xla.host.buffer_assignment import Arrays
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.host.steps import Place, Step
-from tf2hlo.xla.host.storage import Arrays
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
@@ -31,10 +30,6 @@ class _Use(enum.IntFlag):
     NO_ARRAY = 0
     READ = 1
     WRITTEN = 2
-
-
-def is_guarding() -> bool:
-    return os.environ.get("TF2HLO_GUARD_PAGES") == "1"
 
 
 class GuardedProgram(CpuProgram):

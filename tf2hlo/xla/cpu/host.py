@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterable
 from typing import cast
 
+from tf2hlo.xla.host.buffer_assignment import Arrays
 from tf2hlo.xla.host.explain import bytes_of, describe_kernel, flops_of
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.host.program import HostProgram
 from tf2hlo.xla.host.steps import Place, Step
-from tf2hlo.xla.host.storage import Arrays
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instruction import Instruction
 

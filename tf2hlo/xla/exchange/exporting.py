@@ -23,7 +23,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.passes.remove_checks import remove_proved_checks
+from tf2hlo.xla.passes.check_elimination import remove_proved_checks
 from tf2hlo.xla.passes.rewrite import map_computations
 
 _CHECKS_SHOWN = 3

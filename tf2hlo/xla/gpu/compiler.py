@@ -19,7 +19,7 @@ from tf2hlo.xla.gpu.host import GpuProgram
 from tf2hlo.xla.gpu.loops.kernel import loop_plan
 from tf2hlo.xla.gpu.loops.scatter import scatter_plan
 from tf2hlo.xla.gpu.loops.schedule import USUAL_THREADS
-from tf2hlo.xla.gpu.passes.pipeline import optimise_for_gpu
+from tf2hlo.xla.gpu.passes.pipeline import GPU_PASSES
 from tf2hlo.xla.gpu.passes.waves import members_of
 from tf2hlo.xla.gpu.program import CompiledProgram
 from tf2hlo.xla.gpu.routines import routine_plan
@@ -29,26 +29,28 @@ from tf2hlo.xla.host.explain import describe_kernel
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import CompilerOptions, options_for
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.rewrite import structure
 
 
 def compile_program(
     module: HloModule,
-    target: Target,
+    options: CompilerOptions,
     tune: Tuner | None = None,
     assemble: Callable[[str], bytes] = str.encode,
     repeats: int = 1,
 ) -> CompiledProgram:
     """`assemble` makes the program's code from its kernels in LLVM IR. To time fusions, each
     `repeats`."""
-    dump, kernels, plans = Dump(module.name), new_module(), dict[Hashable, Plan]()
+    options = options_for(module, options, target=options.target or Target())
+    target, kernels, plans = options.target, new_module(), dict[Hashable, Plan]()
 
     def fusion_plan(kernel: Computation, is_part: bool) -> Plan:
         code = Parts(kernels) if is_part else kernels
         own = target._replace(threads=USUAL_THREADS) if is_part else target
         if isinstance(hero := next(filter(is_tiled, kernel.instructions), None), DotOrConvolution):
-            return gemm_plan(kernel, hero, code, own, module.precision, tune)
+            return gemm_plan(kernel, hero, code, own, options.precision, tune)
         if isinstance(kernel.root, hlo.Scatter):
             return scatter_plan(kernel, code, own)
         scan = scan_plan(kernel, code) if isinstance(kernel.root, hlo.Scan) else None
@@ -65,7 +67,9 @@ def compile_program(
             plans[key] = dataclasses.replace(plan, launches=plan.launches * repeats)
         return plans[key]
 
-    host = GpuProgram(optimise_for_gpu(module, dump), plan_of, target.checks_bounds)
+    with options.in_force():
+        host = GpuProgram(GPU_PASSES.run(module, options), plan_of, target.checks_bounds)
+    dump = Dump(options.dump_dir)
     dump.text("kernels.ll", kernels.text)
     dump.text("kernels.ptx", lambda: compile_ptx(kernels.text(), target.architecture))
     return CompiledProgram(
@@ -89,5 +93,5 @@ def _describe(x: Instruction) -> tuple[str, list[str]]:
 
 def ptx_of(module: HloModule, architecture: str = Target().architecture) -> str:
     """The kernels of a module. Its calls of cuBLAS are not among them."""
-    kernels = compile_program(module, Target(architecture)).code
+    kernels = compile_program(module, options_for(module, target=Target(architecture))).code
     return compile_ptx(kernels.decode(), architecture)

@@ -14,6 +14,7 @@ from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES
 from tf2hlo.xla.gpu.executable import GpuExecutable
 from tf2hlo.xla.gpu.runtime.cuda import CudaDevice, current_device
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.options import CompilerOptions
 
 _layout = operator.attrgetter("shape", "dtype", "strides", "data.device_id")
 _address = operator.attrgetter("data.ptr")
@@ -27,8 +28,8 @@ class CupyExecutable(GpuExecutable):
 
     device: CudaDevice
 
-    def __init__(self, module: HloModule) -> None:
-        super().__init__(module, current_device())
+    def __init__(self, module: HloModule, options: CompilerOptions | None = None) -> None:
+        super().__init__(module, current_device(), options=options)
         self._is_flat = not any(shape.is_tuple for shape in self.parameter_shapes)
         parts = self.result_shape.elements
         self._gives_tuple = parts is not None and not any(shape.is_tuple for shape in parts)

@@ -22,11 +22,10 @@ from tf2hlo.xla.gpu.runtime import structures
 from tf2hlo.xla.gpu.runtime.device import Device, KernelTable
 from tf2hlo.xla.gpu.runtime.library import library
 from tf2hlo.xla.host import disk_cache
-from tf2hlo.xla.host.tuning import is_autotuning
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.passes.dump import is_dumping
+from tf2hlo.xla.options import CompilerOptions, options_for
 from tf2hlo.xla.profile import kernel_line
 
 
@@ -58,9 +57,13 @@ class _Request(threading.local):
 
 class GpuExecutable(Executable):
     def __init__(
-        self, module: HloModule, device: Device, compiled: CompiledProgram | None = None
+        self,
+        module: HloModule,
+        device: Device,
+        compiled: CompiledProgram | None = None,
+        options: CompilerOptions | None = None,
     ) -> None:
-        super().__init__(module)
+        super().__init__(module, options)
         self.device, self._library = device, library()
         self.compiled = c = compiled or self._find_or_compile(module)
         launches = [
@@ -93,13 +96,13 @@ class GpuExecutable(Executable):
         weakref.finalize(self, _unload, self.program_address, in_use).atexit = False
 
     def _find_or_compile(self, module: HloModule) -> CompiledProgram:
-        device = self.device
-        tuner = Autotuner(device, module.precision, GpuExecutable) if is_autotuning() else None
-        key = disk_cache.key_of(module, bool(tuner), device.name, device.target)
-        if stored := None if is_dumping() else disk_cache.load(key, CompiledProgram.read):
+        device, options = self.device, options_for(module, self.options, target=self.device.target)
+        tuner = Autotuner(device, options, GpuExecutable) if options.autotune else None
+        key = disk_cache.key_of(module, options, device.name)
+        if stored := None if options.dump_dir else disk_cache.load(key, CompiledProgram.read):
             self.from_disk = True
             return stored
-        compiled = compile_program(module, device.target, tuner, device.compile)
+        compiled = compile_program(module, options, tuner, device.compile)
         disk_cache.store(key, compiled.write)
         return compiled
 
@@ -148,5 +151,5 @@ def _unload(program: int, in_use: object) -> None:
     library().unload(program)
 
 
-def on_emulator(module: HloModule) -> GpuExecutable:
-    return GpuExecutable(module, emulated_device())
+def on_emulator(module: HloModule, options: CompilerOptions | None = None) -> GpuExecutable:
+    return GpuExecutable(module, emulated_device(), options=options)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan
 from tf2hlo.xla.gpu.passes.host_values import known_results
 from tf2hlo.xla.gpu.runtime.structures import MAILBOXES, SENT_TOGETHER
+from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage, is_plumbing
 from tf2hlo.xla.host.program import HostProgram
 from tf2hlo.xla.host.steps import Place, Step
-from tf2hlo.xla.host.storage import Arrays, Kind, Storage, is_plumbing
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule

@@ -13,7 +13,7 @@ import llvmlite
 
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.text.printer import Printer
-from tf2hlo.xla.options import options
+from tf2hlo.xla.options import CompilerOptions
 
 Entry = TypeVar("Entry")
 MOST_BYTES = 1 << 30
@@ -29,9 +29,9 @@ def _compiler_version() -> bytes:
     return digest.digest()
 
 
-def key_of(module: HloModule, *settings: object) -> str:
+def key_of(module: HloModule, options: CompilerOptions, *settings: object) -> str:
     digest = hashlib.sha256(_compiler_version())
-    digest.update(repr((options(), settings)).encode())
+    digest.update(repr((options, settings)).encode())
     # An entry's error messages hold whole paths.
     text = Printer(module, compact=True, portable=False).module_to_text()
     digest.update(text.encode(errors="backslashreplace"))

@@ -10,10 +10,17 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from tf2hlo.xla.host.buffer_assignment import (
+    Arena,
+    Arrays,
+    Kind,
+    Storage,
+    assign_buffers,
+    is_plumbing,
+)
 from tf2hlo.xla.host.kernel import Launchable
 from tf2hlo.xla.host.memory import Memory
 from tf2hlo.xla.host.steps import Place, Shown, Step, StepWriter
-from tf2hlo.xla.host.storage import Arena, Arrays, Kind, Storage, is_plumbing, plan_storage
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule, paired_dims
@@ -100,7 +107,7 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
         ]
         remaining = iter(inputs)
         given = [[next(remaining) for _ in x.shape.leaves()] for x in entry.parameters]
-        arrays = plan_storage(entry, given)
+        arrays = assign_buffers(entry, given)
         results, shapes = arrays[entry.root], list(entry.root.shape.leaves())
         replaced = [(results[r], inputs[p]) for r, p in module.aliases.items()]
         self.memory.offer_arguments(entry, arrays, replaced)
@@ -214,7 +221,7 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
         given = [
             Storage(shape, kind, Place(slot)) for shape, slot in zip(shapes, slots, strict=True)
         ]
-        arrays = plan_storage(callee, [given])
+        arrays = assign_buffers(callee, [given])
         self._emit_instructions(callee, arrays)
         return arrays[callee.root]
 

@@ -1,7 +1,6 @@
 """With `TF2HLO_AUTOTUNE=1`, a backend times the ways to run each tiled GEMM."""
 
 import json
-import os
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -13,10 +12,6 @@ from tf2hlo.xla.host import disk_cache
 Candidate = TypeVar("Candidate")
 _ROUNDS = 7
 _CLEAR_GAIN = 0.97  # Less is noise, and the cost model's choice stands.
-
-
-def is_autotuning() -> bool:
-    return os.environ.get("TF2HLO_AUTOTUNE") == "1"
 
 
 def fastest(

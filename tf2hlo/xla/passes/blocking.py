@@ -19,27 +19,25 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.options import options
+from tf2hlo.xla.options import CompilerOptions, options
 from tf2hlo.xla.passes import fusion_costs as costs
+from tf2hlo.xla.passes.pipeline import computation_pass
 from tf2hlo.xla.passes.simplify import zero_like
 
-_LONG = 1024  # Stands in for a run-time size.
 _MOST_PATTERN_OPS = 24
 _CARRIERS = (hlo.Elementwise, hlo.Broadcast, hlo.Reduce, hlo.Transpose, hlo.Reshape, hlo.Refine)
 
 Cuts = dict[int, int]  # For each axis that is cut into blocks, the dot's axis that it follows.
 
 
-def compute_in_blocks(computation: Computation) -> Computation:
+@computation_pass("block-dots")
+def block_dots(computation: Computation, options: CompilerOptions) -> Computation:
     users, loops = computation.users(), dict[Instruction, _Region]()
     position = {x: number for number, x in enumerate(computation.instructions)}
     for x in computation.instructions:
         if isinstance(x, hlo.Dot):
             large = max(x.operands, key=_elements)
-            if (
-                _elements(large) >= 2 * _elements(x)
-                and _bytes(large) > options().blocked_array_bytes
-            ):
+            if _elements(large) >= 2 * _elements(x) and _bytes(large) > options.blocked_array_bytes:
                 private = _used_only_by(x, large, users, {computation.root}, loops)
                 if region := _Region.of(x, large, sorted(private, key=position.__getitem__)):
                     loops[x] = region
@@ -58,7 +56,8 @@ def compute_in_blocks(computation: Computation) -> Computation:
 
 
 def _guess(size: Dim) -> int:
-    guess = dims.substitute(size, {s: int(min(s.upper, _LONG)) for s in dims.symbols_of(size)})
+    typical = options().typical_sequence
+    guess = dims.substitute(size, {s: int(min(s.upper, typical)) for s in dims.symbols_of(size)})
     assert isinstance(guess, int)
     return guess
 

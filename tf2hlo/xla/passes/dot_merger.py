@@ -12,10 +12,17 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.passes.loops import unchanged_state
+from tf2hlo.xla.options import CompilerOptions
+from tf2hlo.xla.passes.loop_state import unchanged_state
+from tf2hlo.xla.passes.pipeline import computation_pass
 
 
-def merge_summed_dots(computation: Computation, fixed: Container[Instruction] = ()) -> Computation:
+@computation_pass("merge-dots")
+def merge_dots(computation: Computation, options: CompilerOptions) -> Computation:
+    return _merged(computation, ())
+
+
+def _merged(computation: Computation, fixed: Container[Instruction]) -> Computation:
     """`fixed` are the arrays that every run of the computation gets alike."""
     users = computation.users()
 
@@ -40,7 +47,7 @@ def merge_summed_dots(computation: Computation, fixed: Container[Instruction] = 
         operands = [new[operand] for operand in x.operands]
         new[x] = x.with_operands(operands)
         if isinstance(x, hlo.While):
-            body = merge_summed_dots(x.body, unchanged_state(x))
+            body = _merged(x.body, unchanged_state(x))
             new[x] = x.rebuilt(operands, [x.condition, body])
         elif x.opcode == "add" and all(map(is_mergeable, x.operands)):
             lefts, rights = zip(*(dot.operands for dot in operands), strict=True)

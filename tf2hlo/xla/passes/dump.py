@@ -1,38 +1,39 @@
-"""Writes each stage of a compilation under `TF2HLO_DUMP_DIR`."""
+"""Writes each stage of a compilation into the folder that its options name."""
 
-import itertools
 import os
-import re
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.verifier import verify
-
-
-def is_dumping() -> bool:
-    return bool(os.environ.get("TF2HLO_DUMP_DIR"))
+from tf2hlo.xla.stages import stage
 
 
 class Dump:
-    """Each compilation gets a folder, with its files numbered in order."""
+    """The files are numbered in order. Without a folder, it does nothing."""
 
-    def __init__(self, name: str) -> None:
-        self._folder: Path | None = None
-        self._numbers = itertools.count()
-        if parent := os.environ.get("TF2HLO_DUMP_DIR"):
-            os.makedirs(parent, exist_ok=True)
-            prefix = re.sub(r"[^\w-]", "_", name)[:60] + "."
-            self._folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
 
     def text(self, file_name: str, content: Callable[[], str]) -> None:
         if self._folder:
-            path = self._folder / f"{next(self._numbers):02}.{file_name}"
-            path.write_text(content(), encoding="utf-8")
+            with stage("dump"):
+                os.makedirs(self._folder, exist_ok=True)
+                path = Path(self._folder, f"{len(os.listdir(self._folder)):02}.{file_name}")
+                path.write_text(content(), encoding="utf-8")
 
-    def module(self, stage: str, module: HloModule) -> None:
+    def module(self, name: str, module: HloModule) -> None:
         """Also verifies it, so that a dump shows which pass broke a module."""
         if self._folder:
-            self.text(f"{stage}.hlo", module.to_text)
-            verify(module)
+            try:
+                self.text(f"{name}.hlo", module.to_text)
+            finally:  # A module may be too broken to print.
+                _verify_after(name, module)
+
+
+def _verify_after(name: str, module: HloModule) -> None:
+    try:
+        verify(module)
+    except HloError as error:
+        raise HloError(f"the module is invalid after {name!r}: {error}") from None

@@ -29,9 +29,10 @@ from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.options import options
+from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
+from tf2hlo.xla.passes.pipeline import Pass, computation_pass
 
 _MOST_INDICES = 64
 _LONGEST_NESTED_REDUCTION = 32
@@ -60,29 +61,30 @@ class _Want:
     repeated: bool = False  # A tiled GEMM reads it, many times and at indices of its own.
 
 
-def fuse(
-    computation: Computation, is_tiled: Callable[[Instruction], bool], nests_reductions: bool = True
-) -> Computation:
+def fusion_pass(is_tiled: Callable[[Instruction], bool], nests_reductions: bool = True) -> Pass:
     """Afterwards, all that computes is a `Fusion`, a routine or control flow.
 
     Where threads share the outer reduction only, a long reduction inside it would be one thread's
     work. Such a backend turns `nests_reductions` off.
     """
-    return _Fuser(computation, is_tiled, nests_reductions).run()
+
+    @computation_pass("fuse", required=True)
+    def fuse(computation: Computation, options: CompilerOptions) -> Computation:
+        return _Fuser(computation, options, is_tiled, nests_reductions).run()
+
+    return fuse
 
 
 class _Fuser:
     def __init__(
         self,
         computation: Computation,
+        options: CompilerOptions,
         is_tiled: Callable[[Instruction], bool],
         nests_reductions: bool,
     ) -> None:
-        self.computation, self.is_tiled, self.nests_reductions = (
-            computation,
-            is_tiled,
-            nests_reductions,
-        )
+        self.computation, self.options = computation, options
+        self.is_tiled, self.nests_reductions = is_tiled, nests_reductions
         self.repeatable = costs.repeatable(computation)
         self.wants: dict[Instruction, dict[_Kernel, _Want]] = defaultdict(dict)
         # The first position at which something other than a kernel needs it in memory.
@@ -146,8 +148,8 @@ class _Fuser:
         ):
             return False  # The update would have to copy the whole array.
         full = (
-            want.depth > options().fusion_depth
-            or len(kernel.members) > options().fused_instructions
+            want.depth > self.options.fusion_depth
+            or len(kernel.members) > self.options.fused_instructions
         )
         if (full and not costs.is_generated(x)) or len(want.indices) > _MOST_INDICES:
             return False
@@ -178,7 +180,8 @@ class _Fuser:
         if deepest(index) is deepest(kernel.index) or costs.is_unrolled(x):
             return not (kernel.has_reductions and costs.is_column_reduction(x))
         return (
-            not costs.is_column_reduction(x) and costs.row_length(x) <= options().fused_row_length
+            not costs.is_column_reduction(x)
+            and costs.row_length(x) <= self.options.fused_row_length
         )
 
     def _in_step(self, x: Instruction, kernel: _Kernel, want: _Want) -> bool:

@@ -1,69 +1,82 @@
-"""From a module as it was built to scheduled kernels."""
+"""Runs named passes in order. Each is timed and dumped, and most can be switched off."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from tf2hlo.xla.ir.computation import Computation, HloModule
-from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.options import options
-from tf2hlo.xla.passes import expansions  # noqa: F401  Registers them.
-from tf2hlo.xla.passes.blocking import compute_in_blocks
-from tf2hlo.xla.passes.dot_merger import merge_summed_dots
+from tf2hlo.xla.options import CompilerOptions, options_for
 from tf2hlo.xla.passes.dump import Dump
-from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, EXPANSIONS
-from tf2hlo.xla.passes.fusion import fuse
-from tf2hlo.xla.passes.loops import LOOP_RULES, simplify_loops
-from tf2hlo.xla.passes.remove_checks import remove_proved_checks
 from tf2hlo.xla.passes.rewrite import Rules, map_computations
-from tf2hlo.xla.passes.schedule import schedule
-from tf2hlo.xla.passes.siblings import merge_siblings
-from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
-from tf2hlo.xla.passes.winograd import WINOGRAD
+from tf2hlo.xla.stages import stage
 
-Pass = Callable[[Computation], Computation]
+ModuleChange = Callable[[HloModule, CompilerOptions], Computation]
+ComputationChange = Callable[[Computation, CompilerOptions], Computation]
 
 
-def optimise(
-    module: HloModule, is_tiled: Callable[[Instruction], bool], dump: Dump, has_amx: bool = False
-) -> HloModule:
-    """For the CPU. `is_tiled` picks the GEMMs that it computes tile by tile."""
-    # It would magnify the error of AMX's split GEMMs.
-    winograd = [WINOGRAD] if module.precision == "high" and not has_amx else []
-    own = {
-        "blocks": everywhere(compute_in_blocks),
-        "expand": Rules(SIMPLIFICATIONS, *winograd, CPU_EXPANSIONS, EXPANSIONS).apply,
-    }
-    return run_passes(module, own, lambda c: fuse(c, is_tiled), dump)
+@dataclasses.dataclass(frozen=True)
+class Pass:
+    name: str
+    run: ModuleChange  # Gives the new entry.
+    required: bool = False  # The backend cannot do without it.
+    parts: tuple[str, ...] = ()  # The names of rules in it that can be switched off.
 
 
-def everywhere(change: Pass) -> Pass:
-    """Runs a pass on each loop and branch, then on the entry."""
-    return lambda entry: map_computations(entry, change)
+def module_pass(name: str, required: bool = False) -> Callable[[ModuleChange], Pass]:
+    """Makes a pass of a function from a module to its new entry."""
+    return lambda change: Pass(name, change, required)
 
 
-def run_passes(module: HloModule, own: dict[str, Pass], fusing: Pass, dump: Dump) -> HloModule:
-    """A backend's `own` passes come before its way of `fusing`."""
-    passes: dict[str, Pass] = {
-        "simplify": Rules(SIMPLIFICATIONS, *_unless_disabled("loop-rules", LOOP_RULES)).apply,
-        "remove-checks": everywhere(remove_proved_checks),
-        "merge-dots": everywhere(merge_summed_dots),
-        "simplify-loops": everywhere(simplify_loops),
-        **own,
-        "fuse": everywhere(fusing),
-        "merge-siblings": everywhere(merge_siblings),
-        "schedule": everywhere(schedule),
-    }
-    if module.aliases:
-        # It starts from the order above, which settles the ties among the updates.
-        passes["order-updates"] = functools.partial(schedule, aliases=module.aliases)
-    dump.module("input", module)
-    for name, run in passes.items():
-        if name not in options().disabled_passes:
-            module = dataclasses.replace(module, entry=run(module.entry))
-            dump.module(name, module)
-    return module
+def computation_pass(name: str, required: bool = False) -> Callable[[ComputationChange], Pass]:
+    """Makes a pass of a function that gets each loop's and branch's computations, and the entry."""
+
+    def make(change: ComputationChange) -> Pass:
+        def run(module: HloModule, options: CompilerOptions) -> Computation:
+            return map_computations(module.entry, lambda computation: change(computation, options))
+
+        return Pass(name, run, required)
+
+    return make
 
 
-def _unless_disabled(name: str, rules: Rules) -> list[Rules]:
-    return [] if name in options().disabled_passes else [rules]
+def rewrite_pass(name: str, *rules: Rules, required: bool = False) -> Pass:
+    """Makes a pass that applies all these rules until none fits. Earlier ones are tried first."""
+
+    def run(module: HloModule, options: CompilerOptions) -> Computation:
+        enabled = (own for own in rules if own.name not in options.disabled_passes)
+        return Rules(*enabled).apply(module.entry)
+
+    return Pass(name, run, required, tuple(own.name for own in rules if own.name))
+
+
+class Pipeline:
+    def __init__(self, *passes: Pass) -> None:
+        self._passes = passes
+
+    def __iter__(self) -> Iterator[Pass]:
+        return iter(self._passes)
+
+    @property
+    def optional(self) -> list[str]:
+        """The names that `disabled_passes` may hold."""
+        names = (name for p in self for name in (p.parts if p.required else (p.name, *p.parts)))
+        return list(dict.fromkeys(names))
+
+    def run(self, module: HloModule, options: CompilerOptions | None = None) -> HloModule:
+        options = options_for(module, options)
+        self._check_disabled(options)
+        dump = Dump(options.dump_dir)
+        dump.module("input", module)
+        with options.in_force():
+            for p in self:
+                if p.name not in options.disabled_passes:
+                    with stage(p.name):
+                        module = dataclasses.replace(module, entry=p.run(module, options))
+                    dump.module(p.name, module)
+        return module
+
+    def _check_disabled(self, options: CompilerOptions) -> None:
+        for name in options.disabled_passes:
+            if name not in self.optional:
+                cause = "needs the pass" if any(p.name == name for p in self) else "has no pass"
+                choices = ", ".join(self.optional)
+                raise ValueError(f"the backend {cause} {name!r}; it can switch off {choices}")

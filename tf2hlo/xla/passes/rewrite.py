@@ -19,7 +19,8 @@ class Rules:
     It returns None, an instruction with the same value, or a computation to inline on the operands.
     """
 
-    def __init__(self, *included: "Rules") -> None:
+    def __init__(self, *included: "Rules", name: str = "") -> None:
+        self.name = name  # With one, they can be switched off like a pass.
         self._rules: list[tuple[tuple[type, ...], Rule]] = []
         self._included = included
 

@@ -11,10 +11,11 @@ from collections.abc import Mapping
 
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.options import options
+from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.aliasing import is_alias, overwritten_arguments, storage_of
+from tf2hlo.xla.passes.pipeline import computation_pass, module_pass
 
 Edges = dict[Instruction, set[Instruction]]
 
@@ -62,10 +63,23 @@ class _Memory:
         return last
 
 
-def schedule(computation: Computation, aliases: Mapping[int, int] | None = None) -> Computation:
-    order, peak = _order(computation, aliases or {}, frees_early=False)
-    if peak > options().rescheduled_peak_bytes:
-        other, other_peak = _order(computation, aliases or {}, frees_early=True)
+@computation_pass("schedule", required=True)
+def schedule(computation: Computation, options: CompilerOptions) -> Computation:
+    return _scheduled(computation, {}, options)
+
+
+@module_pass("order-updates")
+def order_updates(module: HloModule, options: CompilerOptions) -> Computation:
+    """It starts from the order of `schedule`, which settles the ties among the updates."""
+    return _scheduled(module.entry, module.aliases, options) if module.aliases else module.entry
+
+
+def _scheduled(
+    computation: Computation, aliases: Mapping[int, int], options: CompilerOptions
+) -> Computation:
+    order, peak = _order(computation, aliases, frees_early=False)
+    if peak > options.rescheduled_peak_bytes:
+        other, other_peak = _order(computation, aliases, frees_early=True)
         order = other if other_peak < peak else order
     return Computation(computation.name, computation.parameters, order, computation.root)
 

@@ -24,7 +24,7 @@ from tf2hlo.xla.passes.expand import expansion
 from tf2hlo.xla.passes.expansions.contractions import absorb_padding
 from tf2hlo.xla.passes.rewrite import Rules
 
-WINOGRAD = Rules()
+WINOGRAD = Rules(name="winograd")
 _TAPS = 3
 _FILTER_GRADIENT = hlo.ConvolutionNumbers(3, 0, (1, 2), 0, 3, (1, 2), 2, 3, (0, 1))
 
@@ -39,7 +39,6 @@ _READ_WEIGHT = 14
 _TRANSFORMED_WEIGHT = 21
 _NOTICEABLE = 2**23  # A smaller batch than was likely may cost so much more.
 _MOST_TRANSFORMED_ELEMENTS = 2**26  # Bounds the extra memory.
-_ASSUMED_BATCH, _ASSUMED_SIDE = 16, 24
 
 Tile = tuple[int, int]
 
@@ -85,6 +84,9 @@ def _image(x: hlo.Convolution) -> tuple[Dim, ...]:
 
 def _choose_tile(x: hlo.Convolution) -> Tile | None:
     """The cheapest tile, if one clearly beats the direct convolution."""
+    # It would magnify the error of AMX's split GEMMs.
+    if options().precision != "high" or (options().target and options().target.has_amx):
+        return None
     dense = all((w.stride, w.base_dilation, w.window_dilation) == (1, 1, 1) for w in x.window)
     uncropped = all(dims.at_least(w.padding_high, 0) for w in x.window)
     ungrouped = x.feature_group_count == x.batch_group_count == 1
@@ -95,8 +97,10 @@ def _choose_tile(x: hlo.Convolution) -> Tile | None:
     (batch, *sides, outputs), inputs = _image(x), x.lhs.shape.dims[-1]
     if not (isinstance(inputs, int) and isinstance(outputs, int)):
         return None
-    height, width = (side if isinstance(side, int) else _ASSUMED_SIDE for side in sides)
-    fewest, likely = (batch, batch) if isinstance(batch, int) else (1, _ASSUMED_BATCH)
+    height, width = (
+        side if isinstance(side, int) else options().typical_image_side for side in sides
+    )
+    fewest, likely = (batch, batch) if isinstance(batch, int) else (1, options().typical_batch)
     folded = forward and isinstance(x.rhs, hlo.Constant)
     per_weight = _READ_WEIGHT + (0 if folded else _TRANSFORMED_WEIGHT)
 
@@ -113,6 +117,8 @@ def _choose_tile(x: hlo.Convolution) -> Tile | None:
         products = points * inputs * outputs * (tiles + filters * per_weight)
         return products + elements * _TRANSFORMED_ELEMENT
 
+    if options().winograd_tile:
+        return options().winograd_tile
     limit = min(
         direct(likely) * options().winograd_cost_share, direct(likely) - options().winograd_saving
     )
@@ -175,7 +181,7 @@ def _filter_gradient(x: hlo.Convolution, images: XlaOp, gradients: XlaOp, tile: 
 
 def _even_group(total: Dim, largest: int) -> int:
     if not (isinstance(total, int) and total):
-        return min(largest, _ASSUMED_BATCH)
+        return min(largest, options().typical_batch)
     return math.ceil(total / math.ceil(total / largest))
 
 

@@ -12,11 +12,12 @@ from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import CompilerOptions
 
 
 class InterpretedExecutable(Executable):
-    def __init__(self, module: HloModule) -> None:
-        super().__init__(module)
+    def __init__(self, module: HloModule, options: CompilerOptions | None = None) -> None:
+        super().__init__(module, options)
         self.module = module
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:

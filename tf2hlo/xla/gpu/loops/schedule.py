@@ -25,6 +25,7 @@ from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES, WARP, is_whole_vector
 from tf2hlo.xla.gpu.runtime.device import Target
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.options import options
 
 MOST_THREADS = 512  # Each may then have 128 registers.
 USUAL_THREADS = 256
@@ -35,7 +36,6 @@ _BARRIER_CYCLES = 96
 _SHORTEST_SHARED_REDUCTION = 16
 _LARGE_BODY = 400  # Expressions.
 _COPIED_SPAN = 2048
-_LARGE_GUESS = 1 << 20
 
 
 class Schedule(NamedTuple):
@@ -61,7 +61,9 @@ def trips_of(loops: Iterable[Loop]) -> Dim:
 
 def generous(size: Dim) -> int:
     """A guess for a size where too few threads would cost more than too many."""
-    return size if isinstance(size, int) else int(min(dims.bounds(size)[1], _LARGE_GUESS))
+    if isinstance(size, int):
+        return size
+    return int(min(dims.bounds(size)[1], options().gpu_generous_size))
 
 
 class NestShape:

@@ -9,7 +9,7 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes.expand import expansion
-from tf2hlo.xla.passes.loops import element_of, is_flat
+from tf2hlo.xla.passes.loop_state import element_of, is_flat
 from tf2hlo.xla.passes.rewrite import Rules
 
 COUNTERS = Rules()

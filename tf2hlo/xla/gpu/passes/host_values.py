@@ -12,7 +12,7 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.reductions import associative_op
 from tf2hlo.xla.passes.rewrite import Rules
 
-AS_SIZES = Rules()
+AS_SIZES = Rules(name="integers-as-sizes")
 _DEEPEST = 5
 _DTYPES = (dtypes.PRED, dtypes.S32, dtypes.U32, dtypes.S64)
 _MOST_TERMS = 16

@@ -10,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tf2hlo.xla.codegen.indices import estimate
+from tf2hlo.xla.host.buffer_assignment import is_plumbing
 from tf2hlo.xla.host.explain import bytes_of, flops_of
-from tf2hlo.xla.host.storage import is_plumbing
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.options import options
+from tf2hlo.xla.options import CompilerOptions, options
 from tf2hlo.xla.passes.aliasing import overwritten_arguments
+from tf2hlo.xla.passes.pipeline import module_pass
 from tf2hlo.xla.passes.schedule import orderings, writers_of
 
 _NOT_KERNELS = (hlo.Parameter, hlo.Constant, hlo.Check, hlo.CheckSize)
@@ -32,8 +33,12 @@ def members_of(x: Instruction) -> list[Instruction]:
     return [y for y in inside if isinstance(y, hlo.Fusion)]
 
 
-def gather_waves(computation: Computation, aliases: Mapping[int, int] | None = None) -> Computation:
-    """In its loops and branches too."""
+@module_pass("gather-waves")
+def gather_waves(module: HloModule, options: CompilerOptions) -> Computation:
+    return _gathered(module.entry, module.aliases)
+
+
+def _gathered(computation: Computation, aliases: Mapping[int, int] | None = None) -> Computation:
     steps = _Scheduler(computation, aliases or {}).run()
     new: dict[Instruction, Instruction] = {x: x for x in computation.parameters}
     ordered: list[Instruction] = []
@@ -43,7 +48,7 @@ def gather_waves(computation: Computation, aliases: Mapping[int, int] | None = N
         elif (x := step[0]) not in new:
             new[x] = x.with_operands([new[operand] for operand in x.operands])
             if isinstance(x, hlo.While | hlo.Conditional):
-                new[x] = x.rebuilt(new[x].operands, list(map(gather_waves, x.computations)))
+                new[x] = x.rebuilt(new[x].operands, list(map(_gathered, x.computations)))
             ordered.append(new[x])
     return Computation.of(computation.name, computation.parameters, ordered, new[computation.root])
 

@@ -1,48 +1,13 @@
-"""Takes out of loops the state that nothing needs, and the work that no trip changes."""
+"""Loop-invariant code motion, which also drops the state that nothing needs."""
 
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import fusion_costs as costs
-from tf2hlo.xla.passes.rewrite import Rules
-
-LOOP_RULES = Rules()
-
-
-def element_of(x: Instruction, state: Instruction) -> int | None:
-    return x.index if isinstance(x, hlo.GetTupleElement) and x.operand is state else None
-
-
-def is_flat(x: hlo.While) -> bool:
-    """Whether the state is a tuple of arrays, which is only ever taken apart."""
-    if not (isinstance(x.init, hlo.Tuple) and isinstance(x.body.root, hlo.Tuple)):
-        return False
-    return not any(element.shape.is_tuple for element in x.init.operands) and all(
-        isinstance(y, hlo.GetTupleElement) or c.parameters[0] not in y.operands
-        for c in x.computations
-        for y in c.instructions
-    )
-
-
-def _is_unchanged(x: hlo.While, number: int) -> bool:
-    return element_of(x.body.root.operands[number], x.body.parameters[0]) == number
-
-
-def unchanged_state(x: hlo.While) -> set[Instruction]:
-    """The instructions of the body that read a part of the state which no trip changes."""
-    state, body = x.body.parameters[0], x.body.instructions if is_flat(x) else ()
-    return {y for y in body if (n := element_of(y, state)) is not None and _is_unchanged(x, n)}
-
-
-@LOOP_RULES(hlo.GetTupleElement)
-def forward_unchanged_state(x: hlo.GetTupleElement) -> Instruction | None:
-    loop = x.operand
-    if not (isinstance(loop, hlo.While) and isinstance(loop.body.root, hlo.Tuple)):
-        return None
-    if _is_unchanged(loop, x.index) and x.shape.symbols.isdisjoint(loop.carried):
-        return hlo.GetTupleElement(loop.init, x.index)
-    return None
+from tf2hlo.xla.passes.loop_state import element_of, is_flat, is_unchanged
+from tf2hlo.xla.passes.pipeline import computation_pass
 
 
 def _with_state(
@@ -103,7 +68,7 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
         number = element_of(y, x.body.parameters[0])
         if not local.isdisjoint(y.used_symbols):
             continue
-        if number is not None and _is_unchanged(x, number):
+        if number is not None and is_unchanged(x, number):
             outside[y] = x.init.operands[number]
         elif (costs.is_computed(y) or isinstance(y, hlo.Constant)) and all(
             map(outside.get, y.operands)
@@ -131,7 +96,8 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
     return outside, stored
 
 
-def simplify_loops(computation: Computation) -> Computation:
+@computation_pass("licm")
+def licm(computation: Computation, options: CompilerOptions) -> Computation:
     users = computation.users()
     new: dict[Instruction, Instruction] = {}
     places: dict[Instruction, dict[int, int]] = {}

@@ -3,6 +3,13 @@
 from tf2hlo.xla.analysis.value_inference import ValueInference
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.options import CompilerOptions
+from tf2hlo.xla.passes.pipeline import computation_pass
+
+
+@computation_pass("eliminate-checks")
+def eliminate_checks(computation: Computation, options: CompilerOptions) -> Computation:
+    return remove_proved_checks(computation)
 
 
 def remove_proved_checks(computation: Computation) -> Computation:

@@ -11,9 +11,10 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import PartialReduce
-from tf2hlo.xla.options import options
+from tf2hlo.xla.options import CompilerOptions, options
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
+from tf2hlo.xla.passes.pipeline import computation_pass
 
 _MOST_SIBLINGS = 4
 _MOST_INSTRUCTIONS = 256
@@ -30,7 +31,8 @@ class _Group:
     needed: int
 
 
-def merge_siblings(computation: Computation) -> Computation:
+@computation_pass("fuse-siblings")
+def fuse_siblings(computation: Computation, options: CompilerOptions) -> Computation:
     groups = _find_groups(computation)
     return _rebuild(computation, groups) if groups else computation
 

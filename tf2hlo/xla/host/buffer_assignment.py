@@ -40,7 +40,7 @@ def is_plumbing(x: Instruction) -> bool:
     return isinstance(x, hlo.Tuple | hlo.GetTupleElement) or is_alias(x)
 
 
-def plan_storage(computation: Computation, given: list[Arrays]) -> dict[Instruction, Arrays]:
+def assign_buffers(computation: Computation, given: list[Arrays]) -> dict[Instruction, Arrays]:
     """Arrays of a fixed size go in the arena, unless they leave the computation or are updated."""
     arrays = dict(zip(computation.parameters, given, strict=True))
     leaving: Arrays = []
