@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from tensorflow.python.framework import errors_impl
+import tensorflow as tf
 
 from tf2hlo.expression import (
     RESOURCE,
@@ -121,7 +121,7 @@ class XlaCompiler:
                     return entry.compile(self.returns_any_rank)
                 except ElementsNeeded:
                     elides_elements = False
-                except (NeedsConstant, errors_impl.UnimplementedError):
+                except (NeedsConstant, tf.errors.UnimplementedError):
                     if not (ranks.were_met and self.may_assume_ranks):
                         raise
                     ranks = OpenRanks(are_assumed=True)
@@ -279,7 +279,8 @@ def evaluate_constant(graph_def: Any, tensor: str) -> np.ndarray | None:
 
 def tf_error(code: int, message: str) -> Exception:
     """The exception that TF raises for a status code."""
-    error: Exception = errors_impl.exception_type_from_error_code(int(code))(None, None, message)
+    kind = tf.compat.v1.errors.exception_type_from_error_code(int(code))
+    error: Exception = kind(None, None, message)
     return error
 
 

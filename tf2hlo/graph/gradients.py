@@ -5,13 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
-from tensorflow.python.eager.backprop_util import IsTrainable
-from tensorflow.python.framework.func_graph import FuncGraph
-from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
-from tensorflow.python.ops.default_gradient import zeros_like
 
 from tf2hlo.expression import CompileError
 from tf2hlo.graph.attributes import named_functions
+from tf2hlo.tf_internals.functions import to_graph
+from tf2hlo.tf_internals.gradients import is_trainable, zero_gradient
+from tf2hlo.tf_internals.graphs import FuncGraph
 
 
 def reachable_functions(node_defs: Iterable[Any], find: Callable[[str], Any]) -> Iterator[Any]:
@@ -36,7 +35,7 @@ def gradient_graph(node_def: Any, find: Callable[[str], Any]) -> tuple[Any, list
         with tf.Graph().as_default():
             tf.import_graph_def(library)
             function = find(target.name)
-            graph = function_def_to_graph(function) if function else _one_op(target, types[:count])
+            graph = to_graph(function) if function else _one_op(target, types[:count])
             with graph.as_default():
                 seeds = [tf.compat.v1.placeholder(dtype) for dtype in types[count:]]
                 results = _gradients(graph.outputs, graph.inputs, seeds)
@@ -54,11 +53,11 @@ def _one_op(target: Any, types: list[int]) -> Any:
 
 
 def _gradients(outputs: list[Any], inputs: list[Any], seeds: list[Any]) -> list[Any]:
-    pairs = [(y, seed) for y, seed in zip(outputs, seeds, strict=True) if IsTrainable(y)]
+    pairs = [(y, seed) for y, seed in zip(outputs, seeds, strict=True) if is_trainable(y)]
     found = [None] * len(inputs)
     if pairs:
         found = tf.gradients([y for y, _ in pairs], inputs, [seed for _, seed in pairs])
     return [
-        zeros_like(x) if gradient is None else tf.convert_to_tensor(gradient)
+        zero_gradient(x) if gradient is None else tf.convert_to_tensor(gradient)
         for x, gradient in zip(inputs, found, strict=True)
     ]

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
-
-from tensorflow.python.eager import context
-from tensorflow.python.framework import errors_impl, op_def_registry
 
 from tf2hlo.expression import CompileError
 from tf2hlo.graph.attributes import FunctionName, decode_attribute, decode_dtype
@@ -18,6 +14,8 @@ from tf2hlo.graph.implementations import Implementation, Selector, implementatio
 from tf2hlo.graph.node import Endpoint, Node, Signature, require_few_nodes
 from tf2hlo.graph.node_factory import NodeFactory
 from tf2hlo.graph.sources import user_lines
+from tf2hlo.tf_internals import functions as tf_functions
+from tf2hlo.tf_internals.graphs import op_definition
 from tf2hlo.xla.ir.errors import ErrorCode, Source
 from tf2hlo.xla.ir.limits import LimitError
 
@@ -29,31 +27,28 @@ _implementations: dict[str, Implementation | None] = {}
 
 def from_concrete_function(function: Any) -> Graph:
     """The inputs are `function.graph.inputs`, captures included."""
-    runtime = context.context()
 
     def find(name: str) -> tuple[Any, Lines] | None:
-        # The runtime drops functions with their last caller, so this closure holds `function`.
-        if name != function.name.decode() and not runtime.has_function(name):
-            return None
-        return runtime.get_function_def(name), user_lines(runtime.get_graph_debug_info(name))
+        definition = tf_functions.definition(name)
+        return definition and (definition, user_lines(tf_functions.debug_info(name)))
 
-    graph = Library(find, marked=_marked_in_process)(function.name.decode())
+    library = Library(find, marked=_marked_in_process)
+    library.owner = function  # The runtime drops functions with their last caller.
+    graph = library(function.name.decode())
     assert graph
     return graph
 
 
 def _marked_in_process() -> Iterator[Implementation]:
     """TF chooses among all the functions that are alive, whichever graphs hold them."""
-    runtime = context.context()
-    names = set(runtime.list_function_names())
+    names = tf_functions.names()
     for name in _implementations.keys() - names:
         _implementations.pop(name, None)
     for name in names:
-        with contextlib.suppress(errors_impl.NotFoundError):  # It has died since.
-            if name not in _implementations:
-                _implementations[name] = implementation_of(runtime.get_function_def(name))
-            if found := _implementations.get(name):
-                yield found
+        if name not in _implementations and (definition := tf_functions.definition(name)):
+            _implementations[name] = implementation_of(definition)
+        if found := _implementations.get(name):
+            yield found
 
 
 def from_graph_def(
@@ -102,6 +97,8 @@ def parse_endpoint(name: str) -> Endpoint:
 
 class Library:
     """Reads each function when it is first asked for."""
+
+    owner: Any = None  # What keeps its functions alive.
 
     def __init__(
         self,
@@ -202,7 +199,7 @@ class Library:
                 except KeyError as error:
                     cause = f"the attribute {error} is missing"
                     raise CompileError(cause, source=node.source) from None
-                if op_def_registry.get(op) is None:
+                if op_definition(op) is None:
                     node.op, node.attrs["f"] = "StatefulPartitionedCall", FunctionName(op)
                 elif op == "SymbolicGradient":
                     node.attrs["f"] = FunctionName(self.factory.name(f"{node.attrs['f']}/gradient"))
@@ -211,7 +208,7 @@ class Library:
 
     def _signature(self, op: str) -> Signature | None:
         if op not in self._signatures:
-            op_def = op_def_registry.get(op)
+            op_def = op_definition(op)
             if op_def is None and (found := self._find(op)):
                 op_def = found[0].signature
             self._signatures[op] = None if op_def is None else Signature(op_def)

@@ -11,9 +11,6 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager import record
-from tensorflow.python.framework.auto_control_deps_utils import get_read_write_resource_inputs
-from tensorflow.python.ops import control_flow_util_v2, handle_data_util
 
 from tf2hlo.compiler import as_tf_errors, tf_error
 from tf2hlo.graph.node import Site
@@ -21,6 +18,8 @@ from tf2hlo.graph.sites import find_again
 from tf2hlo.jit import tracer
 from tf2hlo.jit.specialisation import Slot, Snapshot, Specialisation
 from tf2hlo.jit.trace import Trace
+from tf2hlo.tf_internals import eager, graphs
+from tf2hlo.tf_internals.tracing import call_flat
 from tf2hlo.xla.ir.errors import ErrorCode
 
 
@@ -76,9 +75,9 @@ class BackwardTrace(Trace):
             seeds = list(inputs[count : count + len(self.outputs)])
             live = dict(zip(self.live, inputs[count + len(seeds) :], strict=True))
             for i, x in (*enumerate(inputs[:count]), *live.items()):
-                handle_data_util.copy_handle_data(trace.placeholders[i], x)
+                graphs.copy_handle_data(trace.placeholders[i], x)
             split = trace.argument_count
-            packed = concrete._call_flat(list(inputs[:split]), list(inputs[split:count]))
+            packed = call_flat(concrete, inputs[:split], inputs[split:count])
             ys = concrete.function_type.output.to_tensors(packed)
             if not self.outputs:
                 return [None] * count
@@ -92,12 +91,12 @@ class BackwardTrace(Trace):
             for i, op, place in _uses_of_variables(call, concrete.graph):
                 handed_on.add(i)
                 if i in live:
-                    op._update_input(place, live[i])
+                    graphs.replace_input(op, place, live[i])
             by_input = dict(zip(sources, found, strict=True))
             return [by_input.get(i) for i in range(count)]
 
         specs = [tf.TensorSpec(x.shape, x.dtype) for x in trace.placeholders]
-        with tf.init_scope(), record.stop_recording(), tracer.tracing():
+        with tf.init_scope(), eager.stop_recording(), tracer.tracing():
             while True:
                 function = tf.function(backward, autograph=False)
                 again = [specs[i] for i in self.live]
@@ -117,17 +116,11 @@ def _uses_of_variables(call: Any, forward: Any) -> Iterator[tuple[int, Any, int]
     """Each input that the call hands on to the gradient, and the node and place that take it."""
     for inner, handle in zip(forward.outputs, call.outputs, strict=False):
         for op in set(handle.consumers()) if handle.dtype == tf.resource else ():
-            nodes = {x.name: x.node_def for x in forward.get_operations()}
-            try:
-                i = control_flow_util_v2.resource_input_index(
-                    inner.name, [x.name for x in forward.inputs], nodes, forward._functions
-                )
-            except ValueError:  # The function made this variable.
-                if handle in get_read_write_resource_inputs(op)[1]:
-                    cause = f"the gradient updates {inner.name!r}, a variable of the forward pass"
-                    raise tf_error(ErrorCode.UNIMPLEMENTED, cause) from None
-                continue
-            yield from [(i, op, place) for place, x in enumerate(op.inputs) if x is handle]
+            if (i := graphs.source_of_handle(forward, inner)) is not None:
+                yield from [(i, op, place) for place, x in enumerate(op.inputs) if x is handle]
+            elif graphs.writes_to(op, handle):
+                cause = f"the gradient updates {inner.name!r}, a variable of the forward pass"
+                raise tf_error(ErrorCode.UNIMPLEMENTED, cause)
 
 
 def _is_differentiable(spec: Any) -> bool:

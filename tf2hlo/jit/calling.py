@@ -5,10 +5,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
-from tensorflow.python.eager import context, record
-from tensorflow.python.eager.execute import quick_execute
-from tensorflow.python.ops import gradients_util
-from tensorflow.python.ops.resource_variable_ops import variable_accessed
 
 from tf2hlo.compiler import ResourceOutput
 from tf2hlo.jit.backward import BackwardTrace
@@ -16,6 +12,8 @@ from tf2hlo.jit.library import OP_NAME
 from tf2hlo.jit.node import EagerNode, add_node, add_snapshot
 from tf2hlo.jit.specialisation import Slot, Snapshot, Specialisation
 from tf2hlo.jit.trace import Trace
+from tf2hlo.tf_internals import eager
+from tf2hlo.tf_internals.gradients import is_filled_in
 
 
 class _Call(NamedTuple):
@@ -43,26 +41,25 @@ _origins: weakref.WeakValueDictionary[bytes, _Origin] = weakref.WeakValueDiction
 
 def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
     """The function's structured result for these flat arguments."""
-    concrete, eager = trace.concrete, tf.executing_eagerly()
+    concrete, is_eager = trace.concrete, tf.executing_eagerly()
     captures = concrete.captured_inputs
     inputs = [*arguments, *captures]
     if not isinstance(trace, BackwardTrace) and trace.must_split(inputs):
         return trace.split()(arguments, captures)
-    if not eager or record.could_possibly_record():
+    if not is_eager or eager.could_possibly_record():
         for variable in concrete.graph.variables:
-            variable_accessed(variable)
+            eager.variable_accessed(variable)
     specialisation = trace.specialise(inputs)
     frozen = trace.frozen()
     sources = [i for i in range(len(inputs)) if i not in frozen]
-    tapes = gradients_util.PossibleTapeGradientTypes([inputs[i] for i in sources])
-    recorded = tapes != gradients_util.POSSIBLE_GRADIENT_TYPES_NONE
+    recorded = eager.is_watched([inputs[i] for i in sources])
     # One op needs a gradient that compiles too, and a graph may be differentiated with no tape.
     if trace.options.fallback and not (
-        _gradient_compiles(trace, specialisation) if recorded else eager
+        _gradient_compiles(trace, specialisation) if recorded else is_eager
     ):
         return trace.split()(arguments, captures)
     operands = specialisation.operands(inputs, replay)
-    if eager:
+    if is_eager:
         if recorded:
             _read_weights(specialisation, operands)
         op_outputs = EagerNode(specialisation, operands, recorded)(operands)
@@ -91,10 +88,7 @@ def _read_weights(specialisation: Specialisation, operands: list[Any]) -> None:
     ]
     if places:
         types = [specialisation.snapshot_specs[place].dtype.as_datatype_enum for place in places]
-        handles, attributes = [operands[i] for i in places], ("N", len(places), "dtypes", types)
-        values = quick_execute(
-            "_ReadVariablesOp", len(places), handles, attributes, context.context()
-        )
+        values = eager.read_variables([operands[i] for i in places], types)
         for place, value in zip(places, values, strict=True):
             operands[place] = value
 
@@ -105,7 +99,7 @@ def _record(forward: _Call, sources: list[int]) -> None:
         return [gradients[i] for i in sources]
 
     results = list(forward.op_outputs[: len(forward.specialisation.result_specs)])
-    record.record_operation(OP_NAME, results, [forward.inputs[i] for i in sources], backward)
+    eager.record_operation(OP_NAME, results, [forward.inputs[i] for i in sources], backward)
 
 
 def _backward(trace: Trace, specialisation: Specialisation) -> BackwardTrace:
@@ -156,8 +150,8 @@ def _node_gradient(op: Any, *output_gradients: Any) -> list[Any]:
     # A second derivative reaches variables through the snapshot as well.
     if len(output_gradients) > len(specialisation.result_specs):
         for slot, gradient in specialisation.snapshot(output_gradients).items():
-            # TF fills in zeros for outputs that nothing used, which would make a gradient dense.
-            is_zero = gradient is None or getattr(gradient, "_is_zeros_tensor", False)
+            # Adding zeros would make a sparse gradient dense.
+            is_zero = gradient is None or is_filled_in(gradient)
             if isinstance(slot, int) and not is_zero:
                 parts = [x for x in (gradients[slot], gradient) if x is not None]
                 gradients[slot] = tf.add_n(parts)

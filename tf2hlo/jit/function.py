@@ -12,8 +12,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, overload
 
 import tensorflow as tf
-from tensorflow.python.eager import context, record
-from tensorflow.python.eager.polymorphic_function import eager_function_run
 
 from tf2hlo.jit import nested, recompilation, replicas, tracer  # noqa: F401  `nested` is a kernel.
 from tf2hlo.jit.calling import call
@@ -22,7 +20,9 @@ from tf2hlo.jit.program import CacheInfo
 from tf2hlo.jit.shortcut import Shortcut
 from tf2hlo.jit.signature import UncommonArgument, signature_of_call, with_distinct_tensors
 from tf2hlo.jit.trace import Trace
-from tf2hlo.jit.tracer import Arguments, Keywords
+from tf2hlo.tf_internals import eager
+from tf2hlo.tf_internals.distribute import in_strategy_scope
+from tf2hlo.tf_internals.tracing import Arguments, Keywords, bound_arguments, flat_arguments
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.profile import Profile
 
@@ -91,15 +91,15 @@ class CompiledFunction:
         self._lock = threading.RLock()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if eager_function_run.RUN_FUNCTIONS_EAGERLY:
+        if tf.config.functions_run_eagerly():
             return self.tf_function(*args, **kwargs)
-        strategies = tf.compat.v1.get_default_graph()._distribution_strategy_stack
-        if strategies and replicas.can_meet(self.tf_function):
-            bound = tracer.bound_arguments(self.tf_function, args, kwargs)
+        is_distributed = in_strategy_scope()
+        if is_distributed and replicas.can_meet(self.tf_function):
+            bound = bound_arguments(self.tf_function, args, kwargs)
             replicas.meet(request := replicas.Request(self._on_all_replicas, *bound))
             if request.is_served:
                 return request.result
-        if not context.context().executing_eagerly():
+        if not tf.executing_eagerly():
             if tracer.is_tracing():
                 return self.tf_function(*args, **kwargs)
             return self._call_trace(self._trace(args, kwargs), args, kwargs)
@@ -108,10 +108,10 @@ class CompiledFunction:
             key = signature_of_call(args, kwargs, leaves)
         except UncommonArgument:
             return self._call_trace(self._trace(args, kwargs), args, kwargs)
-        if strategies:  # Each replica has variables of its own, and so a trace of its own.
-            key = key, context.context().device_name, strategies[-1].replica_context is None
+        if is_distributed:  # Each replica has variables of its own, and so a trace of its own.
+            key = key, eager.device_scope(), tf.distribute.in_cross_replica_context()
         route = self._routes.get(key) or self._add_route(key, args, kwargs)
-        if route.shortcut and not record.could_possibly_record():
+        if route.shortcut and not eager.could_possibly_record():
             return route.shortcut(leaves)
         if route.order is None:
             return self._call_trace(route.trace, args, kwargs)
@@ -188,7 +188,7 @@ class CompiledFunction:
             return self._traces[concrete]
 
     def _flat_arguments(self, trace: Trace, args: Arguments, kwargs: Keywords) -> list[Any]:
-        return tracer.flat_arguments(self.tf_function, trace.concrete, args, kwargs)
+        return flat_arguments(self.tf_function, trace.concrete, args, kwargs)
 
     def _call_trace(self, trace: Trace, args: Arguments, kwargs: Keywords) -> Any:
         return call(trace, self._flat_arguments(trace, args, kwargs), {})

@@ -6,8 +6,8 @@ import functools
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager import context
 
+from tf2hlo.tf_internals.eager import device_scope
 from tf2hlo.xla.gpu.runtime.cuda import cuda_device
 from tf2hlo.xla.gpu.runtime.device import Device
 from tf2hlo.xla.gpu.runtime.library import library
@@ -38,7 +38,7 @@ def is_left_to_placement(backend: str) -> bool:
 
 def default_number(backend: str) -> int | None:
     """The GPU that a node is likely to be placed on."""
-    scope = context.context().device_spec
+    scope = device_scope()
     may = is_left_to_placement(backend) and scope.device_type != "CPU"
     return scope.device_index or 0 if may else None
 

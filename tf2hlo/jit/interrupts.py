@@ -6,40 +6,21 @@ threads' calls have returned. If the main thread still waits then, the loop is t
 
 import atexit
 import ctypes
-import functools
 import signal
 import sys
 import threading
 import time
 from types import FrameType
-from typing import Any
-
-from tensorflow.python.eager import context, execute
 
 from tf2hlo.jit.library import address_of
+from tf2hlo.tf_internals import eager
 from tf2hlo.xla.cpu.runtime import native
 
 _PATIENCE = 0.1  # In seconds. A call that is about to return needs no stopping.
 
 
-def raise_if_interrupt(error: RuntimeError) -> None:
-    """Python notices Ctrl-C while TF builds the error of the run that it has stopped."""
-    if "REPLACED BY KeyboardInterrupt" in str(error):
-        raise KeyboardInterrupt from None
-
-
 def install() -> None:
-    call_function = context.Context.call_function
-
-    @functools.wraps(call_function)
-    def interruptible(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return call_function(*args, **kwargs)
-        except RuntimeError as error:
-            raise_if_interrupt(error)
-            raise
-
-    context.Context.call_function = interruptible  # No code of ours is around a graph's run.
+    eager.pass_on_interrupts()
     hook = ctypes.c_void_p.in_dll(native.library, "tf2hlo_may_serve_main_thread")
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(_may_serve_main_thread))  # Asked during exit too.
     hook.value = address_of(_may_serve_main_thread)
@@ -53,7 +34,7 @@ def _may_serve_main_thread(interrupt: int) -> bool:
         return False
     frames = sys._current_frames()
     main = frames.pop(threading.main_thread().ident or 0, None)
-    if main is None or main.f_globals is not vars(execute):
+    if main is None or not eager.is_waiting_for_op(main):
         return False
     others = {frame for frame in frames.values() if _is_in_tensorflow(frame)}
     threading.Thread(target=_grant, args=(interrupt, main, others), daemon=True).start()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import op_def_library
 
 from tf2hlo import xla
 from tf2hlo.jit.library import OP_NAME
@@ -11,6 +10,7 @@ from tf2hlo.jit.program import CacheInfo, Program
 from tf2hlo.model import ModelError, Port
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.selection import tf_spec
+from tf2hlo.tf_internals.graphs import add_op
 from tf2hlo.xla import exchange
 from tf2hlo.xla.executable import nest
 
@@ -27,9 +27,7 @@ def read_function(path: PathLike) -> tuple[Any, list[Port], list[Port]]:
 
     def loaded(*arguments: Any) -> list[Any]:
         types = [tf_spec(port).dtype for port in outputs]
-        _, _, op, _ = op_def_library._apply_op_helper(
-            OP_NAME, inputs=list(arguments), Tout=types, key=program.key, program=b""
-        )
+        op = add_op(OP_NAME, inputs=list(arguments), Tout=types, key=program.key, program=b"")
         for tensor, port in zip(op.outputs, outputs, strict=True):
             tensor.set_shape(port.shape)
         return list(op.outputs)

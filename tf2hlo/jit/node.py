@@ -4,16 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager import context
-from tensorflow.python.eager.execute import quick_execute
-from tensorflow.python.framework import op_def_library
-from tensorflow.python.framework.auto_control_deps_utils import READ_ONLY_RESOURCE_INPUTS_ATTR
-from tensorflow.python.framework.ops import set_int_list_attr
 
 from tf2hlo.jit.gpu import placement
-from tf2hlo.jit.interrupts import raise_if_interrupt
 from tf2hlo.jit.library import OP_NAME
 from tf2hlo.jit.specialisation import Specialisation
+from tf2hlo.tf_internals import eager, graphs
 
 
 class EagerNode:
@@ -24,7 +19,7 @@ class EagerNode:
     ) -> None:
         self._program = specialisation.program
         outputs = _type_numbers(_output_specs(specialisation, snapshot))
-        inputs = [x._datatype_enum() for x in operands]
+        inputs = list(map(eager.dtype_number, operands))
         self._attributes = (
             *("Tin", inputs, "Tout", outputs, "key", self._program.key),
             *("placement", placement(self._program.backend)),
@@ -33,13 +28,7 @@ class EagerNode:
 
     def __call__(self, operands: list[Any]) -> list[Any]:
         self._program.prepare_call()
-        try:
-            outputs: list[Any] = quick_execute(
-                OP_NAME, self._output_count, operands, self._attributes, context.context()
-            )
-        except RuntimeError as error:
-            raise_if_interrupt(error)
-            raise
+        outputs: list[Any] = eager.run_op(OP_NAME, self._output_count, operands, self._attributes)
         return outputs
 
 
@@ -54,7 +43,7 @@ def add_shapeless_node(
     specialisation: Specialisation, operands: Sequence[Any], snapshot: bool
 ) -> Any:
     program, specs = specialisation.program, _output_specs(specialisation, snapshot)
-    _, _, op, _ = op_def_library._apply_op_helper(
+    op = graphs.add_op(
         OP_NAME,
         inputs=list(operands),
         Tout=_type_numbers(specs),
@@ -64,16 +53,15 @@ def add_shapeless_node(
     )
     written = set(program.updates.values())
     read = [i for i, x in enumerate(operands) if x.dtype == tf.resource and i not in written]
-    set_int_list_attr(op, READ_ONLY_RESOURCE_INPUTS_ATTR, read)
+    graphs.mark_read_only(op, read)
     return op
 
 
 def add_snapshot(specialisation: Specialisation, op: Any) -> None:
-    """Gives a node its snapshot outputs after the fact, as TF does for its own calls and loops."""
+    """Gives a node its snapshot outputs, if it lacks them."""
     specs = _output_specs(specialisation, snapshot=True)
     if missing := specs[len(op.outputs) :]:
-        op._set_type_list_attr("Tout", _type_numbers(specs))
-        op._add_outputs(_type_numbers(missing), [spec.shape for spec in missing])
+        graphs.add_outputs(op, "Tout", missing)
 
 
 def _output_specs(specialisation: Specialisation, snapshot: bool) -> list[Any]:

@@ -6,20 +6,15 @@ then holds the work of them all, as when `strategy.run` is given a `tf.function`
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.distribute import mirrored_run
-from tensorflow.python.distribute.values import PerReplica
-from tensorflow.python.eager import record
-from tensorflow.python.eager.polymorphic_function import autograph_util
-from tensorflow.python.eager.polymorphic_function.polymorphic_function import Function
 
-from tf2hlo.jit import tracer
-from tf2hlo.jit.tracer import Arguments, Keywords
+from tf2hlo.tf_internals import eager, tracing
+from tf2hlo.tf_internals.distribute import PerReplica, is_replica_thread
+from tf2hlo.tf_internals.tracing import Arguments, Keywords
 
 
 @dataclass(eq=False)
@@ -35,13 +30,11 @@ class Request:
 
 def can_meet(function: Any) -> bool:
     """A tape records only what its own thread does, so a replica under one runs alone."""
-    thread = threading.current_thread()
     return (
-        isinstance(thread, mirrored_run._MirroredReplicaThread)
-        and isinstance(function, Function)
-        and thread.graph is tf.compat.v1.get_default_graph()
+        is_replica_thread()
+        and isinstance(function, tracing.Function)
         and not tf.distribute.in_cross_replica_context()
-        and not record.could_possibly_record()
+        and not eager.could_possibly_record()
     )
 
 
@@ -61,9 +54,7 @@ def _serve(strategy: Any, per_replica: Any) -> None:
 
 def on_all_replicas(function: Any, strategy: Any) -> Any:
     """A `tf.function` of each replica's arguments and keywords, which gives each one's result."""
-    body, count = function.python_function, len(strategy.extended.worker_devices)
-    if function._autograph:
-        body = autograph_util.py_func_from_autograph(body, function._experimental_autograph_options)
+    body, count = tracing.converted_body(function), len(strategy.extended.worker_devices)
 
     def run(args: Sequence[Arguments], kwargs: Sequence[Keywords]) -> list[Any]:
         results = [None] * count
@@ -77,7 +68,4 @@ def on_all_replicas(function: Any, strategy: Any) -> Any:
 
     specs = function.input_signature
     signature = None if specs is None else [[tuple(specs)] * count, [{}] * count]
-    reduces = function._reduce_retracing
-    return tracer.TracedFunction(
-        run, function._name, signature, autograph=False, reduce_retracing=reduces
-    )
+    return tracing.function_like(function, run, signature)

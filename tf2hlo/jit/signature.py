@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context
-from tensorflow.python.framework.constant_op import convert_to_eager_tensor
-from tensorflow.python.framework.ops import EagerTensor
-from tensorflow.python.ops.resource_variable_ops import ResourceVariable, variable_accessed
+
+from tf2hlo.tf_internals import eager
+from tf2hlo.tf_internals.eager import EagerTensor, ResourceVariable, dtype_number, shape_tuple
 
 _LITERALS = frozenset({bool, int, float, complex, str, bytes, type(None)})
 
@@ -28,7 +27,7 @@ def _signature(values: Iterable[Any], leaves: list[Any]) -> tuple[Hashable, ...]
     for value in values:
         kind = type(value)
         if kind is EagerTensor:
-            key.append((value._datatype_enum(), value._shape_tuple()))
+            key.append((dtype_number(value), shape_tuple(value)))
             leaves.append(value)
         elif kind in _LITERALS:
             key.append((kind, value))
@@ -40,8 +39,8 @@ def _signature(values: Iterable[Any], leaves: list[Any]) -> tuple[Hashable, ...]
             key.append((kind, value.dtype.str, value.dtype.num, value.shape))
             leaves.append(_as_tensor(value))
         elif kind is ResourceVariable:
-            variable_accessed(value)
-            key.append((kind, value.handle._id))
+            eager.variable_accessed(value)
+            key.append((kind, eager.unique_id(value.handle)))
             leaves.append(value.handle)
         else:
             raise UncommonArgument
@@ -62,4 +61,4 @@ def with_distinct_tensors(value: Any) -> Any:
 def _as_tensor(array: Any) -> Any:
     if array.dtype.kind in "OSUMm":
         raise UncommonArgument
-    return convert_to_eager_tensor(array, context.context())
+    return eager.as_tensor(array)

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework.ops import EagerTensor
-from tensorflow.python.ops import handle_data_util
 
 from tf2hlo.compiler import (
     FALLBACK_HINT,
@@ -31,6 +29,9 @@ from tf2hlo.jit.options import Options
 from tf2hlo.jit.program import CacheInfo
 from tf2hlo.jit.specialisation import Slot, Specialisation
 from tf2hlo.jit.split import SplitFunction, device_of_variable, is_collective
+from tf2hlo.tf_internals.eager import EagerTensor
+from tf2hlo.tf_internals.graphs import held_specs
+from tf2hlo.tf_internals.tracing import has_late_captures
 from tf2hlo.xla.ir.errors import ErrorCode
 
 _MAX_SPECIALISATIONS = 256
@@ -43,7 +44,7 @@ class Trace:
         self.concrete, self.options, self.counts = concrete, options, counts
         self.placeholders = list(concrete.graph.inputs)
         self.specs = [_value_spec(x) for x in self.placeholders]
-        self.has_late_captures = any(map(callable, concrete._captured_inputs))
+        self.has_late_captures = has_late_captures(concrete)
         self.argument_count = len(self.placeholders) - len(self.peek_at_captures())
         # Inputs whose description does not depend on the call: frozen ones, for example.
         self.fixed: dict[int, Argument] = {}
@@ -245,8 +246,7 @@ def _value_spec(tensor: Any) -> Any:
     """The type of a tensor, or of the value of the variable whose handle it is."""
     if tensor.dtype != tf.resource:
         return tf.TensorSpec(tensor.shape, tensor.dtype)
-    held = handle_data_util.get_resource_handle_data(tensor).shape_and_type
-    return tf.TensorSpec(held[0].shape, held[0].dtype) if held else tf.TensorSpec((), tf.resource)
+    return next(iter(held_specs(tensor)), tf.TensorSpec((), tf.resource))
 
 
 def _key_of(i: int, argument: Argument) -> Hashable:

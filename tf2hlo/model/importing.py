@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from tensorflow.core.framework.graph_pb2 import GraphDef
-from tensorflow.python.framework import op_def_registry
 
 from tf2hlo.graph.attributes import named_functions
 from tf2hlo.graph.implementations import BACKWARD_NAME, FORWARD_NAME, INTERFACE
@@ -16,6 +15,7 @@ from tf2hlo.model.call_gradients import name_gradient
 from tf2hlo.model.files import ModelError
 from tf2hlo.model.nodes import producer
 from tf2hlo.model.pruning import Pruned
+from tf2hlo.tf_internals.graphs import op_definition, session_error_cause
 
 _NODE_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_./>-]*")
 _REFERENCE = re.compile(r"(\^?)(.*?)(:\d+)?\Z", re.DOTALL)
@@ -37,7 +37,7 @@ def _all_nodes(graph_def: Any) -> list[Any]:
 def knows_every_op(graph_def: Any) -> bool:
     ops = {node.op for node in _all_nodes(graph_def)}
     ops -= {function.signature.name for function in graph_def.library.function}
-    return all(map(op_def_registry.get, ops))
+    return all(map(op_definition, ops))
 
 
 def import_into_default_graph(
@@ -129,7 +129,8 @@ def run_session(
             results, _ = session.run([[*map(_admissible, x)] for x in (tensors, targets)], fed)
             results += session.run([reads[name] for name in variables])
         except tf.errors.OpError as error:
-            raise ModelError(f"TensorFlow cannot run the model: {first_cause(error)}") from None
+            cause = session_error_cause(error)
+            raise ModelError(f"TensorFlow cannot run the model: {cause}") from None
     return [np.asarray(result) for result in results]
 
 
@@ -141,10 +142,3 @@ def _keep_only_the_selector(rewrites: Any) -> None:
             setattr(rewrites, field.name, rewrites.OFF)
     rewrites.implementation_selector, rewrites.min_graph_nodes = rewrites.ON, -1
     rewrites.memory_optimization = rewrites.NO_MEM_OPT
-
-
-def first_cause(error: Any) -> str:
-    """A session wraps the kernel's own error in stack traces."""
-    cause = getattr(error.__context__, "message", error.message)
-    hint = "; TF_ENABLE_ONEDNN_OPTS=1 gives it more layouts" if "NHWC" in cause else ""
-    return f"{cause}{hint}"

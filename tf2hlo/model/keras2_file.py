@@ -25,10 +25,6 @@ _PURE_FUNCTION = re.compile(
 )
 
 
-class HoldsCode(ValueError):
-    """The argument names the code."""
-
-
 def config_if_keras2(path: Path) -> Any:
     """None for any other file."""
     if zipfile.is_zipfile(path):
@@ -45,18 +41,7 @@ def config_if_keras2(path: Path) -> Any:
     return json.loads(config) if facts["keras_version"][:2] in ("2.", b"2.") else None
 
 
-def load_keras2(path: Path, config: Any) -> tuple[Any, Any]:
-    """The model, and its inputs as it nests them."""
-    # Its own safe mode covers little, so the config may name only its layers and pure ops.
-    if code := next(_code_in(config), None):
-        raise HoldsCode(code)
-    import tf_keras
-
-    model = tf_keras.models.load_model(str(path.absolute()), compile=False)
-    return model, getattr(model, "_nested_inputs", None)
-
-
-def _code_in(config: Any) -> Iterator[str]:
+def code_in(config: Any) -> Iterator[str]:
     if isinstance(config, dict):
         kind, module = str(config.get("class_name")), str(config.get("module") or "keras")
         names = {*kind.split("."), str(config.get("registered_name"))}
@@ -68,4 +53,4 @@ def _code_in(config: Any) -> Iterator[str]:
             yield config["node_def"]["op"]
         config = list(config.values())
     for part in config if isinstance(config, list) else ():
-        yield from _code_in(part)
+        yield from code_in(part)

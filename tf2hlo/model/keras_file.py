@@ -1,6 +1,5 @@
 """A `.keras` or `.h5` file, traced for inference."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,11 @@ import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
 from tf2hlo.model.files import ModelError, require_data
-from tf2hlo.model.keras2_file import HoldsCode, config_if_keras2, load_keras2
+from tf2hlo.model.keras2_file import code_in, config_if_keras2
 from tf2hlo.model.nodes import by_name, new_node, variable_handle
 from tf2hlo.model.stored import Stored
+from tf2hlo.tf_internals import keras_files
+from tf2hlo.tf_internals.eager import view_of_variable
 
 SUFFIXES = (".keras", ".h5", ".hdf5")
 
@@ -21,10 +22,15 @@ def read_keras(path: Path) -> Stored:
     require_data(path)
     try:
         config = config_if_keras2(path)
-        model, inputs = _load_keras3(path) if config is None else load_keras2(path, config)
+        # Keras 2's own safe mode covers little, so its config may name only layers and pure ops.
+        if code := next(code_in(config), None):
+            raise ValueError(f"it holds code ({code}); {keras_files.ADVICE}")
+        load = keras_files.load_keras3 if config is None else keras_files.load_keras2
+        model, inputs = load(path)
         function = _trace(model, inputs)
     except Exception as error:  # Keras, zipfile and h5py raise many classes for a bad file.
-        raise ModelError(f"cannot read the Keras model {path}: {_cause(error)}") from error
+        cause = keras_files.loading_error_cause(error)
+        raise ModelError(f"cannot read the Keras model {path}: {cause}") from error
     signature = SignatureDef()
     for given, tensor in zip(model.inputs, function.inputs, strict=False):
         signature.inputs[given.name].name = tensor.name
@@ -45,34 +51,11 @@ def read_keras(path: Path) -> Stored:
     )
 
 
-def _load_keras3(path: Path) -> tuple[Any, Any]:
-    """The model, and its inputs as it nests them."""
-    import keras
-    from keras.src.saving.serialization_lib import SafeModeScope
-
-    if keras.backend.backend() != "tensorflow":
-        raise ValueError("reading it needs KERAS_BACKEND=tensorflow")
-    with SafeModeScope(True):  # `enable_unsafe_deserialization` would override the argument.
-        model = keras.saving.load_model(str(path.absolute()), compile=False, safe_mode=True)
-    return model, getattr(getattr(model, "_functional", None) or model, "_inputs_struct", None)
-
-
 def _has_keys(structure: Any) -> bool:
     """Keras sorts the entries of a dict, so their order is lost."""
     if isinstance(structure, Mapping):
         return len(structure) > 1 or any(map(_has_keys, structure.values()))
     return isinstance(structure, list | tuple) and any(map(_has_keys, structure))
-
-
-def _cause(error: Exception) -> str:
-    text, advice = str(error), "load it with Keras and use jit_compile"
-    if isinstance(error, HoldsCode):
-        return f"it holds code ({text}); {advice}"
-    if "safe_mode" in text:
-        return f"it holds code, as a Lambda layer does; {advice}"
-    if custom := re.search(r"(?:Could not locate|Unknown) [a-z ]+:? ('[^']+')", text):
-        return f"it needs the code of {custom[1]}, which is not part of Keras; {advice}"
-    return text.rpartition("Exception encountered: ")[2].partition("Full object config")[0]
 
 
 def _trace(model: Any, structure: Any) -> Any:
@@ -94,7 +77,7 @@ def _output_names(function: Any) -> list[str]:
 
 
 def _captured_tables(model: Any, function: Any) -> dict[str, Any]:
-    tables = [x.lookup_table for x in model._flatten_layers() if hasattr(x, "lookup_table")]
+    tables = keras_files.lookup_tables(model)
     by_handle = {id(x.resource_handle): x for x in tables if hasattr(x, "resource_handle")}
     captures = function.graph.captures
     return {inside.op.name: by_handle[id(x)] for x, inside in captures if id(x) in by_handle}
@@ -109,7 +92,7 @@ def _with_captures(function: Any, tables: dict[str, Any]) -> tuple[Any, dict[str
         name = inside.op.name
         if outside.dtype == tf.resource:
             if (variable := variables.get(id(outside))) is not None:
-                values[name] = np.asarray(variable.read_value_no_copy()._numpy())
+                values[name] = view_of_variable(variable)
                 dtype = variable.dtype.as_datatype_enum
                 nodes[name].CopyFrom(variable_handle(name, dtype, variable.shape))
             elif (table := tables.get(name)) is not None:

@@ -7,7 +7,6 @@ from collections import defaultdict
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
 
 from tf2hlo.graph import Endpoint, parse_endpoint
 from tf2hlo.model.nodes import (
@@ -21,6 +20,7 @@ from tf2hlo.model.nodes import (
     new_node,
     variable_handle,
 )
+from tf2hlo.tf_internals.graphs import op_definition
 
 _PLAIN_OPS = {
     "DestroyTemporaryVariable": "Identity",
@@ -65,13 +65,13 @@ def _replace_variable(nodes: dict[str, Any], node: Any) -> tuple[str, int]:
 
 def _resource_op(node: Any) -> str | None:
     """The op that does to a resource what this one does to a reference."""
-    op_def, other = op_def_registry.get(node.op), _RESOURCE_OPS.get(node.op, f"Resource{node.op}")
+    op_def, other = op_definition(node.op), _RESOURCE_OPS.get(node.op, f"Resource{node.op}")
     takes_reference = op_def and any(argument.is_ref for argument in op_def.input_arg)
-    return other if takes_reference and op_def_registry.get(other) else None
+    return other if takes_reference and op_definition(other) else None
 
 
 def _change_op(node: Any, op: str) -> None:
-    known = {attr.name for attr in op_def_registry.get(op).attr}
+    known = {attr.name for attr in op_definition(op).attr}
     if "dtype" in known and "T" in node.attr:
         node.attr["dtype"].type = node.attr["T"].type
     for name in set(node.attr) - known:
@@ -109,7 +109,7 @@ def _follow_references(nodes: dict[str, Any], handles: dict[Endpoint, tuple[str,
             handles.update(new)
             pending += new
     for node in updates:
-        arguments = op_def_registry.get(node.op).input_arg
+        arguments = op_definition(node.op).input_arg
         for place, endpoint in enumerate(data_inputs(node)):
             if arguments[place].is_ref and endpoint in handles:
                 node.input[place] = handles[endpoint][0]
@@ -122,7 +122,7 @@ def _split_update(
     nodes: dict[str, Any], node: Any, handle: str, dtype: int
 ) -> dict[Endpoint, tuple[str, int]]:
     """A resource op gives nothing back, so its name passes to a read that comes after it."""
-    if not any(argument.is_ref for argument in op_def_registry.get(node.op).output_arg):
+    if not any(argument.is_ref for argument in op_definition(node.op).output_arg):
         return {}
     name, node.name = node.name, free_name(nodes, f"{node.name}/update")
     nodes[node.name] = node

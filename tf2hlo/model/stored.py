@@ -13,12 +13,12 @@ import numpy as np
 from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-from tensorflow.python.saved_model.loader_impl import get_asset_tensors
 
 from tf2hlo.graph.node import require_few_nodes
 from tf2hlo.model.checkpoint import Checkpoint
 from tf2hlo.model.files import ModelError, read_proto
 from tf2hlo.model.signature_calls import input_order, signature_call
+from tf2hlo.tf_internals.graphs import asset_paths
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
@@ -118,6 +118,6 @@ def _of_meta_graph(kind: str, meta: Any, prefix: Path) -> Stored:
         stored.value_of = Checkpoint(prefix, meta.graph_def, meta.saver_def).value_of
         stored.restore_ops = [meta.saver_def.restore_op_name]
         stored.paths[meta.saver_def.filename_tensor_name] = str(prefix)
-    for tensor, name in get_asset_tensors(str(prefix.parent.parent), meta).items():
+    for tensor, name in asset_paths(str(prefix.parent.parent), meta).items():
         stored.paths[tensor] = os.fsdecode(name)
     return stored

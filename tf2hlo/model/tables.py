@@ -10,9 +10,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf2hlo.model.files import ModelError
-from tf2hlo.model.importing import first_cause, import_into_default_graph
+from tf2hlo.model.importing import import_into_default_graph
 from tf2hlo.model.nodes import by_name, producer
 from tf2hlo.model.stored import Stored
+from tf2hlo.tf_internals.graphs import session_error_cause
 
 _UNNAMED_OPS = {
     "HashTableV2": "AnonymousHashTable",
@@ -42,7 +43,8 @@ def open_tables(stored: Stored, names: Sequence[str]) -> dict[str, Any]:
                 session.run([found[name] for name in step], feeds)
             contents = {name: _contents(session, found[name]) for name in names}
         except tf.errors.OpError as error:
-            raise ModelError(f"cannot fill the model's tables: {first_cause(error)}") from None
+            cause = session_error_cause(error)
+            raise ModelError(f"cannot fill the model's tables: {cause}") from None
     return {name: _filled(*parts) for name, parts in contents.items()}
 
 

@@ -8,10 +8,6 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
-from tensorflow.python.eager.polymorphic_function import atomic_function
-from tensorflow.python.framework import ops
-from tensorflow.python.framework.func_graph import FuncGraph
-from tensorflow.python.ops import handle_data_util
 
 from tf2hlo.graph import Endpoint
 from tf2hlo.graph.attributes import named_functions
@@ -22,6 +18,8 @@ from tf2hlo.jit.program import CacheInfo
 from tf2hlo.jit.split.functions import Functions
 from tf2hlo.jit.split.plan import Cluster, Plan
 from tf2hlo.jit.split.steps import LOOPS, Input, Step, Value
+from tf2hlo.tf_internals import functions as tf_functions
+from tf2hlo.tf_internals import graphs
 
 _DATASET_LOOPS = ("ReduceDataset", "ScanDataset")  # What AutoGraph makes of `for x in dataset`.
 _STALE_ATTRIBUTES = ("_class", "_gradient_op_type", "_output_shapes")
@@ -42,19 +40,13 @@ class Splitter:
     def split(self, name: str, inputs: Sequence[Input], original: Any = None) -> Any:
         self.plans.append(Plan(self.functions, name, inputs, self._options, self._counts))
         graph = _Assembly(self, self.plans[-1]).graph
-        if original:
-            graph.collective_manager_ids_used = original.call_options.collective_manager_ids_used
-            graph.function_captures.control.update(original.call_options.control_captures)
-        new_name = f"{name}_split_{ops.uid()}"
-        return atomic_function.from_func_graph(
-            new_name, graph, {}, original and original.function_type
-        )
+        return tf_functions.from_graph(f"{name}_split", graph, like=original)
 
 
 class _Assembly:
     def __init__(self, splitter: Splitter, plan: Plan) -> None:
         self._splitter, self._plan, self._flat = splitter, plan, plan.flat
-        self.graph = graph = FuncGraph("split")
+        self.graph = graph = graphs.FuncGraph("split")
         self._tensors: dict[Endpoint, Any] = {}
         self._done: dict[str, list[Any]] = {}  # The ops after which a step has run.
         self._back_edges: list[tuple[Any, int, Endpoint]] = []
@@ -65,7 +57,7 @@ class _Assembly:
             for part in plan.parts:
                 self._add_cluster(part) if isinstance(part, Cluster) else self._add_step(part)
             for op, index, endpoint in self._back_edges:
-                op._update_input(index, self._tensors[endpoint])
+                graphs.replace_input(op, index, self._tensors[endpoint])
             graph.outputs = list(map(self._result, self._flat.outputs))
             graph.control_outputs = self._awaited(self._flat.effects)
         # Any sooner, and TF's inference would raise for a fault that belongs to the run.
@@ -75,7 +67,7 @@ class _Assembly:
 
     def _argument(self, endpoint: Endpoint, original: Any) -> Any:
         tensor = tf.compat.v1.placeholder(original.dtype, name=endpoint.node)
-        handle_data_util.copy_handle_data(original, tensor)
+        graphs.copy_handle_data(original, tensor)
         self._tensors[endpoint] = tensor
         return tensor
 
@@ -110,7 +102,7 @@ class _Assembly:
         before = self._awaited(x for step in cluster.steps for x in self._flat.before(step))
         with self.graph.device(cluster.device or None):
             op = add_shapeless_node(compiled, list(inputs.values()), snapshot=False)
-            op._add_control_inputs(before)
+            graphs.add_control_inputs(op, before)
         op._tf2hlo_origin = compiled  # The graph keeps the program alive.
         self._done.update((step.node.name, [op]) for step in cluster.steps)
         outputs = (op.outputs[index] for index in compiled.outputs)
@@ -123,7 +115,7 @@ class _Assembly:
         ready = [x for x in node.inputs if x not in late]
         inputs = [self._tensor(ready[0] if x in late else x) for x in node.inputs]
         op = self._copy(step, inputs) if step.op else tf.no_op()
-        op._add_control_inputs(self._awaited(node.control_inputs))
+        graphs.add_control_inputs(op, self._awaited(node.control_inputs))
         self._back_edges += [(op, i, x) for i, x in enumerate(node.inputs) if x in late]
         self._done[node.name] = [op]
         self._tensors.update((Endpoint(node.name, i), x) for i, x in enumerate(op.outputs))
@@ -134,11 +126,11 @@ class _Assembly:
         if kind in (*LOOPS, *BRANCHES, *_DATASET_LOOPS) and not step.is_dataflow:
             for named in named_functions(node_def):
                 function = self._splitter.split(named.name, self._body_inputs(step))
-                self.graph._add_function_recursive(function)
+                tf_functions.add_to_graph(self.graph, function)
                 named.name = function.name.decode()
             kind = kind.removeprefix("Stateless")  # Our op is stateful.
         for function in self._splitter.functions.called_by(node_def):
-            self.graph._add_function_recursive(function)
+            tf_functions.add_to_graph(self.graph, function)
         attributes: dict[str, AttrValue] = {
             key: value for key, value in node_def.attr.items() if key not in _STALE_ATTRIBUTES
         }

@@ -9,13 +9,12 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework.node_def_pb2 import NodeDef
-from tensorflow.python.eager import context, record
-from tensorflow.python.eager.polymorphic_function.atomic_function import AtomicFunction
-from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
-from tensorflow.python.ops import handle_data_util
 
 from tf2hlo.graph import Graph, from_concrete_function
 from tf2hlo.graph.gradients import reachable_functions
+from tf2hlo.tf_internals import functions as tf_functions
+from tf2hlo.tf_internals.eager import stop_recording
+from tf2hlo.tf_internals.graphs import copy_handle_data
 
 
 class Functions:
@@ -34,9 +33,7 @@ class Functions:
     @contextlib.contextmanager
     def building(self) -> Iterator[None]:
         """A scope that knows the functions, but not the caller's devices, strategy or tapes."""
-        scope = tf.Graph()
-        scope._functions = self._by_name
-        with scope.as_default(), record.stop_recording():
+        with tf_functions.graph_that_knows(self._by_name).as_default(), stop_recording():
             yield
 
     def nodes(self, name: str) -> Graph:
@@ -53,7 +50,7 @@ class Functions:
                 graph = _imported(function.cached_definition, last_shapes)
             except ValueError:  # It fails for these shapes, which only a run that gets there shows.
                 graph = _imported(function.cached_definition, ())
-            if traced := getattr(function, "_cached_graph", None):
+            if traced := tf_functions.traced_graph(function):
                 _take_shapes(graph, function.cached_definition, traced)
             self._imported[key] = graph
         return self._imported[key]
@@ -61,14 +58,9 @@ class Functions:
     def _function(self, name: str) -> Any:
         """One that was chosen for its `api_implements` may belong to no graph of ours."""
         if name not in self._by_name:
-            runtime = context.context()
-
-            def find(name: str) -> Any:
-                return runtime.get_function_def(name) if runtime.has_function(name) else None
-
-            for definition in reachable_functions([NodeDef(op=name)], find):
+            for definition in reachable_functions([NodeDef(op=name)], tf_functions.definition):
                 if (found := definition.signature.name) not in self._by_name:
-                    self._by_name[found] = AtomicFunction(found, runtime, None)
+                    self._by_name[found] = tf_functions.by_name(found)
         return self._by_name[name]
 
     def called_by(self, node_def: Any) -> list[Any]:
@@ -90,13 +82,13 @@ def _imported(definition: Any, last_shapes: Sequence[Any]) -> Any:
             shape = merged(tf.TensorShape(declared[0]), shape) if declared else shape
             del declared[:]
             declared.append(shape.as_proto())
-    return function_def_to_graph(definition, propagate_device_spec=True)
+    return tf_functions.to_graph(definition, keeps_devices=True)
 
 
 def _take_shapes(graph: Any, definition: Any, traced: Any) -> None:
     """A `FunctionDef` forgets what `set_shape` said, as of a `py_function`'s results."""
     for argument, original in zip(graph.inputs, traced.inputs, strict=False):
-        handle_data_util.copy_handle_data(original, argument)
+        copy_handle_data(original, argument)
     # It may rename nodes, but keeps their order. Gradients append to the traced graph.
     arguments = {x.op for x in traced.inputs}
     originals = (op for op in traced.get_operations() if op not in arguments)

@@ -1,0 +1,113 @@
+"""Eager tensors, ops and tapes. These are on the path of every call, so few have a wrapper."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from tf2hlo.tf_internals.version import require, version_checked
+
+with version_checked():
+    from tensorflow.python.eager import execute
+    from tensorflow.python.eager.context import Context, context
+    from tensorflow.python.eager.execute import quick_execute
+    from tensorflow.python.eager.record import (
+        could_possibly_record,
+        record_operation,
+        stop_recording,
+    )
+    from tensorflow.python.framework.constant_op import convert_to_eager_tensor
+    from tensorflow.python.framework.ops import EagerTensor
+    from tensorflow.python.ops.gradients_util import (
+        POSSIBLE_GRADIENT_TYPES_NONE,
+        PossibleTapeGradientTypes,
+    )
+    from tensorflow.python.ops.resource_variable_ops import (
+        ResourceVariable,
+        eager_safe_variable_handle,
+        variable_accessed,
+    )
+
+    require(EagerTensor, "_id")
+    require(Context, "call_function", "device_spec")
+    dtype_number, shape_tuple = EagerTensor._datatype_enum, EagerTensor._shape_tuple
+
+__all__ = [
+    "EagerTensor",
+    "ResourceVariable",
+    "could_possibly_record",
+    "record_operation",
+    "stop_recording",
+    "variable_accessed",
+]
+
+unique_id = operator.attrgetter("_id")  # Unlike `id`, it is not used again once a tensor dies.
+
+
+def run_op(name: str, output_count: int, inputs: list[Any], attributes: tuple[Any, ...]) -> Any:
+    """Unseen by tapes. Names and values alternate in `attributes`."""
+    try:
+        return quick_execute(name, output_count, inputs, attributes, context())
+    except RuntimeError as error:
+        _raise_if_interrupt(error)
+        raise
+
+
+def as_tensor(array: Any) -> Any:
+    return convert_to_eager_tensor(array, context())
+
+
+def device_scope() -> Any:
+    """The `tf.DeviceSpec` that `tf.device` has chosen."""
+    return context().device_spec
+
+
+def is_watched(tensors: Sequence[Any]) -> bool:
+    """Whether a tape would record an op that takes these."""
+    return bool(PossibleTapeGradientTypes(tensors) != POSSIBLE_GRADIENT_TYPES_NONE)
+
+
+def read_variables(handles: list[Any], dtype_numbers: list[int]) -> Any:
+    """In one op. The values share the variables' buffers."""
+    attributes = "N", len(handles), "dtypes", dtype_numbers
+    return run_op("_ReadVariablesOp", len(handles), handles, attributes)
+
+
+@version_checked()
+def view_of_variable(variable: Any) -> np.ndarray:
+    return np.asarray(variable.read_value_no_copy()._numpy())
+
+
+@version_checked()
+def new_handle(value: Any, shape: Any, name: str) -> Any:
+    """For a variable like `value`, of which no `tf.Variable` or strategy knows."""
+    return eager_safe_variable_handle(value, shape, shared_name=None, name=name, graph_mode=False)
+
+
+def is_waiting_for_op(frame: FrameType) -> bool:
+    """Given a thread's innermost frame."""
+    return frame.f_globals is vars(execute)
+
+
+def pass_on_interrupts() -> None:
+    """Makes Ctrl-C in a `tf.function` a `KeyboardInterrupt`. No code of ours is around its run."""
+    call_function = Context.call_function
+
+    @functools.wraps(call_function)
+    def interruptible(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return call_function(*args, **kwargs)
+        except RuntimeError as error:
+            _raise_if_interrupt(error)
+            raise
+
+    Context.call_function = interruptible
+
+
+def _raise_if_interrupt(error: RuntimeError) -> None:
+    """Python notices Ctrl-C while TF builds the error of the run that it has stopped."""
+    if "REPLACED BY KeyboardInterrupt" in str(error):
+        raise KeyboardInterrupt from None

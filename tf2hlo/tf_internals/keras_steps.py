@@ -1,0 +1,76 @@
+"""Patches to one Keras model's `fit`, `evaluate` and `predict`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tf2hlo.tf_internals.distribute import has_several_workers
+from tf2hlo.tf_internals.version import version_checked
+
+Step = Callable[..., Any]
+
+
+def wrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
+    """Replaces `train_step`, `test_step` and `predict_step`, or an earlier replacement of them."""
+    for phase in ("train", "test", "predict"):
+        if not hasattr(model, f"make_{phase}_function"):
+            raise TypeError(f"expected a Keras model, got {type(model).__name__}")
+        maker = _FunctionMaker(model, phase, wrap)
+        maker.replace_step()
+        setattr(model, f"make_{phase}_function", maker)
+        setattr(model, f"{phase}_function", None)
+
+
+class _FunctionMaker:
+    """Stands in for a model's `make_train_function`, or one of its siblings.
+
+    Keras makes those functions anew when the optimizer, the loss or the trainable weights may have
+    changed. The step must then be traced anew as well.
+    """
+
+    def __init__(self, model: Any, phase: str, wrap: Callable[[Step], Step]) -> None:
+        self._model, self._phase, self._wrap = model, phase, wrap
+        self._make: Callable[..., Any] = getattr(model, f"make_{phase}_function")
+        self._step: Step = getattr(model, f"{phase}_step")
+        if isinstance(earlier := self._make, _FunctionMaker):
+            self._make, self._step = earlier._make, earlier._step
+
+    def replace_step(self) -> None:
+        step = self._step if self._model.run_eagerly else self._wrap(self._step)
+        setattr(self._model, f"{self._phase}_step", step)
+
+    def __call__(self, force: bool = False) -> Any:
+        if force or getattr(self._model, f"{self._phase}_function") is None:
+            self._model.jit_compile = False  # XLA could not compile our op.
+            self.replace_step()
+        return self._make(force=force)
+
+
+@version_checked("keras")
+def prepare_for_workers(model: Any) -> None:
+    """Keras 3's `fit` and `evaluate` fail on several workers, compiled or not.
+
+    It reduces a whole nested batch in one call to build the model, which collectives refuse. It
+    also averages each step's logs along a first axis, which they lack.
+    """
+    strategy, is_keras_3 = model.distribute_strategy, hasattr(model, "_maybe_symbolic_build")
+    if not (is_keras_3 and has_several_workers(strategy)):
+        return
+    build, make_function = model._maybe_symbolic_build, model._make_function
+
+    def build_from_one_replica(iterator: Any = None, data_batch: Any = None) -> None:
+        for *_, batches in iterator or ():
+            data_batch = strategy.experimental_local_results(next(batches))[0]
+            break
+        build(data_batch=data_batch)
+
+    def make_function_with_batched_logs(step: Step) -> Any:
+        @tf.autograph.experimental.do_not_convert
+        def batched(data: Any) -> Any:
+            return tf.nest.map_structure(tf.experimental.numpy.atleast_1d, step(data))
+
+        return make_function(batched)
+
+    model._maybe_symbolic_build = build_from_one_replica
+    model._make_function = make_function_with_batched_logs
