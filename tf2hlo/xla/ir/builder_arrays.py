@@ -81,9 +81,14 @@ class ArrayBuilder(BuilderCore):
         )
 
     def _align(self, opcode: str, lhs: Any, rhs: Any, placed: Sequence[int]) -> list[XlaOp]:
-        ops = self._as_ops(lhs, rhs)
-        small, large = sorted(ops, key=lambda op: op.rank)
-        if 0 < small.rank < large.rank:
+        ops = [lhs, rhs] if type(lhs) is type(rhs) is XlaOp else self._as_ops(lhs, rhs)
+        small, large = ops[::-1] if ops[0].rank > ops[1].rank else ops
+        if small.dims == large.dims:
+            return ops
+        if not small.rank:
+            ops[ops.index(small)] = self.emit(hlo.Broadcast, small, large.dims, ())
+            return ops
+        if small.rank < large.rank:
             valid = len(set(placed)) == len(placed) == small.rank
             if not (valid and all(0 <= axis < large.rank for axis in placed)):
                 raise BuildError(
@@ -209,9 +214,12 @@ class ArrayBuilder(BuilderCore):
 
     def broadcast_together(self, *operands: XlaOp) -> list[XlaOp]:
         """By NumPy's rule."""
-        if all(op.dims == operands[0].dims for op in operands):
+        shapes = dict.fromkeys([op.dims for op in operands])
+        if len(shapes) <= 1:
             return list(operands)
-        sizes = self.broadcast_dims(*(op.dims for op in operands))
+        shapes.pop((), None)
+        is_plain = len(shapes) == 1
+        sizes = next(iter(shapes)) if is_plain else self.broadcast_dims(*(x.dims for x in operands))
         return [self.broadcast_to(op, sizes) for op in operands]
 
     def reshape(self, operand: XlaOp, sizes: Iterable[Dim]) -> XlaOp:

@@ -7,7 +7,7 @@ import math
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -21,10 +21,8 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
-if TYPE_CHECKING:
-    from tf2hlo.xla.ir.builder import XlaBuilder
-
 _OWN_FOLDER = str(Path(__file__).parent)
+_SEQUENCES = (tuple, list, range)
 
 
 class BuildError(HloError):
@@ -63,7 +61,7 @@ class BuilderCore:
 
     def emit(self, record: type[Instruction], *fields: Any) -> XlaOp:
         """Adds any instruction, after the checks that its run-time sizes need."""
-        unwrapped = [self._unwrap(record, field) for field in fields]
+        unwrapped = self._unwrap(record, fields)
         try:
             built = record(*unwrapped, source=self.source)
         except limits.LimitError:
@@ -74,23 +72,31 @@ class BuilderCore:
 
     def add_instruction(self, built: Instruction) -> XlaOp:
         """Like `emit`, for a record whose operands are already in this builder."""
-        _require_within_limits(built.shape)
+        if built.shape.symbols or built.shape.rank > limits.MAX_RANK:
+            _require_within_limits(built.shape)
         for constraint, message in built.needs:
             self.require(constraint, *message)
         self.instructions.append(built)
-        return XlaOp(cast("XlaBuilder", self), built)
+        return XlaOp(self, built)  # type: ignore[arg-type]
 
-    def _unwrap(self, record: type[Instruction], field: Any) -> Any:
-        if isinstance(field, XlaOp):
-            if field.builder is not self:
-                raise BuildError(
-                    f"{record.OPCODE}: the operand {field.shape} belongs to the builder"
-                    f" {field.builder.name!r}, not to {self.name!r}"
-                )
-            return field.instruction
-        if isinstance(field, list | tuple | range):
-            return getattr(field, "_make", tuple)(self._unwrap(record, item) for item in field)
-        return int(field) if isinstance(field, np.integer) else field
+    def _unwrap(self, record: type[Instruction], fields: Iterable[Any]) -> list[Any]:
+        found = []
+        for field in fields:
+            if type(field) is int:
+                pass
+            elif isinstance(field, XlaOp):
+                if field.builder is not self:
+                    raise BuildError(
+                        f"{record.OPCODE}: the operand {field.shape} belongs to the builder"
+                        f" {field.builder.name!r}, not to {self.name!r}"
+                    )
+                field = field.instruction
+            elif isinstance(field, _SEQUENCES):
+                field = getattr(field, "_make", tuple)(self._unwrap(record, field))
+            elif isinstance(field, np.integer):
+                field = int(field)
+            found.append(field)
+        return found
 
     def build(self, root: XlaOp | None = None) -> Computation:
         """The computation that gives `root`, by default the last op built."""
@@ -99,7 +105,7 @@ class BuilderCore:
             raise BuildError(f"{self.name}: the parameter numbers {numbers} are not 0, 1, 2, ...")
         if root is None and not self.instructions:
             raise BuildError(f"{self.name}: there is no instruction")
-        result = self.instructions[-1] if root is None else self._unwrap(hlo.Tuple, root)
+        result = self.instructions[-1] if root is None else self._unwrap(hlo.Tuple, [root])[0]
         parameters = [self._parameters[number] for number in numbers]
         built = Computation.of(self.name, parameters, self.instructions, result)
         limits.require_within(limits.MAX_NESTING, built.depth, "calls are nested {} deep")
@@ -148,6 +154,8 @@ class BuilderCore:
         self, constraint: Dim, *message: str | Dim, code: ErrorCode = ErrorCode.INVALID_ARGUMENT
     ) -> None:
         """Requires `constraint >= 0`: now if that can be decided, else at run time."""
+        if type(constraint) is int and constraint >= 0:
+            return
         if dims.bounds(constraint)[1] < 0:
             raise BuildError("".join(map(str, message)))
         if not self._is_proved(constraint):

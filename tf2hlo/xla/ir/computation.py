@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.caching import cached
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
@@ -42,7 +42,7 @@ class Computation:
             if (
                 candidate in live
                 or candidate.has_effect
-                or not symbols.isdisjoint(candidate.defined_symbols)
+                or (symbols and not symbols.isdisjoint(candidate.defined_symbols))
             ):
                 kept.append(candidate)
                 live.update(candidate.operands)
@@ -50,35 +50,41 @@ class Computation:
         ordered = dict.fromkeys([*parameters, *reversed(kept)])
         return Computation(name, tuple(parameters), tuple(ordered), root)
 
-    @functools.cached_property
+    @cached
     def has_effect(self) -> bool:
         return any(x.has_effect for x in self.instructions)
 
-    @functools.cached_property
+    @cached
     def defined_symbols(self) -> tuple[Symbol, ...]:
         return tuple(symbol for x in self.instructions for symbol in x.defined_symbols)
 
-    @functools.cached_property
+    @cached
     def free_symbols(self) -> frozenset[Symbol]:
-        used = frozenset().union(*(x.used_symbols for x in self.instructions))
+        used = frozenset().union(*{x.used_symbols for x in self.instructions})
         return used.difference(self.defined_symbols)
 
-    @functools.cached_property
+    @cached
+    def callees(self) -> list[Computation]:
+        """One for each call."""
+        return [callee for x in self.instructions for callee in x.computations]
+
+    @cached
     def depth(self) -> int:
         """It is 1 where nothing is called."""
-        return 1 + max((c.depth for x in self.instructions for c in x.computations), default=0)
+        return 1 + max((callee.depth for callee in self.callees), default=0)
 
-    @functools.cached_property
+    @cached
     def inlined_count(self) -> int:
         """Its instructions, and those of a callee for each call."""
-        callees = (callee for x in self.instructions for callee in x.computations)
-        return len(self.instructions) + sum(callee.inlined_count for callee in callees)
+        return len(self.instructions) + sum(callee.inlined_count for callee in self.callees)
 
     def users(self) -> dict[Instruction, list[Instruction]]:
         found: dict[Instruction, list[Instruction]] = {x: [] for x in self.instructions}
         for user in self.instructions:
-            for operand in dict.fromkeys(user.operands):
-                found[operand].append(user)
+            for operand in user.operands:
+                users = found[operand]
+                if not users or users[-1] is not user:
+                    users.append(user)
         return found
 
     def nested(self) -> list[Computation]:
@@ -87,9 +93,8 @@ class Computation:
 
         def visit(computation: Computation) -> None:
             if computation not in found:
-                for x in computation.instructions:
-                    for callee in x.computations:
-                        visit(callee)
+                for callee in computation.callees:
+                    visit(callee)
                 found[computation] = None
 
         visit(self)

@@ -11,12 +11,15 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
+from tf2hlo.xla.ir.caching import cached
 from tf2hlo.xla.ir.limits import MAX_SIZE_LENGTH, require_within
 
 Bound: TypeAlias = int | float  # A float is always an infinity.
 _MOST_EFFORT = 100  # Terms that a proof may look at.
+NO_SYMBOLS: frozenset[Symbol] = frozenset()
+_INT = frozenset([int])
 _serials = itertools.count()
 
 
@@ -79,23 +82,26 @@ class SymbolicDim:
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self._hash = hash(frozenset(terms.items()))
 
-    @functools.cached_property
+    @cached
+    def _hash(self) -> int:
+        return hash(frozenset(self.terms.items()))
+
+    @cached
     def ordered_terms(self) -> list[tuple[Monomial, int]]:
         """In an order that does not depend on hashing, with the constant last."""
         return sorted(self.terms.items(), key=lambda t: (not t[0], [a.key for a in t[0]]))
 
-    @functools.cached_property
+    @cached
     def symbols(self) -> frozenset[Symbol]:
         return frozenset().union(*(atom.symbols for monomial in self.terms for atom in monomial))
 
-    @functools.cached_property
+    @cached
     def length(self) -> int:
         """About how many numbers and names it takes to write it out."""
         return len(self.terms) + sum(atom.length for monomial in self.terms for atom in monomial)
 
-    @functools.cached_property
+    @cached
     def bounds(self) -> tuple[Bound, Bound]:
         lower: Bound = 0
         upper: Bound = 0
@@ -116,37 +122,48 @@ class SymbolicDim:
     def __bool__(self) -> bool:
         raise TypeError(f"the size {self} is known only at run time")
 
-    def __add__(self, other: Dim) -> Dim:
-        if not _is_dim(other):
+    def _plus(self, other: Dim, sign: int) -> Dim:
+        if isinstance(other, SymbolicDim):
+            added = other.terms
+        elif not _is_dim(other):
             return NotImplemented
-        terms = dict(self.terms)
-        for monomial, coefficient in terms_of(other).items():
-            terms[monomial] = terms.get(monomial, 0) + coefficient
-        return from_terms(terms)
+        elif other:
+            added = {(): int(other)}
+        else:
+            return self
+        terms = self.terms.copy()
+        for monomial, coefficient in added.items():
+            if total := terms.get(monomial, 0) + sign * coefficient:
+                terms[monomial] = total
+            else:
+                del terms[monomial]
+        return SymbolicDim(terms) if any(terms) else terms.get((), 0)
+
+    def __add__(self, other: Dim) -> Dim:
+        return self._plus(other, 1)
+
+    def __sub__(self, other: Dim) -> Dim:
+        return self._plus(other, -1)
 
     def __mul__(self, other: Dim) -> Dim:
-        if not _is_dim(other):
-            return NotImplemented
-        if isinstance(other, SymbolicDim):
-            require_length(self.length * len(other.terms) + other.length * len(self.terms))
+        if not isinstance(other, SymbolicDim):
+            if not _is_dim(other):
+                return NotImplemented
+            if (factor := int(other)) in (0, 1):
+                return self if factor else 0
+            return SymbolicDim({monomial: c * factor for monomial, c in self.terms.items()})
+        require_length(self.length * len(other.terms) + other.length * len(self.terms))
         terms: Terms = {}
         for left, a in self.terms.items():
-            for right, b in terms_of(other).items():
+            for right, b in other.terms.items():
                 monomial = tuple(sorted(left + right, key=lambda x: x.key)) if right else left
                 terms[monomial] = terms.get(monomial, 0) + a * b
         return from_terms(terms)
 
-    def __radd__(self, other: int) -> Dim:
-        return self + other
-
-    def __rmul__(self, other: int) -> Dim:
-        return self * other
+    __radd__, __rmul__ = __add__, __mul__
 
     def __neg__(self) -> Dim:
         return self * -1
-
-    def __sub__(self, other: Dim) -> Dim:
-        return self + -other if _is_dim(other) else NotImplemented
 
     def __rsub__(self, other: int) -> Dim:
         return -self + other
@@ -207,7 +224,7 @@ def as_symbol(dim: Dim) -> Symbol | None:
 
 
 def symbols_of(dim: Dim) -> frozenset[Symbol]:
-    return dim.symbols if isinstance(dim, SymbolicDim) else frozenset()
+    return dim.symbols if isinstance(dim, SymbolicDim) else NO_SYMBOLS
 
 
 def length_of(dim: Dim) -> int:
@@ -228,6 +245,8 @@ def bounds(dim: Dim) -> tuple[Bound, Bound]:
 
 def at_least(a: Dim, b: Dim) -> bool:
     """Whether `a >= b` can be proved."""
+    if type(a) is int and type(b) is int:
+        return a >= b
     gap = a if b == 0 else a - b
     lower, upper = bounds(gap)
     return lower >= 0 or (upper >= 0 and _never_negative(gap))
@@ -274,17 +293,11 @@ def compare(a: Dim, b: Dim) -> bool | None:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    result: Dim = 1
-    for dim in dims:
-        result = result * dim
-    return result
+    return math.prod(dims)
 
 
 def total(dims: Iterable[Dim]) -> Dim:
-    result: Dim = 0
-    for dim in dims:
-        result = result + dim
-    return result
+    return sum(dims)
 
 
 def _compound(function: str, args: Sequence[Dim]) -> Dim:
@@ -388,11 +401,19 @@ def _extreme(function: str, dims: Iterable[Dim], beats: Callable[[Dim, Dim], boo
     return kept[0] if len(kept) == 1 else _compound(function, kept)
 
 
+def _are_ints(dims: Iterable[Any]) -> TypeGuard[Iterable[int]]:
+    return _INT.issuperset(map(type, dims))
+
+
 def maximum(*dims: Dim) -> Dim:
+    if _are_ints(dims):
+        return max(dims)
     return _extreme("max", dims, at_least)
 
 
 def minimum(*dims: Dim) -> Dim:
+    if _are_ints(dims):
+        return min(dims)
     return _extreme("min", dims, lambda a, b: at_least(b, a))
 
 
@@ -402,6 +423,8 @@ def clamp(lower: Dim, dim: Dim, upper: Dim) -> Dim:
 
 def broadcast(*dims: Dim) -> Dim:
     """What these sizes broadcast to, given that they do: any one that is not 1."""
+    if _are_ints(dims):
+        return max(set(dims) - {1}, default=1)
     kept = [dim for dim in _flatten("broadcast", dims) if dim != 1]
     never_one = [dim for dim in kept if compare(dim, 1) is False]
     if never_one or len(kept) < 2:
@@ -414,7 +437,7 @@ def equality(a: Dim, b: Dim) -> Dim:
 
     Conditions on sizes are constraints. `minimum` of constraints is "and", `maximum` is "or".
     """
-    return minimum(a - b, b - a)
+    return 0 if a == b else minimum(a - b, b - a)
 
 
 FUNCTIONS: dict[str, Callable[..., Dim]] = {

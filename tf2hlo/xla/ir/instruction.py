@@ -8,13 +8,13 @@ defines, each alone or in a tuple. All other fields are attributes.
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeAlias, TypeVar
 from typing import dataclass_transform as transforms_dataclass
 
 from tf2hlo.xla.ir import dims
-from tf2hlo.xla.ir.dims import Dim, Symbol, SymbolicDim
+from tf2hlo.xla.ir.caching import cached
+from tf2hlo.xla.ir.dims import NO_SYMBOLS, Dim, Symbol, SymbolicDim
 from tf2hlo.xla.ir.errors import NO_SOURCE, HloError, Source
 from tf2hlo.xla.ir.shape import Shape
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Message: TypeAlias = tuple[str | Dim, ...]  # Sizes are written out when the message is shown.
 RECORDS: list[type[Instruction]] = []
+_SIZELESS_TYPES = {"bool", "int", "str", "DType", "ErrorCode", "np.ndarray"}
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -35,13 +36,18 @@ class Instruction:
     SYMBOL_FIELDS: ClassVar[tuple[str, ...]]
     ATTRIBUTE_FIELDS: ClassVar[tuple[str, ...]]
     TAKES_TUPLES: ClassVar[bool] = False
+    # `@instruction` writes these for each record, since every pass calls them on every instruction.
+    _operands: ClassVar[Callable[[Any], tuple[Instruction, ...]]]
+    _sized_attributes: ClassVar[Callable[[Any], tuple[Any, ...]]]
 
     def __post_init__(self) -> None:
-        self.operands: tuple[Instruction, ...] = self._collect(self.OPERAND_FIELDS)
+        self.operands: tuple[Instruction, ...] = self._operands()
         # Conditions on run-time sizes that must be checked first. The builder adds the checks.
         self.needs: tuple[tuple[Dim, Message], ...] = ()
-        if not self.TAKES_TUPLES and any(x.shape.is_tuple for x in self.operands):
-            self.fail("an operand is a tuple")
+        if not self.TAKES_TUPLES:
+            for operand in self.operands:
+                if operand.shape.is_tuple:
+                    self.fail("an operand is a tuple")
         self.shape: Shape = self.infer_shape()
 
     def infer_shape(self) -> Shape:
@@ -52,38 +58,54 @@ class Instruction:
     def opcode(self) -> str:
         return self.OPCODE
 
+    # `@instruction` derives the next three from the fields, unless the record defines them.
+
     @property
     def computations(self) -> tuple[Computation, ...]:
-        return self._collect(self.COMPUTATION_FIELDS)
+        raise NotImplementedError
 
     @property
     def attributes(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in self.ATTRIBUTE_FIELDS)
+        raise NotImplementedError
+
+    @property
+    def defined_symbols(self) -> tuple[Symbol, ...]:
+        raise NotImplementedError
 
     @property
     def has_effect(self) -> bool:
         """Whether it must run even when nothing uses its result."""
         return any(computation.has_effect for computation in self.computations)
 
-    @property
-    def defined_symbols(self) -> tuple[Symbol, ...]:
-        return self._collect(self.SYMBOL_FIELDS)
-
-    @functools.cached_property
+    @cached
     def used_symbols(self) -> frozenset[Symbol]:
-        found: set[Symbol] = set()
-        _add_symbols([self.shape, *(getattr(self, name) for name in self.ATTRIBUTE_FIELDS)], found)
+        found = _with_symbols(self.shape.symbols, self._sized_attributes())
         for computation in self.computations:
             found |= computation.free_symbols
-        return frozenset(found.difference(self.defined_symbols))
+        return found.difference(self.defined_symbols) if found else NO_SYMBOLS
+
+    def copy(self) -> Self:
+        clone = object.__new__(type(self))
+        clone.__dict__ = self.__dict__.copy()
+        return clone
 
     def with_operands(self, operands: Sequence[Instruction]) -> Self:
         """The same instruction on other operands of the same shapes."""
-        if all(new is old for new, old in zip(operands, self.operands, strict=True)):
+        operands = tuple(operands)
+        if operands == self.operands:
             return self
-        clone = object.__new__(type(self))
-        vars(clone).update(vars(self), **self._spread(self.OPERAND_FIELDS, operands))
-        clone.operands = tuple(operands)
+        if len(operands) != len(self.operands):
+            raise ValueError(f"{self} cannot take {len(operands)} operands")
+        clone = self.copy()
+        fields = clone.__dict__
+        fields["operands"], start = operands, 0
+        for name in self.OPERAND_FIELDS:
+            if type(old := fields[name]) is tuple:
+                fields[name] = operands[start : start + len(old)]
+                start += len(old)
+            else:
+                fields[name] = operands[start]
+                start += 1
         return clone
 
     def rebuilt(
@@ -102,13 +124,6 @@ class Instruction:
             for name in self.ATTRIBUTE_FIELDS:
                 fields[name] = _map_dims(getattr(self, name), lambda d: dims.substitute(d, sizes))
         return dataclasses.replace(self, **fields | attributes)
-
-    def _collect(self, names: Iterable[str]) -> tuple[Any, ...]:
-        found: tuple[Any, ...] = ()
-        for name in names:
-            value = getattr(self, name)
-            found += value if isinstance(value, tuple) else (value,)
-        return found
 
     def _spread(self, names: Iterable[str], values: Iterable[Any]) -> dict[str, Any]:
         remaining = iter(values)
@@ -130,10 +145,17 @@ class Instruction:
 
     def need(self, constraint: Dim, *message: str | Dim) -> None:
         """Requires `constraint >= 0`: now if that can be decided, else at run time."""
+        if type(constraint) is int and constraint >= 0:
+            return
         if dims.bounds(constraint)[1] < 0:
             self.fail("".join(map(str, message)))
         if not dims.at_least(constraint, 0):
             self.needs += ((constraint, message),)
+
+    def need_sizes(self, sizes: Iterable[Dim]) -> None:
+        for size in sizes:
+            if type(size) is not int or size < 0:
+                self.need(size, "the size ", size, " is negative")
 
     def same_size(self, a: Dim, b: Dim) -> Dim:
         """Requires equal sizes, and gives the more telling one."""
@@ -150,10 +172,12 @@ class Instruction:
         return result
 
     def expect_same_dtype(self, *operands: Instruction) -> None:
-        self.expect(len({x.shape.dtype for x in operands}) == 1, "element types differ")
+        for x in operands[1:]:
+            if x.shape.dtype != operands[0].shape.dtype:
+                self.fail("element types differ")
 
     def expect_axes(self, axes: Sequence[int], rank: int, what: str = "dimensions") -> None:
-        if len(set(axes)) != len(axes) or not all(0 <= axis < rank for axis in axes):
+        if len(axes) and (len(set(axes)) != len(axes) or min(axes) < 0 or max(axes) >= rank):
             self.fail(f"{what} {list(axes)} are not distinct axes of a rank-{rank} array")
 
     def expect_signature(
@@ -181,31 +205,58 @@ def instruction(opcode: str) -> Callable[[type[Record]], type[Record]]:
 
     def register(cls: type[Record]) -> type[Record]:
         cls = dataclasses.dataclass(eq=False, repr=False)(cls)
-        roles: dict[str, tuple[str, ...]] = dict.fromkeys(
-            ["Instruction", "Computation", "Symbol", "attribute"], ()
-        )
+        roles: dict[str, list[dataclasses.Field[Any]]] = {
+            role: [] for role in ("Instruction", "Computation", "Symbol", "attribute")
+        }
         for field in dataclasses.fields(cls)[1:]:
             assert isinstance(field.type, str), "records need postponed annotations"
-            role = field.type.removeprefix("tuple[").removesuffix(", ...]")
-            roles[role if role in roles else "attribute"] += (field.name,)
+            roles.get(_item_type(field), roles["attribute"]).append(field)
         cls.OPCODE = opcode
         cls.OPERAND_FIELDS, cls.COMPUTATION_FIELDS, cls.SYMBOL_FIELDS, cls.ATTRIBUTE_FIELDS = (
-            roles.values()
+            tuple(field.name for field in fields) for fields in roles.values()
         )
+        _add_accessors(cls, *roles.values())
         RECORDS.append(cls)
         return cls
 
     return register
 
 
-def _add_symbols(values: Iterable[Any], found: set[Symbol]) -> None:
+def _item_type(field: dataclasses.Field[Any]) -> str:
+    return str(field.type).removeprefix("tuple[").removesuffix(", ...]")
+
+
+def _add_accessors(cls: type[Instruction], *roles: Sequence[dataclasses.Field[Any]]) -> None:
+    operands, computations, symbols, attributes = roles
+    cls._operands = _getter(operands, flattens=True)
+    cls._sized_attributes = _getter([x for x in attributes if _item_type(x) not in _SIZELESS_TYPES])
+    defaults = {
+        "opcode": cls.OPCODE,
+        "computations": property(_getter(computations, flattens=True)) if computations else (),
+        "defined_symbols": property(_getter(symbols, flattens=True)) if symbols else (),
+        "attributes": property(_getter(attributes)) if attributes else (),
+        "has_effect": Instruction.has_effect if computations else False,
+    }
+    for name, default in defaults.items():
+        if getattr(cls, name) is getattr(Instruction, name):
+            setattr(cls, name, default)
+
+
+def _getter(fields: Iterable[dataclasses.Field[Any]], flattens: bool = False) -> Any:
+    """A function from a record to a tuple of these fields."""
+    items = (f"{'*' * (flattens and _item_type(x) != x.type)}x.{x.name}, " for x in fields)
+    return eval(f"lambda x: ({''.join(items)})")
+
+
+def _with_symbols(found: frozenset[Symbol], values: Iterable[Any]) -> frozenset[Symbol]:
     for value in values:
-        if isinstance(value, SymbolicDim):
+        if type(value) is int:
+            continue
+        if isinstance(value, tuple):
+            found = _with_symbols(found, value)
+        elif isinstance(value, (SymbolicDim, Shape)):
             found |= value.symbols
-        elif isinstance(value, Shape):
-            _add_symbols(value.all_dims(), found)
-        elif isinstance(value, tuple):
-            _add_symbols(value, found)
+    return found
 
 
 def _map_dims(value: Any, change: Callable[[Dim], Dim]) -> Any:

@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy.typing as npt
 
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.shape import Shape
 
 if TYPE_CHECKING:
     from tf2hlo.xla.ir.builder import XlaBuilder
@@ -40,23 +37,10 @@ class XlaOp:
     __array_ufunc__ = None  # NumPy's scalars defer to the reflected operators.
 
     def __init__(self, builder: XlaBuilder, instruction: Instruction) -> None:
-        self.builder, self.instruction = builder, instruction
-
-    @property
-    def shape(self) -> Shape:
-        return self.instruction.shape
-
-    @property
-    def dtype(self) -> DType:
-        return self.shape.dtype
-
-    @property
-    def dims(self) -> tuple[Dim, ...]:
-        return self.shape.dims
-
-    @property
-    def rank(self) -> int:
-        return self.shape.rank
+        self.builder = builder
+        self.instruction = instruction
+        self.shape = shape = instruction.shape
+        self.dtype, self.dims, self.rank = shape.dtype, shape.dims, shape.rank
 
     def astype(self, dtype: npt.DTypeLike) -> XlaOp:
         return self.builder.convert(self, dtype)

@@ -3,29 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy.typing as npt
 
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.dims import Dim, Symbol, SymbolicDim
+from tf2hlo.xla.ir.dims import NO_SYMBOLS, Dim, Symbol, SymbolicDim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import HloError
 
 
-@dataclass(frozen=True, repr=False)
 class Shape:
-    """An array's element type and sizes, or a tuple's `elements`."""
+    """An array's element type and sizes, or a tuple's `elements`. It is never changed."""
 
-    dtype: DType
-    dims: tuple[Dim, ...] = ()
-    elements: tuple[Shape, ...] | None = None
+    __slots__ = ("_symbols", "dims", "dtype", "elements", "is_tuple", "rank")
+    __match_args__ = ("dtype", "dims", "elements")
+
+    def __init__(
+        self, dtype: DType, dims: tuple[Dim, ...] = (), elements: tuple[Shape, ...] | None = None
+    ) -> None:
+        self.dtype = dtype
+        self.dims = dims
+        self.elements = elements
+        self.rank = len(dims)
+        self.is_tuple = elements is not None
+        self._symbols: frozenset[Symbol] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Shape)
+            and self.dims == other.dims
+            and self.dtype == other.dtype
+            and self.elements == other.elements
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.dtype, self.dims, self.elements))
 
     @staticmethod
     def array(dtype: npt.DTypeLike, sizes: Iterable[Dim] = ()) -> Shape:
         shape = Shape(dtypes.as_dtype(dtype), as_dims(sizes))
-        if any(dims.bounds(size)[1] < 0 for size in shape.dims):
-            raise HloError(f"{shape} has a negative size")
+        for size in shape.dims:
+            if dims.bounds(size)[1] < 0:
+                raise HloError(f"{shape} has a negative size")
         return shape
 
     @staticmethod
@@ -40,35 +59,37 @@ class Shape:
         return parse_shape(text)
 
     @property
-    def is_tuple(self) -> bool:
-        return self.elements is not None
-
-    @property
-    def rank(self) -> int:
-        return len(self.dims)
-
-    @property
     def size(self) -> Dim:
         return dims.product(self.dims)
 
     @property
     def byte_size(self) -> Dim:
+        if self.elements is None:
+            return self.size * self.dtype.itemsize
         return dims.total(leaf.size * leaf.dtype.itemsize for leaf in self.leaves())
 
     @property
     def is_static(self) -> bool:
-        return all(isinstance(size, int) for size in self.all_dims())
+        return not self.symbols
 
     @property
     def static_dims(self) -> tuple[int, ...]:
-        sizes = tuple(size for size in self.dims if isinstance(size, int))
-        if len(sizes) != self.rank:
+        if self.elements is None and self.symbols:
             raise HloError(f"{self} has a size that is known only at run time")
-        return sizes
+        return self.dims  # type: ignore[return-value]
 
     @property
     def symbols(self) -> frozenset[Symbol]:
-        return frozenset().union(*map(dims.symbols_of, self.all_dims()))
+        if (found := self._symbols) is None:
+            found = NO_SYMBOLS
+            for size in self.dims:
+                if isinstance(size, SymbolicDim):
+                    found |= size.symbols
+            for element in self.elements or ():
+                if element.symbols:
+                    found |= element.symbols
+            self._symbols = found
+        return found
 
     def leaves(self) -> Iterator[Shape]:
         """The arrays, depth first."""
@@ -106,4 +127,4 @@ class Shape:
 
 def as_dims(sizes: Iterable[Dim]) -> tuple[Dim, ...]:
     """Turns NumPy's integers into Python's."""
-    return tuple(size if isinstance(size, SymbolicDim) else int(size) for size in sizes)
+    return tuple([size if isinstance(size, SymbolicDim) else int(size) for size in sizes])

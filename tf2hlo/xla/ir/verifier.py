@@ -1,6 +1,5 @@
 """Checks what every pass and backend may assume about a module."""
 
-import copy
 from typing import NoReturn
 
 from tf2hlo.xla.ir import dims
@@ -65,7 +64,8 @@ def _verify_order(computation: Computation) -> None:
 
 
 def _verify_symbols(computation: Computation, defined: set[Symbol]) -> None:
-    pending = set(computation.defined_symbols)
+    if not (pending := set(computation.defined_symbols)):
+        return
     for x in computation.instructions:
         if early := x.used_symbols & pending:
             _fail(computation, x, f"the size {_first(early)} is used before it is defined")
@@ -81,7 +81,7 @@ def _verify_symbols(computation: Computation, defined: set[Symbol]) -> None:
 
 def _verify_shape(computation: Computation, x: Instruction) -> None:
     try:
-        inferred = copy.copy(x).infer_shape()  # Inference adds to `needs`.
+        inferred = x.copy().infer_shape()  # Inference adds to `needs`.
     except HloError as error:
         _fail(computation, x, str(error))
     if inferred != x.shape:

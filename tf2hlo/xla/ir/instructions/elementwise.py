@@ -59,7 +59,11 @@ DIRECTIONS = ("EQ", "NE", "LT", "LE", "GT", "GE")
 
 class Elementwise(Instruction):
     def _result(self, dtype: DType) -> Shape:
-        return Shape(dtype, self.same_dims(*(x.shape for x in self.operands)))
+        first = self.operands[0].shape
+        for x in self.operands[1:]:
+            if x.shape.dims != first.dims:
+                return Shape(dtype, self.same_dims(*(x.shape for x in self.operands)))
+        return first if first.dtype is dtype else Shape(dtype, first.dims)
 
     def _expect_kind(self, kinds: str | None) -> DType:
         dtype = self.operands[0].shape.dtype

@@ -21,8 +21,7 @@ class Broadcast(Instruction):
     def infer_shape(self) -> Shape:
         self.expect(len(self.dimensions) == self.operand.shape.rank, "one dimension for each axis")
         self.expect_axes(self.dimensions, len(self.sizes))
-        for size in self.sizes:
-            self.need(size, "the size ", size, " is negative")
+        self.need_sizes(self.sizes)
         for old, axis in zip(self.operand.shape.dims, self.dimensions, strict=True):
             new = self.sizes[axis]
             if old not in (1, new):
@@ -37,10 +36,10 @@ class Reshape(Instruction):
     sizes: tuple[Dim, ...]
 
     def infer_shape(self) -> Shape:
-        for size in self.sizes:
-            self.need(size, "the size ", size, " is negative")
+        self.need_sizes(self.sizes)
         old, new = self.operand.shape.size, dims.product(self.sizes)
-        self.need(dims.equality(old, new), "cannot reshape ", old, " elements to ", new)
+        if old != new:
+            self.need(dims.equality(old, new), "cannot reshape ", old, " elements to ", new)
         return self.operand.shape.with_dims(self.sizes)
 
 

@@ -11,6 +11,8 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.instruction import Instruction, instruction
 from tf2hlo.xla.ir.shape import Shape
 
+_DIGEST_BYTES = 64
+
 
 @instruction("parameter")
 class Parameter(Instruction):
@@ -27,14 +29,17 @@ class Constant(Instruction):
     value: np.ndarray
 
     def infer_shape(self) -> Shape:
-        return Shape.array(self.value.dtype, self.value.shape)
+        return Shape(dtypes.as_dtype(self.value.dtype), self.value.shape)
 
     @property
     def attributes(self) -> tuple[Any, ...]:
         """Hashable, and equal for equal bits."""
         if "_digest" not in vars(self):
-            bits = np.ascontiguousarray(self.value).reshape(-1).view(np.uint8)
-            self._digest = hashlib.blake2b(bits.data).digest()
+            if self.value.nbytes < _DIGEST_BYTES:
+                self._digest = self.value.tobytes()
+            else:
+                bits = np.ascontiguousarray(self.value).reshape(-1).view(np.uint8)
+                self._digest = hashlib.blake2b(bits.data).digest()
         return (self.shape, self._digest)
 
 
@@ -46,8 +51,7 @@ class Iota(Instruction):
     def infer_shape(self) -> Shape:
         self.expect_axes([self.dimension], self.declared.rank)
         self.expect(self.declared.dtype != dtypes.PRED, "cannot count in pred")
-        for size in self.declared.dims:
-            self.need(size, "the size ", size, " is negative")
+        self.need_sizes(self.declared.dims)
         return self.declared
 
 
