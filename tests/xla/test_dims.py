@@ -7,8 +7,8 @@ import random
 import pytest
 
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dim_parser import parse_dim
 from tf2hlo.xla.ir.dims import Symbol
-from tf2hlo.xla.ir.text.shapes import parse_dim
 
 SYMBOLS = [Symbol("a"), Symbol("b", 1, 9), Symbol("c", -6, 6), Symbol("d", -math.inf, 3)]
 A, B, C, D = (symbol.dim for symbol in SYMBOLS)

@@ -13,7 +13,8 @@ from tf2hlo import xla
 from tf2hlo.cli import console
 from tf2hlo.cli.comparison import Comparison, compare
 from tf2hlo.cli.data import first_states, input_arrays
-from tf2hlo.cli.sources import Source, open_source
+from tf2hlo.cli.opening import open_source
+from tf2hlo.cli.source import Source
 from tf2hlo.cli.tolerance import is_inexact, spreads
 
 _FIRST_BATCH = 32  # Of inner tensors. Batches double, so the search compiles the model few times.

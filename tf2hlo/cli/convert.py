@@ -18,7 +18,7 @@ from tf2hlo.aot.tf_op import argument_names, build_tf_op, op_name
 from tf2hlo.cli import console
 from tf2hlo.cli.files import staged
 from tf2hlo.cli.inspect import array_reports
-from tf2hlo.cli.sources import open_source
+from tf2hlo.cli.opening import open_source
 from tf2hlo.xla import exchange
 from tf2hlo.xla.cpu.machine.target import TARGETS, Target, current_target
 from tf2hlo.xla.ir.computation import HloModule

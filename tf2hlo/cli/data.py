@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from tf2hlo.cli.console import UsageError, note
-from tf2hlo.cli.sources import Port, Source
+from tf2hlo.cli.source import Port, Source
 from tf2hlo.xla.ir import dims, dtypes
 
 _USER_DEFINED = 2

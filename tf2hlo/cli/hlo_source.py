@@ -12,7 +12,7 @@ import numpy as np
 from tf2hlo import xla
 from tf2hlo.aot.interface import NamedModule
 from tf2hlo.cli import console
-from tf2hlo.cli.sources import Port, Shapes, Source
+from tf2hlo.cli.source import Port, Shapes, Source
 from tf2hlo.cli.tolerance import Change
 from tf2hlo.xla import exchange
 from tf2hlo.xla.executable import flatten

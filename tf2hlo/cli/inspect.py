@@ -8,7 +8,8 @@ from typing import Any
 
 from tf2hlo.aot.interface import NamedArray
 from tf2hlo.cli import console
-from tf2hlo.cli.sources import Port, open_source
+from tf2hlo.cli.opening import open_source
+from tf2hlo.cli.source import Port
 from tf2hlo.xla.ir import dims
 
 _MOST_NODES = 3

@@ -19,7 +19,7 @@ from tf2hlo.aot.interface import NamedModule
 from tf2hlo.cli import console
 from tf2hlo.cli.data import array_text, as_saved, first_states, input_arrays
 from tf2hlo.cli.files import staged
-from tf2hlo.cli.sources import open_source
+from tf2hlo.cli.opening import open_source
 from tf2hlo.xla.executable import nest
 
 _SECONDS, _MOST_CALLS = 1.0, 1000

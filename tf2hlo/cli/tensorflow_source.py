@@ -10,7 +10,7 @@ import numpy as np
 
 from tf2hlo.aot.interface import NamedModule, State
 from tf2hlo.cli import console
-from tf2hlo.cli.sources import Port, Shapes, Source
+from tf2hlo.cli.source import Port, Shapes, Source
 from tf2hlo.cli.tolerance import Change
 from tf2hlo.model import Model, read_model
 from tf2hlo.xla import Shape

@@ -18,9 +18,9 @@ from tf2hlo.xla.ir.computation import HloModule, bind_sizes
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.limits import MAX_FILE_BYTES
+from tf2hlo.xla.ir.scanner import without_comments
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.parser import parse_hlo
-from tf2hlo.xla.ir.text.scanner import without_comments
 from tf2hlo.xla.ir.verifier import verify
 
 AnyPath = str | os.PathLike[str]

@@ -10,11 +10,11 @@ from tf2hlo.xla.exchange.sharding import joined, sharding_text
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.limits import MAX_INSTRUCTIONS, require_within
+from tf2hlo.xla.ir.scanner import quote, shown
 from tf2hlo.xla.ir.text import PRECISION_KEY, VERSION_KEY
 from tf2hlo.xla.ir.text.header import plain_name
 from tf2hlo.xla.ir.text.literals import literal_to_base64
 from tf2hlo.xla.ir.text.parser import ParseError, parse_hlo
-from tf2hlo.xla.ir.text.scanner import quote, shown
 from tf2hlo.xla.ir.text.values import braced
 
 Texts = dict[str, Any]

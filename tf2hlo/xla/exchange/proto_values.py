@@ -8,7 +8,6 @@ from tf2hlo.xla.exchange.bounds import bound
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.shapes import parse_shape
 
 Proto = dict[str, Any]
 _UNBOUNDED = -(2**63)
@@ -90,7 +89,7 @@ def read_literal(proto: Any) -> Any:
     """A row-major array with its real sizes, or nested tuples of them."""
     if enum_name(proto.shape, "element_type") == "TUPLE":
         return tuple(map(read_literal, proto.tuple_literals))
-    shape = parse_shape(shape_text(proto.shape, at_bounds=True))
+    shape = Shape.parse(shape_text(proto.shape, at_bounds=True))
     if shape.is_tuple:  # A token.
         return ()
     sizes, stored = shape.static_dims, getattr(proto, f"{dtypes.name(shape.dtype)}s")

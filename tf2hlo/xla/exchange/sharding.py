@@ -6,7 +6,7 @@ from typing import Any
 
 from tf2hlo.xla.exchange.proto_values import Proto, enum_name
 from tf2hlo.xla.ir.errors import HloError
-from tf2hlo.xla.ir.text.scanner import STRING, inside, shown, split
+from tf2hlo.xla.ir.scanner import STRING, inside, shown, split
 
 _LIST = r"(?:\d{1,18}(?:,\d{1,18})*)"
 _WHOLE = "replicated|manual|unknown|unreduced"

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.caching import cached
@@ -146,27 +145,21 @@ class HloModule:
     aliases: dict[int, int] = field(default_factory=dict)
     precision: str = "highest"
 
-    def to_text(self) -> str:
-        from tf2hlo.xla.ir.text.printer import print_module
+    # By format. The formats depend on the IR, so `tf2hlo.xla` registers them.
+    WRITERS: ClassVar[dict[str, Callable[[HloModule], Any]]] = {}
 
-        return print_module(self)
+    def to_text(self) -> str:
+        return self.WRITERS["text"](self)
 
     def to_dot(self) -> str:
-        from tf2hlo.xla.ir.graphviz import module_to_dot
-
-        return module_to_dot(self)
+        return self.WRITERS["dot"](self)
 
     def to_proto(self) -> Any:
         """XLA's `HloModuleProto`. It warns of the run-time checks that it has to leave out.
 
         This imports TensorFlow, which holds the message's definition.
         """
-        from tf2hlo.xla.exchange import export
-
-        exported = export(self)
-        for text in exported.warnings:
-            warnings.warn(text, stacklevel=2)
-        return exported.to_proto()
+        return self.WRITERS["proto"](self)
 
 
 def paired_dims(left: Iterable[Shape], right: Iterable[Shape]) -> Iterator[tuple[Dim, Dim]]:

@@ -5,6 +5,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.scanner import shown
 
 DType = np.dtype
 
@@ -63,6 +64,12 @@ def as_dtype(dtype: npt.DTypeLike) -> DType:
     if found not in _NAMES:
         raise HloError(f"{found} is not an HLO element type")
     return found
+
+
+def parse(text: str) -> DType:
+    if text not in BY_NAME:
+        raise HloError(f"{shown(text)} is not a supported element type")
+    return BY_NAME[text]
 
 
 def name(dtype: DType) -> str:

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy.typing as npt
 
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.dim_parser import parse_size
 from tf2hlo.xla.ir.dims import NO_SYMBOLS, Dim, Symbol, SymbolicDim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.limits import MAX_RANK, require_within
+from tf2hlo.xla.ir.scanner import inside, shown, split, without_comments
+
+ARRAY_SHAPE = r"([a-z][a-z0-9]*)\[([^][]*)\](?:\{[0-9, ]*(?::[^{}]*)?\})?"
+_ARRAY_SHAPE = re.compile(ARRAY_SHAPE)
 
 
 class Shape:
@@ -52,11 +59,21 @@ class Shape:
         return Shape(dtypes.PRED, (), tuple(elements))
 
     @staticmethod
-    def parse(text: str) -> Shape:
-        """Reads XLA's notation. `<=8` and `?` are fresh symbols, with and without a bound."""
-        from tf2hlo.xla.ir.text.shapes import parse_shape
+    def parse(text: str, symbols: Mapping[str, Symbol] | None = None) -> Shape:
+        """Reads XLA's notation, and ignores a layout.
 
-        return parse_shape(text)
+        `<=8` and `?` are fresh symbols, with and without a bound. Others are named in `symbols`.
+        """
+        text = without_comments(text).strip()
+        if text.startswith("("):
+            return Shape.tuple_of(Shape.parse(x, symbols) for x in split(inside(text, "()")))
+        if text == "token[]":  # It only orders effects, and holds nothing.
+            return Shape.tuple_of([])
+        if not (match := _ARRAY_SHAPE.fullmatch(text)):
+            raise HloError(f"expected a shape such as f32[2,3], found {shown(text)}")
+        sizes = split(match[2])
+        require_within(MAX_RANK, len(sizes), "a shape has {} axes")
+        return Shape.array(dtypes.parse(match[1]), [parse_size(x, symbols or {}) for x in sizes])
 
     @property
     def size(self) -> Dim:

@@ -14,8 +14,8 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.scanner import inside, key_values, parse_int, shown, split
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.scanner import inside, key_values, parse_int, shown, split
 from tf2hlo.xla.ir.text.values import ValueReader, ValueWriter, braced, cached, field_types
 
 _REQUIRED: Any = object()

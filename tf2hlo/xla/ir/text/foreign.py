@@ -11,10 +11,10 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.scanner import shown
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.attributes import Attributes, Fields
 from tf2hlo.xla.ir.text.batch_norm import BatchNorm
-from tf2hlo.xla.ir.text.scanner import shown
 
 Reader = Callable[[XlaBuilder, list[XlaOp], Attributes], XlaOp]
 _EXTENTS: dict[type[Instruction], str] = {

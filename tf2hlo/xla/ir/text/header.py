@@ -8,9 +8,9 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.computation import PRECISIONS, Computation, HloModule
 from tf2hlo.xla.ir.dims import Bound, Symbol
 from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.scanner import inside, key_values, parse_int, shown, split, unquote
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text import FORMAT_VERSION, PRECISION_KEY, VERSION_KEY
-from tf2hlo.xla.ir.text.scanner import inside, key_values, parse_int, shown, split, unquote
 from tf2hlo.xla.ir.text.values import braced
 
 Path = tuple[int, ...]

@@ -12,8 +12,8 @@ import numpy as np
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.scanner import inside, parse_float, parse_int, shown, split
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.scanner import inside, parse_float, parse_int, shown, split
 
 _ELEMENT = re.compile(r"(\([^{},]*+,[^{},]*+|[^{},]++)")
 _NAN_WITH_PAYLOAD = re.compile(r"(-?nan)\(0x([0-9a-fA-F]{1,16})\)")

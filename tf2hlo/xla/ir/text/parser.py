@@ -13,11 +13,7 @@ from tf2hlo.xla.ir.instruction import RECORDS, Instruction
 from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, UNARY_KINDS
 from tf2hlo.xla.ir.limits import MAX_INSTRUCTIONS, require_within
 from tf2hlo.xla.ir.op import XlaOp
-from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text import STRETCH_KEY, checking, foreign, header
-from tf2hlo.xla.ir.text.attributes import Attributes, Fields, operand_lists, spellings_of
-from tf2hlo.xla.ir.text.literals import parse_literal
-from tf2hlo.xla.ir.text.scanner import (
+from tf2hlo.xla.ir.scanner import (
     FLAT_BRACES,
     STRING,
     Scanner,
@@ -29,7 +25,10 @@ from tf2hlo.xla.ir.text.scanner import (
     unquote,
     without_comments,
 )
-from tf2hlo.xla.ir.text.shapes import ARRAY_SHAPE
+from tf2hlo.xla.ir.shape import ARRAY_SHAPE, Shape
+from tf2hlo.xla.ir.text import STRETCH_KEY, checking, foreign, header
+from tf2hlo.xla.ir.text.attributes import Attributes, Fields, operand_lists, spellings_of
+from tf2hlo.xla.ir.text.literals import parse_literal
 from tf2hlo.xla.ir.text.values import ValueReader, cached
 
 _NAME = r"%?([\w.-]++)"

@@ -7,11 +7,11 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.errors import Source
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.scanner import quote
 from tf2hlo.xla.ir.text import STRETCH_KEY
 from tf2hlo.xla.ir.text.attributes import operand_lists, spellings_of
 from tf2hlo.xla.ir.text.header import header_to_text, plain_name
 from tf2hlo.xla.ir.text.literals import literal_pieces, literal_to_base64
-from tf2hlo.xla.ir.text.scanner import quote
 from tf2hlo.xla.ir.text.values import ValueWriter, braced
 
 _LARGEST_SPELLED_OUT = 16

@@ -12,11 +12,11 @@ import numpy as np
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dim_parser import parse_dim
 from tf2hlo.xla.ir.dims import Dim, Symbol, SymbolicDim
 from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.scanner import inside, parse_float, parse_int, quote, shown, split, unquote
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.scanner import inside, parse_float, parse_int, quote, shown, split, unquote
-from tf2hlo.xla.ir.text.shapes import parse_dim, parse_dtype, parse_shape, shape_to_text
 
 Function = typing.TypeVar("Function", bound=Callable[..., Any])
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -39,7 +39,7 @@ def braced(pieces: Iterable[str], separator: str = ",") -> str:
 class ValueWriter:
     def __init__(self, symbols: dict[Symbol, str], computations: dict[Computation, str]) -> None:
         self.symbols, self.computations = symbols, computations
-        self.shape = functools.cache(lambda shape: shape_to_text(shape, symbols.__getitem__))
+        self.shape = functools.cache(lambda shape: _shape_to_text(shape, symbols.__getitem__))
         self.dim = functools.cache(lambda dim: dims.to_text(dim, symbols.__getitem__))
 
     def write(self, value: Any) -> str:
@@ -80,9 +80,9 @@ class ValueReader:
 
     def shape(self, text: str) -> Shape:
         if "?" in text or "<" in text:  # Each of these is a new symbol.
-            return parse_shape(text, self.symbols)
+            return Shape.parse(text, self.symbols)
         if text not in self._shapes:
-            self._shapes[text] = parse_shape(text, self.symbols)
+            self._shapes[text] = Shape.parse(text, self.symbols)
         return self._shapes[text]
 
     def _read(self, text: str, wanted: Any) -> Any:
@@ -120,7 +120,7 @@ class ValueReader:
             return _look_up(dict(wanted.__members__), text, wanted.__name__)
         if wanted is str:
             return unquote(text) if text.startswith('"') else text
-        readers = {int: parse_int, float: parse_float, Shape: self.shape, np.dtype: parse_dtype}
+        readers = {int: parse_int, float: parse_float, Shape: self.shape, np.dtype: dtypes.parse}
         return readers[wanted](text)
 
     def dim(self, text: str) -> Dim:
@@ -131,3 +131,9 @@ def _look_up(known: dict[str, Any], name: str, what: str) -> Any:
     if name not in known:
         raise HloError(f"there is no {what} {shown(name)}")
     return known[name]
+
+
+def _shape_to_text(shape: Shape, name_of: Callable[[Symbol], str]) -> str:
+    if shape.elements is not None:
+        return f"({', '.join(_shape_to_text(element, name_of) for element in shape.elements)})"
+    return f"{dtypes.name(shape.dtype)}[{','.join(dims.to_text(d, name_of) for d in shape.dims)}]"

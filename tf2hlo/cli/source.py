@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import abc
-import argparse
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,9 +10,8 @@ import numpy as np
 
 from tf2hlo.aot.c_library import shape_text
 from tf2hlo.aot.interface import NamedModule
-from tf2hlo.cli import console
 from tf2hlo.cli.tolerance import Change
-from tf2hlo.xla import HloError, Shape
+from tf2hlo.xla import Shape
 from tf2hlo.xla.ir import dims, dtypes
 
 Shapes = Sequence[tuple[int, ...]]
@@ -69,45 +66,3 @@ class Source(abc.ABC):
     def unsupported(self) -> dict[str, list[str]]:
         """The nodes of each op that has no kernel."""
         return {}
-
-
-def open_source(options: argparse.Namespace) -> Source:
-    from tf2hlo.xla import exchange
-
-    options.model.stat()  # A missing file is reported without waiting for TensorFlow.
-    feeds: dict[str, Shape | None] = {}
-    for name, shape in map(_parse_input, options.input):
-        if name in feeds:
-            raise console.UsageError(f"--input names {name!r} twice")
-        feeds[name] = shape
-    source: Source
-    is_hlo = exchange.is_hlo_file(options.model)
-    if not is_hlo or exchange.is_hlo_proto(options.model):
-        console.import_tensorflow()  # It holds the definitions of HLO's messages too.
-    if is_hlo:
-        from tf2hlo.cli.hlo_source import HloSource
-
-        source = HloSource(options, feeds)
-    else:
-        from tf2hlo.cli.tensorflow_source import TensorFlowSource
-
-        source = TensorFlowSource(options, feeds)
-    for text in source.notes:
-        console.note(text)
-    return source
-
-
-def _parse_input(text: str) -> tuple[str, Shape | None]:
-    name, *rest = re.split(r"(?<!<)=", text, maxsplit=1)
-    if not rest:
-        return name, None
-    if rest[0].endswith((".npy", ".npz")):
-        raise console.UsageError(f"--input takes a shape; for a file, pass --data {text}")
-    try:
-        shape = Shape.parse(rest[0])
-    except HloError as error:
-        hint = "write it like f32[?,224,224,3]"
-        raise console.UsageError(f"--input {text}: {error}; {hint}") from None
-    if shape.is_tuple:
-        raise console.UsageError(f"--input {text}: an input is an array, not a tuple")
-    return name, shape
