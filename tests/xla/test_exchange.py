@@ -334,6 +334,9 @@ def test_files_are_known_by_their_content(tmp_path):
         *(x.encode(encoding) for x in texts for encoding in ("utf-8", "utf-8-sig", "utf-16")),
         *(x.SerializeToString() for x in protos),
         *(codecs.BOM_UTF8 + str(x).encode() for x in protos),
+        # Text may give its fields in any order, with either brackets and quotes.
+        f"# A comment.\nhlo_module < id: 1; name: 'x' {proto} >".encode(),
+        f"execution_platform: 'Host' hlo {{ {wrapped} }}".encode(),
     ]:
         path.write_bytes(data)
         assert exchange.is_hlo_file(path)
@@ -349,6 +352,9 @@ def test_other_files_are_not_taken_for_hlo(tmp_path):
     meta_graph = tf.compat.v1.MetaGraphDef(graph_def=graph)
     pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
     messages = [graph.SerializeToString(), str(graph).encode(), meta_graph.SerializeToString()]
+    # In binary, these lengths read as the start of a computation's signature.
+    node = {"name": "n" * 40, "op": "Placeholder", "device": "d" * 8}
+    messages += [tf.compat.v1.GraphDef(node=[node]).SerializeToString(), b'name: "x" op: "Sin"']
     for data in [*messages, pointer, b""]:
         (tmp_path / "file").write_bytes(data)
         assert not exchange.is_hlo_file(tmp_path / "file")

@@ -18,10 +18,9 @@ def open_source(options: argparse.Namespace) -> Source:
             raise console.UsageError(f"--input names {name!r} twice")
         feeds[name] = shape
     source: Source
-    is_hlo = exchange.is_hlo_file(options.model)
-    if not is_hlo or exchange.is_hlo_proto(options.model):
+    if not exchange.is_hlo_text(options.model):
         console.import_tensorflow()  # It holds the definitions of HLO's messages too.
-    if is_hlo:
+    if exchange.is_hlo_file(options.model):
         from tf2hlo.cli.hlo_source import HloSource
 
         source = HloSource(options, feeds)

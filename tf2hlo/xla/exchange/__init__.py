@@ -5,7 +5,7 @@ from tf2hlo.xla.exchange.files import (
     HloFile,
     decode_hlo,
     is_hlo_file,
-    is_hlo_proto,
+    is_hlo_text,
     read_hlo,
     snapshot_bytes,
 )
@@ -18,7 +18,7 @@ __all__ = [
     "decode_hlo",
     "export",
     "is_hlo_file",
-    "is_hlo_proto",
+    "is_hlo_text",
     "read_hlo",
     "snapshot_bytes",
 ]

@@ -1,9 +1,10 @@
 """Files of HLO: text, `HloModuleProto`, `HloProto` and `HloSnapshot`."""
 
 import codecs
+import contextlib
 import dataclasses
+import io
 import os
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,28 +19,13 @@ from tf2hlo.xla.ir.computation import HloModule, bind_sizes
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.limits import MAX_FILE_BYTES
-from tf2hlo.xla.ir.scanner import without_comments
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.parser import parse_hlo
+from tf2hlo.xla.ir.text.parser import parse_hlo, starts_as_hlo
 from tf2hlo.xla.ir.verifier import verify
 
 AnyPath = str | os.PathLike[str]
 _HEAD = 1 << 16
-# The header is optional, so text may also start with a computation and its first instruction.
-_TEXT = re.compile(
-    r"\s*+(?:HloModule\s|ENTRY\s|%?[\w.-]++[^{\n]*+\{\s*+(?:ROOT\s++)?%?[\w.-]++\s*+=)"
-)
-# The messages' first fields nest: a snapshot, an `HloProto`, a module, and its name. The entry's
-# name and a computation follow. A GraphDef has a node's input there, which is plain text.
-_LENGTH, _NAME = rb"[\x80-\xff]{0,9}[\x00-\x7f]", rb"[^\x00-\x1f]*+"
-_BINARY = [
-    re.compile(
-        rb"(?:\n%b){%d}%b\x12%b%b\x1a%b\n" % (_LENGTH, depth, _NAME, _LENGTH, _NAME, _LENGTH)
-    )
-    for depth in (1, 2, 3)
-]
-_TEXT_PROTO = re.compile(r'\s*+((?:hlo(?:_module)?:?\s*+\{\s*+)*+)name:\s*+".*"\s++entry_comp')
-_KINDS = ("HloModuleProto", "HloProto", "HloSnapshot")
+_KINDS = ("HloModuleProto", "HloProto", "HloSnapshot")  # Each is the first field of the next.
 
 
 @dataclasses.dataclass
@@ -58,12 +44,58 @@ def _decoded(data: bytes) -> str:
 
 
 def _proto_kind(head: bytes) -> tuple[str, bool] | None:
-    """The message's name, and whether it is binary."""
-    for kind, pattern in zip(_KINDS, _BINARY, strict=True):
-        if pattern.match(head):
-            return kind, True
-    match = _TEXT_PROTO.match(re.sub(r"(?m)^\s*#.*", "", _decoded(head)))
-    return match and (_KINDS[min(match[1].count("{"), 2)], False)
+    """The message's name, and whether it is binary. A truncated file is still known."""
+    if kind := _binary_kind(head):
+        return kind, True
+    kind = _text_kind(_decoded(head))
+    return (kind, False) if kind else None
+
+
+def _text_kind(head: str) -> str | None:
+    """The parser fills a message until it meets an unknown field, or the end."""
+    from google.protobuf import text_format
+
+    for kind in _KINDS:
+        proto = getattr(messages(), kind)()
+        with contextlib.suppress(text_format.ParseError, RecursionError, ValueError):
+            text_format.Merge(head, proto)
+        if any(field.name not in ("name", "id") for field, _ in proto.ListFields()):
+            return kind
+    return None
+
+
+def _binary_kind(head: bytes) -> str | None:
+    """The binary parser takes only whole messages, so this follows the first fields itself."""
+    for kind in _KINDS:
+        match _leading_fields(head):
+            # Two names and a computation. A GraphDef's node has an input there, which is text.
+            case [(1, name), (2, entry), (3, computation), *_] if min(
+                name + entry, default=32
+            ) >= 32 and computation.startswith(b"\n"):
+                return kind
+            case [(1, head), *_]:
+                pass
+            case _:
+                break
+    return None
+
+
+def _leading_fields(data: bytes) -> list[tuple[int, bytes]]:
+    """The numbers and contents of up to three strings or messages. The last may be cut short."""
+    stream, fields = io.BytesIO(data), list[tuple[int, bytes]]()
+    while len(fields) < 3 and (tag := _read_varint(stream)) & 7 == 2:
+        fields.append((tag >> 3, stream.read(min(_read_varint(stream), len(data)))))
+    return fields
+
+
+def _read_varint(stream: io.BytesIO) -> int:
+    value = 0
+    for shift in range(0, 64, 7):
+        byte = int.from_bytes(stream.read(1))
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            break
+    return value
 
 
 def _head(path: AnyPath) -> bytes:
@@ -73,15 +105,15 @@ def _head(path: AnyPath) -> bytes:
         return file.read(_HEAD)
 
 
-def is_hlo_proto(path: AnyPath) -> bool:
-    """Reading such a file imports TensorFlow, for the message's definition."""
-    return _proto_kind(_head(path)) is not None
+def is_hlo_text(path: AnyPath) -> bool:
+    """Any other file may import TensorFlow, for the definitions of the messages."""
+    return starts_as_hlo(_decoded(_head(path)))
 
 
 def is_hlo_file(path: AnyPath) -> bool:
     """By its content, or else by the suffix `.hlo`."""
     head = _head(path)
-    if _proto_kind(head) or _TEXT.match(without_comments(_decoded(head))):
+    if starts_as_hlo(_decoded(head)) or _proto_kind(head):
         return True
     return bool(head) and Path(path).suffix == ".hlo" and not head.startswith(b"version https://")
 
@@ -97,7 +129,8 @@ def read_hlo(path: AnyPath) -> HloFile:
 
 
 def decode_hlo(data: bytes) -> HloFile:
-    if found := _proto_kind(data[:_HEAD]):
+    head = data[:_HEAD]
+    if not starts_as_hlo(_decoded(head)) and (found := _proto_kind(head)):
         file = _from_message(_parse_message(data, *found))
     else:
         file = HloFile(parse_hlo(_decoded(data)))

@@ -75,6 +75,21 @@ def parse_hlo(text: str) -> HloModule:
         raise ParseError(parser.line(), cause) from None
 
 
+def starts_as_hlo(text: str) -> bool:
+    """Whether the parser gets as far as the header or, without one, into a computation."""
+    scanner = Scanner(without_comments(text))
+    if scanner.take(_MODULE):
+        return True
+    try:
+        if scanner.expect(_COMPUTATION, "a computation")[1]:
+            return True
+        if scanner.peek() == "(":
+            return bool(scanner.group() and scanner.take(_ARROW))
+        return bool(scanner.take(_OPEN) and scanner.peek() and scanner.take(_RESULT))
+    except HloError:
+        return False
+
+
 def _require_few_instructions(text: str) -> None:
     """Reading them all would take minutes."""
     if text.count("=") > MAX_INSTRUCTIONS:
