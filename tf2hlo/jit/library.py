@@ -7,6 +7,8 @@ from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 
 import tensorflow as tf
 
+from tf2hlo.tf_internals.version import UnsupportedVersionError
+
 OP_NAME = "Tf2hloCall"
 
 
@@ -64,6 +66,10 @@ def load_library() -> ctypes.CDLL:
     """Registers the op with TensorFlow."""
     tf.load_op_library(library_path())
     library = ctypes.PyDLL(library_path())  # These calls are brief, so they keep the GIL.
+    if missing := c_char_p.in_dll(library, "tf2hlo_op_missing").value:
+        raise UnsupportedVersionError(f"it has no {missing.decode()}")
+    message = (ctypes.c_char * 512).in_dll(library, "tf2hlo_op_unknown_layout")
+    message.value = str(UnsupportedVersionError("its variables' C++ layout has changed")).encode()
     library.tf2hlo_op_add.restype = None
     library.tf2hlo_op_remove.restype = ctypes.c_bool
     library.tf2hlo_op_acquire.restype = c_void_p

@@ -189,14 +189,15 @@ static bool updated_variables_differ(frame *f) {
 }
 
 static bool fail_for_layout(frame *f, int i) {
-  return fail(f->status, TF_UNIMPLEMENTED,
-              "with this version of TensorFlow, the variable at input %d needs a fixed shape", i);
+  return fail(f->status, TF_UNIMPLEMENTED, "the variable at input %d needs a fixed shape, as %s", i,
+              tf2hlo_op_unknown_layout);
 }
 
 static bool open_for_assignment(frame *f, int i) {
   int k = 0;
   while (f->variables[k] != i) k++;
   void *variable = locked_variable(f->locks, k);
+  if (!variable) return fail_for_layout(f, i);
   for (int other = 0; other < f->variable_count; other++)  // Empty ones have no buffer to compare.
     if (other != k && locked_variable(f->locks, other) == variable)
       return fail_for_twins(f, f->variables[other], i);

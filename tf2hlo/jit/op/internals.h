@@ -13,7 +13,7 @@ bool determinism_is_required(void);
 // TF_AssignVariable takes only an input of the op, and takes the lock itself. These replace the
 // tensor of a variable that is locked already.
 typedef struct cpp_tensor cpp_tensor;
-// The variable at this place among those that were locked.
+// The variable at this place among those that were locked. NULL if the layout has changed.
 void *locked_variable(const TF_VariableInputLockHolder *, int place);
 // An object's own tensor, which has this type and these sizes. NULL if the layout has changed.
 cpp_tensor *tensor_inside(void *object, int type, int rank, const int64_t *sizes);

@@ -263,12 +263,7 @@ static void unknown_shapes(TF_ShapeInferenceContext *context, TF_Status *status)
 }
 
 __attribute__((constructor)) static void register_op(void) {
-  const char *missing = find_tensorflow();
-  if (!missing) missing = find_internals();
-  if (missing) {
-    fprintf(stderr, "tf2hlo: cannot register " OP_NAME ": this process has no %s\n", missing);
-    return;
-  }
+  if ((tf2hlo_op_missing = find_tensorflow()) || (tf2hlo_op_missing = find_internals())) return;
   TF_Status *status = tf.NewStatus();
   TF_OpDefinitionBuilder *op = tf.NewOpDefinitionBuilder(OP_NAME);
   tf.OpDefinitionBuilderAddInput(op, "inputs: Tin");

@@ -7,6 +7,8 @@ enum { BUCKETS = 1024 };
 
 compile_hook *_Atomic tf2hlo_op_compile_hook;
 _Atomic int tf2hlo_op_hook_users;
+const char *tf2hlo_op_missing;
+char tf2hlo_op_unknown_layout[512];
 static executable *buckets[BUCKETS];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 

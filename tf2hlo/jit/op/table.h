@@ -47,6 +47,11 @@ typedef int compile_hook(const char *key, const char *stored, size_t length, exe
 
 TF2HLO_EXPORT extern compile_hook *_Atomic tf2hlo_op_compile_hook;
 TF2HLO_EXPORT extern _Atomic int tf2hlo_op_hook_users;  // Python waits for them before it exits.
+
+// What TensorFlow lacks, if the op could not be registered.
+TF2HLO_EXPORT extern const char *tf2hlo_op_missing;
+// Python, which knows TensorFlow's version, sets the message for objects that we cannot read.
+TF2HLO_EXPORT extern char tf2hlo_op_unknown_layout[512];
 TF2HLO_EXPORT void tf2hlo_op_add(executable *added);
 // Fails, and returns false, while the executable has users.
 TF2HLO_EXPORT bool tf2hlo_op_remove(executable *removed);
