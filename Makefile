@@ -1,7 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-C_SOURCES = $(shell find tf2hlo -name '*.[ch]')
+# The C, and the scripts that are built with it.
+SOURCES = $(shell find tf2hlo -name '*.[ch]') tf2hlo/xla/lib/philox.py \
+	$(wildcard tf2hlo/xla/cpu/runtime/*.py tf2hlo/xla/codegen/routines/*.py)
 
 .PHONY: demo test fuzz lint bench check-gpu bench-gpu
 
@@ -31,7 +33,7 @@ bench-gpu:
 	$(PYTHON) benchmark/gpu.py $(WORKLOADS)
 	$(PYTHON) benchmark/gpu_bandwidth.py
 
-$(VENV)/installed: setup.cfg setup.py $(C_SOURCES)
+$(VENV)/installed: setup.cfg setup.py $(SOURCES)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@

@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 RUNTIME = ROOT / "tf2hlo/xla/cpu/runtime"
 LIBRARIES = {"tf2hlo.xla.cpu._runtime": RUNTIME, "tf2hlo.jit._op": ROOT / "tf2hlo/jit/op"}
+SCRIPTS = "tf2hlo.xla.cpu.runtime.scripts"
 _RUNTIME_TESTS = ["tests/cpu/test_runtime.py", "tests/xla/test_routines.py"]
 SANITIZERS = {
     "address": types.SimpleNamespace(
@@ -39,7 +40,7 @@ OPTIONS = {
 
 
 def pytest_load_initial_conftests():
-    for path in Path(os.environ["SANITIZED_LIBRARIES"]).iterdir():
+    for path in Path(os.environ["SANITIZED_LIBRARIES"]).glob("*.so"):
         module = sys.modules[path.stem] = types.ModuleType(path.stem)
         module.__spec__ = importlib.util.spec_from_file_location(path.stem, path)
     del os.environ["LD_PRELOAD"]  # Child processes load the installed libraries.
@@ -53,9 +54,12 @@ def main(name, *arguments):
     sanitizer = SANITIZERS[name]
     flags = f"-fsanitize={sanitizer.checks}", "-fno-sanitize-recover=all", "-O1", "-g1"
     with tempfile.TemporaryDirectory() as folder:
+        # The sanitizers see only what the scripts do through the C library and the runtime's C.
+        subprocess.run([sys.executable, "-m", SCRIPTS, folder], cwd=ROOT, check=True)
         for module, sources in LIBRARIES.items():
             build = ["gcc", "-std=gnu11", "-shared", "-fPIC", "-fvisibility=hidden", *flags]
             files = [f"-I{RUNTIME}", *sources.glob("*.c"), "-o", Path(folder, f"{module}.so")]
+            files += Path(folder).glob("*.o") if sources == RUNTIME else []
             subprocess.run([*build, *files, "-lm"], check=True)
         # The sanitizer has to find C++'s exception functions as it starts.
         preloaded = " ".join(map(_path_of, [sanitizer.library, "libstdc++.so"]))

@@ -18,6 +18,7 @@ from tf2hlo.aot.interface import ConversionError, State
 from tf2hlo.aot.linking import RUNTIME, SOURCES, runtime_sources
 from tf2hlo.xla.cpu.machine.target import TARGETS, supported_targets
 from tf2hlo.xla.cpu.runtime import native
+from tf2hlo.xla.cpu.runtime.scripts import write_objects
 
 LEVELS = {target.name: target for target in TARGETS}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "call_from_c.c"
@@ -184,8 +185,9 @@ def test_every_feature_can_be_asked_of_the_cpu():
     assert not [f for target in TARGETS for f in target.features if f'"{f}"' not in source]
 
 
-def test_every_routine_is_found_in_the_files_that_are_linked_for_it():
+def test_every_routine_is_found_in_the_files_that_are_linked_for_it(tmp_path):
     texts = {path: output_of("cc", "-E", path) for path in RUNTIME.glob("*.c")}
+    texts |= {RUNTIME / f"{x.stem}.py": output_of("nm", x) for x in write_objects(tmp_path)}
     routines = {name for name in symbols_of(native.library._name) if name.startswith("tf2hlo_")}
     assert len(routines) > 20
     for name in routines - {"tf2hlo_rehearse"}:  # A library never has guard pages.

@@ -13,6 +13,7 @@ from tf2hlo.aot.embedding import Embedding
 from tf2hlo.aot.linking import RUNTIME
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine.target import TARGETS
+from tf2hlo.xla.cpu.runtime.scripts import write_objects
 from tf2hlo.xla.options import CompilerOptions
 
 COMPILER, EMULATOR = "aarch64-linux-gnu-gcc", "qemu-aarch64"
@@ -30,6 +31,7 @@ def build_runtime(folder):
     """The object files of the runtime and the driver."""
     flags = "-std=gnu11", "-O1", "-fno-math-errno", f"-I{RUNTIME}"
     output_of(COMPILER, "-c", *flags, DRIVER, *RUNTIME.glob("*.c"), folder=folder)
+    write_objects(folder, "aarch64")
     return sorted(folder.glob("*.o"))
 
 

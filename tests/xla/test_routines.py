@@ -13,6 +13,7 @@ from tf2hlo.xla.cpu.routines import routine_call
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instructions.linalg import MATRIX_DTYPES, TRANSPOSES
+from tf2hlo.xla.ir.instructions.random import DISTRIBUTIONS
 from tf2hlo.xla.ir.shape import Shape
 
 BOTH = (False, True)
@@ -138,6 +139,22 @@ def test_top_k(rng, dtype):
         x[1] = x[1, np.argsort(x[1].astype(np.float64))]  # Every element then displaces another.
         for k in {0, min(1, length), min(8, length), length // 20, length // 2, length}:
             program.assert_identical(x, np.zeros(k, bool))
+
+
+@pytest.mark.parametrize(
+    ("distribution", "dtype"),
+    [(name, dtype) for name, taken in DISTRIBUTIONS.items() for dtype in taken],
+    ids=str,
+)
+def test_philox(distribution, dtype):
+    def build(b, key, low, high, like):
+        return b.emit(hlo.Philox, key, low, high, distribution, like.dims[0], dtype)
+
+    program = Program(build, *[(dtypes.U64, 0)] * 3, (dtypes.PRED, 1))
+    check = program.assert_close if dtypes.is_float(dtype) else program.assert_identical
+    for count, low in itertools.product([0, 1, 2, 7, 17, 64, 1025, 9001], [5, 2**64 - 3]):
+        state = (np.array(word, np.uint64) for word in (0x123456789ABCDEF1, low, 2**32 - 1))
+        check(*state, np.zeros(count, bool))
 
 
 def test_nonzero(rng):

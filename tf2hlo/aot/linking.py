@@ -17,6 +17,7 @@ from tf2hlo.aot.interface import ConversionError, NamedModule
 from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram
+from tf2hlo.xla.cpu.runtime.scripts import write_objects
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import options
 
@@ -26,7 +27,7 @@ _CORE = ("executor.c", "interrupt.c", "memory.c", "pool.c")
 # Routines take seconds to compile, so a library gets only those whose prefixes it uses.
 _ROUTINES = {
     ("fft",): ("routine_fft.c",),
-    ("philox",): ("routine_random.c",),
+    ("philox",): ("routine_random.py",),
     ("nonzero", "unique"): ("routine_search.c",),
     ("sort", "top_k"): ("routine_sort.c",),
     ("",): ("routine_matrix.c", "routine_band.c"),
@@ -72,7 +73,11 @@ class Linker:
             dataclasses.replace(options(), target=self.target, threads=self.threads or 0),
         )
         embed_model(self.embedding, named, compiled, self.target)
-        return [*self.embedding.write(), *runtime_sources(compiled)]
+        sources = runtime_sources(compiled)
+        scripts = [path.stem for path in sources if path.suffix == ".py"]
+        objects = write_objects(self.folder, self.target.triple, scripts)
+        in_c = [path for path in sources if path.suffix == ".c"]
+        return [*self.embedding.write(), *(path.name for path in objects), *in_c]
 
 
 def _with_portable_source(x: Instruction) -> Instruction:

@@ -98,6 +98,9 @@ class Module:
             self.parts.append(f"define {linkage} {function.result} @{name}{body}")
         return self._names[body]
 
+    def export(self, function: Function, name: str) -> None:
+        self.parts.append(f"define {function.result} @{name}{function.text()}")
+
     def shared(self, key: Hashable, define: Callable[[Module], str]) -> str:
         """The name of a function that is generated only the first time."""
         if key not in self._names:

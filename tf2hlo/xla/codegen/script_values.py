@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import ctypes
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -62,6 +62,14 @@ def value_of(x: Number, dtype: DType | None = None, at: Mapping[Any, Value] | No
         block.known.update(at or {})
         value: Value = emitter.value(as_expr(x, dtype))
     return value
+
+
+def together(numbers: Iterable[Expr]) -> list[Number]:
+    """Emits them here, and what they have in common only once."""
+    emitter = _emitter.get()
+    with emitter.f.block() as block:
+        block.is_hoist_barrier = True
+        return [given(emitter.value(x)) for x in numbers]
 
 
 def lane(vector: Number, number: int) -> Number:

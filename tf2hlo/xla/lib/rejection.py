@@ -7,34 +7,23 @@ from collections.abc import Callable, Sequence
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib import philox
 from tf2hlo.xla.lib.indexing import put, take
 from tf2hlo.xla.lib.random import Stream
 
 # From a stream and vectors of state: which attempts succeed, their values, and the next state.
 Attempt = Callable[..., tuple[XlaOp, Sequence[XlaOp], Sequence[XlaOp]]]
 
-_WORD = 0xFFFFFFFF
-_FACTORS, _KEY_STEPS = (0xD2511F53, 0xCD9E8D57), (0x9E3779B9, 0xBB67AE85)
 _MOST_ATTEMPTS = 256
 
 
 def uniform_pair(stream: Stream, offsets: XlaOp) -> tuple[XlaOp, XlaOp]:
     """The two f64 in [0, 1) that TF makes of the block at each of these u64 offsets."""
-    low = stream.low + offsets
-    high = stream.high + (low < offsets).astype(dtypes.U64)
-    # Each word has a u64, whose upper half is ignored.
-    a, b, c, d = low, low >> 32, high, high >> 32
-    for number in range(10):
-        first, second = (a & _WORD) * _FACTORS[0], (c & _WORD) * _FACTORS[1]
-        a = second >> 32 ^ (b ^ stream.key + number * _KEY_STEPS[0])
-        c = first >> 32 ^ (d ^ (stream.key >> 32) + number * _KEY_STEPS[1])
-        b, d = second, first
-    return _fraction(a, b), _fraction(c, d)
-
-
-def _fraction(high: XlaOp, low: XlaOp) -> XlaOp:
-    bits = (high & 0xFFFFF) << 32 | low & _WORD | 0x3FF << 52
-    return bits.builder.bitcast_convert(bits, dtypes.F64) - 1
+    first, second = (
+        offsets.builder.bitcast_convert(mantissa | 0x3FF << 52, dtypes.F64) - 1
+        for mantissa in philox.mantissas(philox.block(stream, offsets), dtypes.F64)
+    )
+    return first, second
 
 
 def until_accepted(

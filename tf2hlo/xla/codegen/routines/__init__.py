@@ -1,0 +1,1 @@
+"""Scripts that the routines of both backends call."""
