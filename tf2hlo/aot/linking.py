@@ -30,7 +30,7 @@ _ROUTINES = {
     ("philox",): ("routine_random.py",),
     ("nonzero", "unique"): ("routine_search.c",),
     ("sort", "top_k"): ("routine_sort.c",),
-    ("",): ("routine_matrix.c", "routine_band.c"),
+    ("",): ("routine_matrix.c", "routine_band.py"),
 }
 _FLAGS = (
     *("-std=gnu11", "-O3", "-fwrapv", "-fno-math-errno", "-fPIC", "-pthread", "-shared"),

@@ -98,8 +98,8 @@ class Module:
             self.parts.append(f"define {linkage} {function.result} @{name}{body}")
         return self._names[body]
 
-    def export(self, function: Function, name: str) -> None:
-        self.parts.append(f"define {function.result} @{name}{function.text()}")
+    def export(self, function: Function, name: str, visibility: str) -> None:
+        self.parts.append(f"define {visibility} {function.result} @{name}{function.text()}")
 
     def shared(self, key: Hashable, define: Callable[[Module], str]) -> str:
         """The name of a function that is generated only the first time."""

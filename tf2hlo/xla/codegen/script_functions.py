@@ -21,9 +21,13 @@ def _written(module: Module, body: Body, parameters: Sequence[DType], result: DT
 
 
 def export(module: Module, name: str, body: Body, parameters: Sequence[DType] = ()) -> None:
-    """Defines a C function that gives an `int`. By default it takes integers or addresses."""
+    """Defines a C function that gives an `int`. By default it takes integers or addresses.
+
+    A library shows it only if its name has the package's prefix.
+    """
     parameters = parameters or [S64] * len(inspect.signature(body).parameters)
-    module.export(_written(module, body, parameters, S32), name)
+    visibility = "default" if name.startswith("tf2hlo_") else "hidden"
+    module.export(_written(module, body, parameters, S32), name, visibility)
 
 
 def subroutine(body: Body, attributes: str = "") -> Body:

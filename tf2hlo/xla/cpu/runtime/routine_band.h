@@ -1,14 +1,12 @@
-// The iterations that finish the eigenvalue and singular value decompositions.
+// The iterations that finish the eigenvalue and singular value decompositions: routine_band.py.
 #ifndef TF2HLO_ROUTINE_BAND_H
 #define TF2HLO_ROUTINE_BAND_H
 
 #include "routines.h"
 
-// A finite matrix with entries not far above 1. `beside[i]` joins places i and i + 1.
 typedef struct {
   int64_t n;
   double *diagonal, *beside;
-  double epsilon;  // The precision that the results need.
 } Band;
 
 // Contiguous vectors that undergo the same rotations as a band. With no bytes they are ignored.
@@ -18,10 +16,13 @@ typedef struct {
   bool holds_doubles;
 } Basis;
 
-// Each leaves the sorted values on the diagonal, and returns whether it converged.
-bool diagonalise_symmetric(Band band, double largest_entry, Basis basis);
-bool diagonalise_bidiagonal(Band band, Basis left, Basis right);
+// Each leaves the values on the diagonal, and returns whether it converged. A basis may be NULL.
+int diagonalise_symmetric(int64_t n, double *diagonal, double *beside, double epsilon,
+                          double largest_entry, const Basis *basis);
+int diagonalise_bidiagonal(int64_t n, double *diagonal, double *beside, double epsilon,
+                           const Basis *left, const Basis *right);
 
-void swap_bytes(void *restrict a, void *restrict b, int64_t bytes);
+// They call this for each rotation.
+void turn_vectors(const Basis *basis, double cosine, double sine, int64_t i, int64_t j);
 
 #endif

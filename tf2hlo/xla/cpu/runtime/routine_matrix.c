@@ -25,6 +25,41 @@ typedef struct {
   int64_t n, columns, left_side, lower, unit_diagonal, transposed, conjugated;
 } Triangular;
 
+static char *vector(Basis basis, int64_t i) { return basis.vectors + i * basis.bytes; }
+
+#define TURN(type)                                         \
+  for (uint64_t k = 0; k < bytes / sizeof(type); k++) {    \
+    const type c = cosine, s = sine, old = ((type *)x)[k]; \
+    ((type *)x)[k] = c * old + s * ((type *)y)[k];         \
+    ((type *)y)[k] = c * ((type *)y)[k] - s * old;         \
+  }
+
+INLINED void turn(double cosine, double sine, void *restrict x, void *restrict y, uint64_t bytes,
+                  bool holds_doubles) {
+  if (holds_doubles) TURN(double) else TURN(float)
+}
+
+VECTORISED void turn_vectors(const Basis *b, double cosine, double sine, int64_t i, int64_t j) {
+  turn(cosine, sine, vector(*b, i), vector(*b, j), b->bytes, b->holds_doubles);
+}
+
+VECTORISED static void swap_bytes(void *restrict a, void *restrict b, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i++) SWAP(((char *)a)[i], ((char *)b)[i]);
+}
+
+// Sorts by `sign * value`. Selection makes the fewest exchanges of vectors.
+static void sort_values(Band band, double sign, Basis left, Basis right) {
+  double *d = band.diagonal;
+  for (int64_t i = 0; i < band.n; i++) {
+    int64_t least = i;
+    for (int64_t j = i + 1; j < band.n; j++) least = sign * d[j] < sign * d[least] ? j : least;
+    if (least == i) continue;
+    SWAP(d[i], d[least]);
+    if (left.bytes) swap_bytes(vector(left, i), vector(left, least), left.bytes);
+    if (right.bytes) swap_bytes(vector(right, i), vector(right, least), right.bytes);
+  }
+}
+
 #define SUFFIX f32
 #define REAL_BITS 32
 #define PARTS 1

@@ -156,6 +156,15 @@ INLINED Basis TYPED(basis)(SCALAR *columns, int64_t length, bool is_wanted) {
   return (Basis){(char *)columns, is_wanted ? length * sizeof(SCALAR) : 0, REAL_BITS == 64};
 }
 
+static void TYPED(make_positive)(Band band, Basis basis) {
+  for (int64_t i = 0; i < band.n; i++) {
+    REAL *x = (REAL *)vector(basis, i);
+    if (band.diagonal[i] < 0)
+      for (int64_t j = 0; j < basis.bytes / (int64_t)sizeof *x; j++) x[j] = -x[j];
+    band.diagonal[i] = fabs(band.diagonal[i]);
+  }
+}
+
 static void TYPED(write_values)(Band band, double scale, bool is_solved, REAL *values) {
   for (int64_t i = 0; i < band.n; i++) values[i] = is_solved ? band.diagonal[i] * scale : NAN;
 }
@@ -168,7 +177,7 @@ static void TYPED(write_vectors)(int64_t n, int64_t count, const SCALAR *columns
 
 TF2HLO_ROUTINE(TYPED(tf2hlo_eigh)) {
   const int64_t n = sizes[0], has_vectors = sizes[1];
-  const Band band = {n, scratch, (double *)scratch + n, EPSILON};
+  const Band band = {n, scratch, (double *)scratch + n};
   SCALAR *work = (SCALAR *)(band.beside + n), *basis = work + n * n;
   SCALAR *taus = basis + n * n, *w = taus + n;
   for (int64_t task = begin; task < end; task++) {
@@ -180,7 +189,10 @@ TF2HLO_ROUTINE(TYPED(tf2hlo_eigh)) {
     if (is_solved) {
       TYPED(tridiagonalise)(n, work, taus, w, band);
       if (has_vectors) TYPED(multiply_out)(n, n, n - 1, work, taus, 1, basis);
-      is_solved = diagonalise_symmetric(band, largest, TYPED(basis)(basis, n, has_vectors));
+      const Basis turned = TYPED(basis)(basis, n, has_vectors);
+      is_solved = diagonalise_symmetric(n, band.diagonal, band.beside, EPSILON, largest,
+                                        has_vectors ? &turned : NULL);
+      sort_values(band, 1, turned, (Basis){0});
     }
     TYPED(write_values)(band, scale, is_solved, (REAL *)buffers[1] + task * n);
     if (has_vectors)
@@ -192,7 +204,7 @@ TF2HLO_ROUTINE(TYPED(tf2hlo_eigh)) {
 TF2HLO_ROUTINE(TYPED(tf2hlo_svd)) {
   const int64_t m = larger(sizes[0], sizes[1]), n = smaller(sizes[0], sizes[1]);
   const int64_t is_wide = sizes[0] < sizes[1], has_vectors = sizes[2], u_columns = sizes[3];
-  const Band band = {n, scratch, (double *)scratch + n, EPSILON};
+  const Band band = {n, scratch, (double *)scratch + n};
   SCALAR *work = (SCALAR *)(band.beside + n), *right = work + n * m, *taus = right + n * n;
   SCALAR *w = taus + 2 * n, *u = w + m, *v = u + u_columns * m;
   for (int64_t task = begin; task < end; task++) {
@@ -206,8 +218,11 @@ TF2HLO_ROUTINE(TYPED(tf2hlo_svd)) {
         TYPED(multiply_out)(m, u_columns, n, work, taus, 0, u);
         TYPED(multiply_out)(n, n, n - 1, right, taus + n, 1, v);
       }
-      is_solved = diagonalise_bidiagonal(band, TYPED(basis)(u, m, has_vectors),
-                                         TYPED(basis)(v, n, has_vectors));
+      const Basis us = TYPED(basis)(u, m, has_vectors), vs = TYPED(basis)(v, n, has_vectors);
+      is_solved = diagonalise_bidiagonal(n, band.diagonal, band.beside, EPSILON,
+                                         has_vectors ? &us : NULL, has_vectors ? &vs : NULL);
+      TYPED(make_positive)(band, us);
+      sort_values(band, -1, us, vs);
     }
     TYPED(write_values)(band, scale, is_solved, (REAL *)buffers[1] + task * n);
     if (!has_vectors) continue;

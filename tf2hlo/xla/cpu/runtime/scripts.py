@@ -16,7 +16,7 @@ from tf2hlo.xla.cpu.machine.target import TARGETS
 from tf2hlo.xla.passes.dump import Dump
 
 # Modules of this package, each with a function `define(module, target)`.
-SCRIPTS = ("routine_random",)
+SCRIPTS = ("routine_band", "routine_random")
 
 
 def write_objects(

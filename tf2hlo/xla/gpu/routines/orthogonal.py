@@ -11,18 +11,13 @@ import numpy as np
 from tf2hlo.xla.codegen.elementwise.toolkit import is_finite
 from tf2hlo.xla.codegen.expr import select
 from tf2hlo.xla.codegen.llvm import Module
+from tf2hlo.xla.codegen.routines.bands import Band, diagonalise_bidiagonal, diagonalise_symmetric
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
 from tf2hlo.xla.gpu.codegen.kernel import Plan
 from tf2hlo.xla.gpu.codegen.threads import barrier
 from tf2hlo.xla.gpu.routines.arrays import Array, constant, number
-from tf2hlo.xla.gpu.routines.bands import (
-    NOTES,
-    Band,
-    Basis,
-    diagonalise_bidiagonal,
-    diagonalise_symmetric,
-)
+from tf2hlo.xla.gpu.routines.bands import NOTES, Basis, BlockTeam
 from tf2hlo.xla.gpu.routines.dispatch import routine_plan
 from tf2hlo.xla.gpu.routines.matrices import (
     Matrix,
@@ -177,7 +172,7 @@ def _decompose(
         barrier()
         if basis:
             multiply_out(basis.vectors, n, n, work, taus, n - 1, 1)
-        is_solved = diagonalise_symmetric(band, (largest / scale).astype(F64), basis)
+        is_solved = diagonalise_symmetric(BlockTeam(), band, (largest / scale).astype(F64), basis)
     factor = select(is_solved, scale.astype(F64), math.nan)
     _write_values(band, lambda x: x, factor, order, own_vector(arrays[1], n))
     if basis:
@@ -237,7 +232,7 @@ def _decompose_singular(
         if left and right:
             multiply_out(left.vectors, m, number(bases[0].rows), work, taus.row(0), n, 0)
             multiply_out(right.vectors, n, n, reflections, taus.row(1), n - 1, 1)
-        is_solved = diagonalise_bidiagonal(band, left, right)
+        is_solved = diagonalise_bidiagonal(BlockTeam(), band, left, right)
     factor = select(is_solved, -scale.astype(F64), math.nan)
     _write_values(band, lambda x: -abs(x), factor, order, own_vector(arrays[1], n))
     if left and right:
