@@ -3,11 +3,14 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
+from typing import TypeVar
 
 from tqdm import tqdm
 
+Item = TypeVar("Item")
+_ITEMS_IN_TICK = 2048
 _QUIET_SECONDS = 2
 _LEAST_SHOWN_SHARE = 0.02
 
@@ -86,3 +89,11 @@ def tick() -> None:
     """A long stage calls it now and then, so that the line of progress appears and moves."""
     if clock := _clock.get():
         clock.progress.update(0)
+
+
+def ticking(items: Sequence[Item]) -> Iterator[Item]:
+    """The items, with a tick between long runs of them."""
+    for start in range(0, len(items), _ITEMS_IN_TICK):
+        if start:
+            tick()
+        yield from items[start : start + _ITEMS_IN_TICK]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan
 from tf2hlo.xla.gpu.passes.host_values import known_results
 from tf2hlo.xla.gpu.runtime.structures import MAILBOXES, SENT_TOGETHER
-from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage, is_plumbing
+from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage
 from tf2hlo.xla.host.program import HostProgram
 from tf2hlo.xla.host.steps import Place, Step
 from tf2hlo.xla.ir import dims
@@ -14,6 +14,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.passes.aliasing import is_plumbing
 
 _READERS = (hlo.Check, hlo.DefineSize)
 

@@ -1,9 +1,9 @@
-"""Decides where each array of a computation lives, and until when."""
+"""Buffer assignment: where each array of a computation lives, and until when."""
 
 from __future__ import annotations
 
-import bisect
 import enum
+import itertools
 import math
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -13,9 +13,8 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.passes.aliasing import is_alias, overwritten_arguments
-
-_ALIGNMENT = 64
+from tf2hlo.xla.passes.aliasing import is_plumbing, overwritten_arguments
+from tf2hlo.xla.passes.rewrite import CONTROL_FLOW
 
 
 class Kind(enum.Enum):
@@ -36,29 +35,23 @@ class Storage:
 Arrays: TypeAlias = list[Storage]  # Depth first through tuples.
 
 
-def is_plumbing(x: Instruction) -> bool:
-    return isinstance(x, hlo.Tuple | hlo.GetTupleElement) or is_alias(x)
-
-
 def assign_buffers(computation: Computation, given: list[Arrays]) -> dict[Instruction, Arrays]:
     """Arrays of a fixed size go in the arena, unless they leave the computation or are updated."""
     arrays = dict(zip(computation.parameters, given, strict=True))
     leaving: Arrays = []
+    starts: dict[Instruction, list[int]] = {}  # Of a tuple's elements, among its arrays.
     for position, x in enumerate(computation.instructions):
-        read = (
-            [storage for operand in x.operands for storage in arrays[operand]]
-            if not isinstance(x, hlo.GetTupleElement)
-            else []
-        )
         if isinstance(x, hlo.GetTupleElement):
-            counts = [
-                len(list(e.leaves())) for e in (x.operand.shape.elements or ())[: x.index + 1]
-            ]
-            arrays[x] = arrays[x.operand][sum(counts[:-1]) : sum(counts)]
-        elif is_plumbing(x):
+            if x.operand not in starts:
+                counts = (len(list(e.leaves())) for e in x.operand.shape.elements or ())
+                starts[x.operand] = [0, *itertools.accumulate(counts)]
+            arrays[x] = arrays[x.operand][slice(*starts[x.operand][x.index : x.index + 2])]
+            continue
+        read = [storage for operand in x.operands for storage in arrays[operand]]
+        if is_plumbing(x):
             arrays[x] = read
         elif x not in arrays:
-            is_control = isinstance(x, hlo.While | hlo.Conditional)
+            is_control = isinstance(x, CONTROL_FLOW)
             updated = [arrays[argument][0] for argument in overwritten_arguments(x)]
             arrays[x] = [Storage(leaf, Kind.ARENA, last_use=position) for leaf in x.shape.leaves()]
             for storage in arrays[x]:
@@ -75,25 +68,3 @@ def assign_buffers(computation: Computation, given: list[Arrays]) -> dict[Instru
         if storage.kind is Kind.ARENA:
             storage.kind = Kind.COUNTED
     return arrays
-
-
-class Arena:
-    """Hands out the lowest gap that fits, so that memory which is still in the cache is reused."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self._taken: list[tuple[int, int]] = []
-
-    def take(self, size: int) -> int:
-        size = max(-(-size // _ALIGNMENT), 1) * _ALIGNMENT
-        start = 0
-        for begin, end in self._taken:
-            if begin - start >= size:
-                break
-            start = end
-        bisect.insort(self._taken, (start, start + size))
-        self.size = max(self.size, start + size)
-        return start
-
-    def give_back(self, offset: int) -> None:
-        del self._taken[bisect.bisect_left(self._taken, (offset, 0))]

@@ -7,7 +7,8 @@ run finds that it holds the only reference, so no copy has to be planned.
 import itertools
 from collections.abc import Iterable, Sequence
 
-from tf2hlo.xla.host.buffer_assignment import Arena, Arrays, Kind, Storage
+from tf2hlo.xla.host.arena import Arena
+from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage
 from tf2hlo.xla.host.kernel import Launchable
 from tf2hlo.xla.host.steps import Place, Step, StepWriter
 from tf2hlo.xla.ir import dims

@@ -10,14 +10,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from tf2hlo.xla.host.buffer_assignment import (
-    Arena,
-    Arrays,
-    Kind,
-    Storage,
-    assign_buffers,
-    is_plumbing,
-)
+from tf2hlo.xla.host.arena import Arena
+from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage, assign_buffers
 from tf2hlo.xla.host.kernel import Launchable
 from tf2hlo.xla.host.memory import Memory
 from tf2hlo.xla.host.steps import Place, Shown, Step, StepWriter
@@ -28,6 +22,7 @@ from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError, Source
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.aliasing import is_plumbing
 
 AnyKernel = TypeVar("AnyKernel", bound=Launchable)
 _MOST_ELEMENTS = 2**63 - 2  # Arithmetic on sizes stops at one more.

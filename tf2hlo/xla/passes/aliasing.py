@@ -4,13 +4,20 @@ from tf2hlo.xla.codegen.nests import results_of, updated_in_place
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instruction import Instruction
 
+_RESHAPES = (hlo.Reshape, hlo.Refine)
+_TUPLING = (hlo.Tuple, hlo.GetTupleElement)
+
 
 def is_alias(x: Instruction) -> bool:
     """Whether its elements are the first of its operand's, in the same order."""
     if isinstance(x, hlo.Slice):
         from_start = all(start == 0 for start in x.starts) and all(s == 1 for s in x.strides)
         return from_start and x.shape.dims[1:] == x.operand.shape.dims[1:]
-    return isinstance(x, hlo.Reshape | hlo.Refine)
+    return isinstance(x, _RESHAPES)
+
+
+def is_plumbing(x: Instruction) -> bool:
+    return isinstance(x, _TUPLING) or is_alias(x)
 
 
 def storage_of(x: Instruction) -> Instruction:

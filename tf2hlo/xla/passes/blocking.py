@@ -15,6 +15,7 @@ import numpy as np
 from tf2hlo.xla.codegen.contraction import contraction_of
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import Cloner, replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
@@ -32,30 +33,29 @@ Cuts = dict[int, int]  # For each axis that is cut into blocks, the dot's axis t
 
 @computation_pass("block-dots")
 def block_dots(computation: Computation, options: CompilerOptions) -> Computation:
+    dots = (x for x in computation.instructions if isinstance(x, hlo.Dot))
+    candidates = {
+        x: large
+        for x in dots
+        if _bytes(large := max(x.operands, key=_elements)) > options.blocked_array_bytes
+        and _elements(large) >= 2 * _elements(x)
+    }
+    if not candidates:
+        return computation
     users, loops = computation.users(), dict[Instruction, _Region]()
     position = {x: number for number, x in enumerate(computation.instructions)}
-    for x in computation.instructions:
-        if isinstance(x, hlo.Dot):
-            large = max(x.operands, key=_elements)
-            if _elements(large) >= 2 * _elements(x) and _bytes(large) > options.blocked_array_bytes:
-                private = _used_only_by(x, large, users, {computation.root}, loops)
-                if region := _Region.of(x, large, sorted(private, key=position.__getitem__)):
-                    loops[x] = region
-    if not loops:
-        return computation
-    new: dict[Instruction, Instruction] = {}
-    ordered: list[Instruction] = []
-    patterns = _patterns(computation)
-    for x in computation.instructions:
-        if x in loops:
-            ordered += _LoopBuilder(loops[x], patterns).build(new)
-        else:
-            ordered.append(x.with_operands([new[operand] for operand in x.operands]))
-        new[x] = ordered[-1]
-    return Computation.of(computation.name, computation.parameters, ordered, new[computation.root])
+    for x, large in candidates.items():
+        private = _used_only_by(x, large, users, {computation.root}, loops)
+        if region := _Region.of(x, large, sorted(private, key=position.__getitem__)):
+            loops[x] = region
+    patterns = _patterns(computation) if loops else {}
+    built = {x: _LoopBuilder(region, patterns).build() for x, region in loops.items()}
+    return replace_instructions(computation, built)
 
 
 def _guess(size: Dim) -> int:
+    if isinstance(size, int):
+        return size
     typical = options().typical_sequence
     guess = dims.substitute(size, {s: int(min(s.upper, typical)) for s in dims.symbols_of(size)})
     assert isinstance(guess, int)
@@ -100,7 +100,7 @@ def _patterns(computation: Computation) -> dict[Instruction, int]:
     for x in computation.instructions:
         is_step = costs.is_cheap(x) or isinstance(x, hlo.Reshape | hlo.Refine)
         if isinstance(x, hlo.Broadcast | hlo.Iota) or (
-            is_step and all(operand in counts for operand in x.operands)
+            is_step and all(map(counts.get, x.operands))
         ):
             count = 1 + sum(counts.get(operand, 0) for operand in x.operands)
             if count <= _MOST_PATTERN_OPS:
@@ -233,8 +233,8 @@ class _LoopBuilder:
     def _arithmetic(self, op: str, a: Instruction, b: Dim) -> Instruction:
         return self._add(hlo.Binary(op, a, self._add(_number(b))))
 
-    def build(self, new: dict[Instruction, Instruction]) -> list[Instruction]:
-        """The instructions that replace the dot. `new` has those that came before it."""
+    def build(self) -> list[Instruction]:
+        """The instructions that replace the dot."""
         dot, add = self.dot, self._add
         trip, result = hlo.Parameter(0, Shape(dtypes.S64)), hlo.Parameter(1, dot.shape)
         trips = self._place_block(trip)
@@ -249,7 +249,7 @@ class _LoopBuilder:
         condition = _over_state([trip, result, *self.inputs.values()], [limit, goes_on], goes_on)
         self.made = []
         zeros = add(hlo.Broadcast(add(zero_like(dot)), dot.shape.dims, ()))
-        init = add(hlo.Tuple((add(_number(0)), zeros, *(new[x] for x in self.inputs))))
+        init = add(hlo.Tuple((add(_number(0)), zeros, *self.inputs)))
         add(hlo.GetTupleElement(add(hlo.While(init, condition, body)), 1))
         return self.made
 
@@ -316,9 +316,6 @@ def _over_state(
 ) -> Computation:
     """A computation of one tuple, whose elements take the places of the stand-ins."""
     state = hlo.Parameter(0, Shape.tuple_of([x.shape for x in stand_ins]))
-    new: dict[Instruction, Instruction] = {
-        x: hlo.GetTupleElement(state, number) for number, x in enumerate(stand_ins)
-    }
-    for x in instructions:
-        new.setdefault(x, x.with_operands([new[operand] for operand in x.operands]))
-    return Computation.of("block", [state], list(new.values()), new[root])
+    cloner = Cloner((x, hlo.GetTupleElement(state, number)) for number, x in enumerate(stand_ins))
+    cloner.clone_all(instructions)
+    return cloner.build("block", [state], root)

@@ -14,8 +14,10 @@ def eliminate_checks(computation: Computation, options: CompilerOptions) -> Comp
 
 def remove_proved_checks(computation: Computation) -> Computation:
     """Also drops what only those checks used. Called computations are left as they are."""
+    checks = [x for x in computation.instructions if isinstance(x, hlo.Check)]
+    if not checks:
+        return computation
     values = ValueInference(computation)
-    checks = (x for x in computation.instructions if isinstance(x, hlo.Check))
     proved = {check for check in checks if values.facts(check.predicate).hull.value == 1}
     if not proved:
         return computation

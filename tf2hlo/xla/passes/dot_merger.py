@@ -10,6 +10,7 @@ import numpy as np
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions
@@ -19,12 +20,21 @@ from tf2hlo.xla.passes.pipeline import computation_pass
 
 @computation_pass("merge-dots")
 def merge_dots(computation: Computation, options: CompilerOptions) -> Computation:
-    return _merged(computation, ())
+    replacements = _merged_sums(computation, ())
+    for x in computation.instructions:
+        if isinstance(x, hlo.While) and (inside := _merged_sums(x.body, unchanged_state(x))):
+            body = replace_instructions(x.body, inside)
+            replacements[x] = x.rebuilt(x.operands, [x.condition, body])
+    return replace_instructions(computation, replacements)
 
 
-def _merged(computation: Computation, fixed: Container[Instruction]) -> Computation:
+def _merged_sums(
+    computation: Computation, fixed: Container[Instruction]
+) -> dict[Instruction, Instruction]:
     """`fixed` are the arrays that every run of the computation gets alike."""
-    users = computation.users()
+    binary = (x for x in computation.instructions if isinstance(x, hlo.Binary) and x.op == "add")
+    sums = [x for x in binary if isinstance(x.lhs, hlo.Dot) and isinstance(x.rhs, hlo.Dot)]
+    users = computation.users() if sums else {}
 
     def is_mergeable(x: Instruction) -> bool:
         if (
@@ -41,23 +51,15 @@ def _merged(computation: Computation, fixed: Container[Instruction]) -> Computat
         is_wide = estimate(x.rhs.shape.dims[0]) <= estimate(x.shape.dims[1])
         return is_wide and (isinstance(x.rhs, hlo.Constant) or x.rhs in fixed)
 
-    new: dict[Instruction, Instruction] = {}
-    ordered: list[Instruction] = []
-    for x in computation.instructions:
-        operands = [new[operand] for operand in x.operands]
-        new[x] = x.with_operands(operands)
-        if isinstance(x, hlo.While):
-            body = _merged(x.body, unchanged_state(x))
-            new[x] = x.rebuilt(operands, [x.condition, body])
-        elif x.opcode == "add" and all(map(is_mergeable, x.operands)):
-            lefts, rights = zip(*(dot.operands for dot in operands), strict=True)
+    merged: dict[Instruction, Instruction] = {}
+    for x in sums:
+        if all(map(is_mergeable, x.operands)):
+            lefts, rights = zip(*(dot.operands for dot in x.operands), strict=True)
             lhs, rhs = hlo.Concatenate(lefts, 1, source=x.source), _stacked(rights)
-            merged = hlo.Dot(lhs, rhs, (1,), (0,), (), (), x.shape.dtype, source=operands[0].source)
-            if merged.shape == x.shape:
-                ordered += lhs, rhs
-                new[x] = merged
-        ordered.append(new[x])
-    return Computation.of(computation.name, computation.parameters, ordered, new[computation.root])
+            dot = hlo.Dot(lhs, rhs, (1,), (0,), (), (), x.shape.dtype, source=x.lhs.source)
+            if dot.shape == x.shape:
+                merged[x] = dot
+    return merged
 
 
 def _stacked(weights: tuple[Instruction, ...]) -> Instruction:

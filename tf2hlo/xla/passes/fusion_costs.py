@@ -27,6 +27,8 @@ _VIEWS = (
     hlo.Reverse,
     hlo.DynamicSlice,
 )
+_FREE = (*_VIEWS, hlo.Pad)
+_COMMONEST = (hlo.Elementwise, *_VIEWS)
 _REDUCTIONS = (
     hlo.Reduce,
     hlo.ReduceWindow,
@@ -44,10 +46,13 @@ _CHEAP_OPCODES = {
 }
 _MOST_REPEATED_OPS = 6
 _CHEAP_REPEATS = 3.0
+_NO_CHAIN = 0, frozenset[Instruction]()
 
 
 def is_computed(x: Instruction) -> bool:
     """Whether it runs inside a fused kernel."""
+    if isinstance(x, _COMMONEST):
+        return True
     if isinstance(x, hlo.Constant):
         return not x.shape.rank
     is_plumbing = isinstance(x, hlo.Tuple | hlo.GetTupleElement)
@@ -56,7 +61,7 @@ def is_computed(x: Instruction) -> bool:
 
 def is_free(x: Instruction) -> bool:
     """Whether it is only index arithmetic."""
-    return not x.operands or isinstance(x, (*_VIEWS, hlo.Pad))
+    return not x.operands or isinstance(x, _FREE)
 
 
 def is_cheap(x: Instruction) -> bool:
@@ -117,13 +122,14 @@ def repeatable(computation: Computation) -> dict[Instruction, float]:
         return 0 if in_memory else _MOST_REPEATED_OPS, frozenset([x])
 
     for x in computation.instructions:
-        if isinstance(x, hlo.Broadcast) or (is_computed(x) and not x.operands):
-            chains[x] = 0, frozenset()
-        elif is_free(x) and x.operands:
+        if isinstance(x, hlo.Broadcast) or (not x.operands and is_computed(x)):
+            chains[x] = _NO_CHAIN
+        elif isinstance(x, _FREE):
             chains[x] = chain_of(x.operands[0])
         elif is_cheap(x):
-            counts, arrays = zip(*map(chain_of, dict.fromkeys(x.operands)), strict=True)
-            count, read = 1 + sum(counts), frozenset().union(*arrays)
+            count, read = 1, _NO_CHAIN[1]
+            for operations, arrays in map(chain_of, set(x.operands)):
+                count, read = count + operations, read | arrays
             if count <= _MOST_REPEATED_OPS and len(read) <= 1:
                 chains[x], found[x] = (count, read), _CHEAP_REPEATS
     return found

@@ -2,6 +2,7 @@
 
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import Cloner, replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions
@@ -10,28 +11,54 @@ from tf2hlo.xla.passes.loop_state import element_of, is_flat, is_unchanged
 from tf2hlo.xla.passes.pipeline import computation_pass
 
 
+@computation_pass("licm")
+def licm(computation: Computation, options: CompilerOptions) -> Computation:
+    loops = [x for x in computation.instructions if isinstance(x, hlo.While) and is_flat(x)]
+    users = computation.users() if loops else {}
+    replacements: dict[Instruction, list[Instruction]] = {}
+    for x in loops:
+        taken = [user for user in users[x] if isinstance(user, hlo.GetTupleElement)]
+        if len(taken) < len(users[x]) or x is computation.root:
+            continue
+        needed = _needed_state(x, {user.index for user in taken})
+        places = {number: place for place, number in enumerate(needed)}
+        replacements[x] = *_, loop = _new_loop(x, places)
+        for user in taken:
+            replacements[user] = [hlo.GetTupleElement(loop, places[user.index])]
+    return replace_instructions(computation, replacements)
+
+
+def _new_loop(x: hlo.While, places: dict[int, int]) -> list[Instruction]:
+    """The invariants, then a loop whose state has the elements in `places` and those worth it."""
+    outside, stored = _invariants(x)
+    init = hlo.Tuple((*(x.init.operands[n] for n in places), *(outside[y] for y in stored)))
+    shapes = [(x.shape.elements or ())[n] for n in places] + [y.shape for y in stored]
+    state = hlo.Parameter(0, x.shape.tuple_of(shapes))
+    # What was hoisted is passed straight on.
+    results = hlo.Tuple((*(x.body.root.operands[n] for n in places), *stored))
+    condition = _with_state(x.condition, state, places, [], x.condition.root)
+    body = _with_state(x.body, state, places, stored, results)
+    return [*outside.values(), hlo.While(init, condition, body, x.carried, source=x.source)]
+
+
 def _with_state(
     callee: Computation,
     state: hlo.Parameter,
     places: dict[int, int],
-    hoisted: dict[Instruction, int],
-    results: list[Instruction] | None,
+    hoisted: list[Instruction],
+    root: Instruction,
 ) -> Computation:
-    """A loop's condition or body over another state. It passes what was hoisted straight on."""
-    elements = [hlo.GetTupleElement(state, i) for i in range(len(state.shape.elements or ()))]
-    new: dict[Instruction, Instruction] = {x: elements[place] for x, place in hoisted.items()}
-    ordered: list[Instruction] = [*elements]
-    for x in callee.instructions[1:]:
-        if (number := element_of(x, callee.parameters[0])) is not None:
-            if number in places:
-                new[x] = elements[places[number]]
-        elif x not in new and all(operand in new for operand in x.operands):
-            new[x] = x.with_operands([new[operand] for operand in x.operands])
-            ordered.append(new[x])
-    if results is None:
-        return Computation.of(callee.name, [state], ordered, new[callee.root])
-    root = hlo.Tuple((*(new[x] for x in results), *elements[len(results) :]))
-    return Computation.of(callee.name, [state], [*ordered, root], root)
+    """A loop's condition or body over another state, which has the hoisted values at its end."""
+    cloner, old, count = Cloner(), callee.parameters, len(state.shape.elements or ())
+    elements = [cloner.add(hlo.GetTupleElement(state, place)) for place in range(count)]
+    for x, element in zip(hoisted, elements[len(places) :], strict=False):
+        cloner.bind(x, element)
+    for x in callee.instructions:
+        if isinstance(x, hlo.GetTupleElement) and x.operand in old and x.index in places:
+            cloner.bind(x, elements[places[x.index]])
+        else:
+            cloner.clone(x)  # It is dead if it reads a dropped element.
+    return cloner.build(callee.name, [state], root)
 
 
 def _needed_state(x: hlo.While, used: set[int]) -> list[int]:
@@ -48,7 +75,9 @@ def _needed_state(x: hlo.While, used: set[int]) -> list[int]:
     while stack:
         if (y := stack.pop()) not in seen:
             seen.add(y)
-            stack += [*y.operands, *(definers[s] for s in y.used_symbols if s in definers)]
+            stack += y.operands
+            if definers:
+                stack += [definers[s] for s in y.used_symbols if s in definers]
             if isinstance(y, hlo.GetTupleElement) and y.operand in states:
                 needed.add(y.index)
                 stack.append(x.body.root.operands[y.index])
@@ -70,8 +99,8 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
             continue
         if number is not None and is_unchanged(x, number):
             outside[y] = x.init.operands[number]
-        elif (costs.is_computed(y) or isinstance(y, hlo.Constant)) and all(
-            map(outside.get, y.operands)
+        elif all(map(outside.get, y.operands)) and (
+            costs.is_computed(y) or isinstance(y, hlo.Constant)
         ):
             sizes = (z.shape.size for z in y.operands if not isinstance(z, hlo.Broadcast))
             joins = isinstance(y, hlo.Concatenate)
@@ -94,41 +123,3 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
             else:
                 stack += y.operands
     return outside, stored
-
-
-@computation_pass("licm")
-def licm(computation: Computation, options: CompilerOptions) -> Computation:
-    users = computation.users()
-    new: dict[Instruction, Instruction] = {}
-    places: dict[Instruction, dict[int, int]] = {}
-    ordered: list[Instruction] = []
-    for x in computation.instructions:
-        if isinstance(x, hlo.GetTupleElement) and x.operand in places:
-            new[x] = hlo.GetTupleElement(new[x.operand], places[x.operand][x.index])
-        else:
-            new[x] = x.with_operands([new[operand] for operand in x.operands])
-        loop = new[x]
-        taken = [element_of(user, x) for user in users[x]]
-        if (
-            isinstance(loop, hlo.While)
-            and is_flat(loop)
-            and None not in taken
-            and x is not computation.root
-        ):
-            needed = _needed_state(loop, {number for number in taken if number is not None})
-            places[x] = {number: place for place, number in enumerate(needed)}
-            outside, stored = _invariants(loop)
-            init = hlo.Tuple(
-                (*(loop.init.operands[n] for n in needed), *map(outside.__getitem__, stored))
-            )
-            shapes = [(loop.shape.elements or ())[n] for n in needed] + [y.shape for y in stored]
-            state = hlo.Parameter(0, loop.shape.tuple_of(shapes))
-            hoisted = {y: place for place, y in enumerate(stored, len(needed))}
-            results = [loop.body.root.operands[number] for number in needed]
-            condition = _with_state(loop.condition, state, places[x], {}, None)
-            body = _with_state(loop.body, state, places[x], hoisted, results)
-            new[x] = hlo.While(init, condition, body, loop.carried, source=x.source)
-            ordered += [*outside.values(), init]
-        ordered.append(new[x])
-    unique = list(dict.fromkeys(ordered))
-    return Computation.of(computation.name, computation.parameters, unique, new[computation.root])

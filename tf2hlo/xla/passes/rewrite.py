@@ -1,16 +1,20 @@
 """The engine that runs every local rewrite, and merges equal instructions as it goes."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import replace_instructions, with_callees
 from tf2hlo.xla.ir.computation import Computation
-from tf2hlo.xla.ir.errors import NO_SOURCE
+from tf2hlo.xla.ir.errors import NO_SOURCE, Source
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.stages import ticking
 
 Rule = Callable[[Any], Instruction | Computation | None]
 AnyRule = TypeVar("AnyRule", bound=Rule)
+CONTROL_FLOW = (hlo.While, hlo.Conditional)
 
 
 class Rules:
@@ -37,81 +41,87 @@ class Rules:
 
     def apply(self, computation: Computation) -> Computation:
         """Rewrites a computation and all that it calls."""
-        return _Rewriter(self, {}).run(computation)
+        rules_for, finished = functools.cache(self.for_record), dict[Computation, Computation]()
+
+        def rewrite(old: Computation) -> Computation:
+            if old not in finished:
+                new = _Rewriter(rules_for, rewrite).run(old)
+                finished[old] = finished[new] = new
+            return finished[old]
+
+        return rewrite(computation)
 
 
 class _Rewriter:
-    def __init__(self, rules: Rules, finished: dict[Computation, Computation]) -> None:
-        self.rules, self.finished = rules, finished
-        self.by_record: dict[type, list[Rule]] = {}
+    """For one computation."""
+
+    def __init__(
+        self,
+        rules_for: Callable[[type], list[Rule]],
+        rewrite_callee: Callable[[Computation], Computation],
+    ) -> None:
+        self.rules_for, self.rewrite_callee = rules_for, rewrite_callee
         self.placed: dict[Instruction, None] = {}
         self.replaced: dict[Instruction, Instruction] = {}
-        self.by_value: dict[object, Instruction] = {}
+        self.by_value: dict[object, Instruction] = {}  # For CSE.
 
-    def run(self, computation: Computation) -> Computation:
-        if computation not in self.finished:
-            self.placed = dict.fromkeys(computation.parameters)
-            root = self.inline(computation, computation.parameters)
-            result = Computation.of(computation.name, computation.parameters, [*self.placed], root)
-            self.finished[computation] = self.finished[result] = result
-        return self.finished[computation]
+    def run(self, old: Computation) -> Computation:
+        self.placed = dict.fromkeys(old.parameters)
+        root = self._inline(old, old.parameters)
+        new = Computation.of(old.name, old.parameters, [*self.placed], root)
+        return old if (new.root, new.instructions) == (old.root, old.instructions) else new
 
-    def inline(self, computation: Computation, arguments: Sequence[Instruction]) -> Instruction:
+    def _inline(self, computation: Computation, arguments: Sequence[Instruction]) -> Instruction:
         new = dict(zip(computation.parameters, arguments, strict=True))
-        for x in computation.instructions:
-            if x not in new:
-                new[x] = self.place(x.with_operands([new[operand] for operand in x.operands]))
+        renamed = new.__getitem__
+        for x in ticking(computation.instructions[len(arguments) :]):
+            new[x] = self._rewritten(x.with_operands(tuple(map(renamed, x.operands))))
         return new[computation.root]
 
-    def place(self, x: Instruction) -> Instruction:
-        if x not in self.placed and x not in self.replaced:
-            self.replaced[x] = self._rewritten(x)
-        return self.replaced.get(x, x)
-
     def _rewritten(self, x: Instruction) -> Instruction:
-        for operand in x.operands:
-            if operand not in self.placed and operand.source is NO_SOURCE:
-                operand.source = x.source
-        x = x.with_operands([self.place(operand) for operand in x.operands])
-        if x.computations and not isinstance(x, hlo.Call):
-            callees = [_Rewriter(self.rules, self.finished).run(c) for c in x.computations]
-            if callees != list(x.computations):
-                x = x.rebuilt(x.operands, callees)
-        if type(x) not in self.by_record:
-            self.by_record[type(x)] = self.rules.for_record(type(x))
-        for rule in self.by_record[type(x)]:
+        """Its operands are placed."""
+        key = x if x.defined_symbols else (type(x), x.operands, x.attributes, x.computations)
+        if (known := self.by_value.setdefault(key, x)) is not x:
+            return known
+        has_callees = x.computations and not isinstance(x, hlo.Call)
+        if has_callees and (new := with_callees(x, self.rewrite_callee)) is not x:
+            new = self.by_value[key] = self._rewritten(new)
+            return new
+        for rule in self.rules_for(type(x)):
             if (result := rule(x)) is not None:
-                return self._replace(x, result)
-        if not x.defined_symbols:
-            key = (type(x), x.operands, x.attributes, x.computations)
-            x = self.by_value.setdefault(key, x)
+                new = self.by_value[key] = self._replace(x, result)
+                return new
         self.placed[x] = None
         return x
 
     def _replace(self, old: Instruction, result: Instruction | Computation) -> Instruction:
-        new = self.inline(result, old.operands) if isinstance(result, Computation) else result
+        new = self._inline(result, old.operands) if isinstance(result, Computation) else result
         if new.shape != old.shape:
             new = hlo.Refine(new, old.shape.dims)
-        if new not in self.placed and new.source is NO_SOURCE:
-            new.source = old.source
-        return self.place(new)
+        return self._place(new, old.source)
+
+    def _place(self, x: Instruction, source: Source) -> Instruction:
+        """For what a rule has given. What it has built without a source gets this one."""
+        if x in self.placed:
+            return x
+        if x not in self.replaced:
+            if x.source is NO_SOURCE:
+                x.source = source
+            operands = [self._place(operand, x.source) for operand in x.operands]
+            self.replaced[x] = self._rewritten(x.with_operands(operands))
+        return self.replaced[x]
 
 
 def map_computations(
     computation: Computation, change: Callable[[Computation], Computation]
 ) -> Computation:
     """Changes the branches and loops inside a computation, then the computation itself."""
-    new: dict[Instruction, Instruction] = {}
-    for x in computation.instructions:
-        operands = [new[operand] for operand in x.operands]
-        if isinstance(x, hlo.While | hlo.Conditional):
-            new[x] = x.rebuilt(operands, [map_computations(c, change) for c in x.computations])
-        else:
-            new[x] = x.with_operands(operands)
-    instructions = tuple(new.values())
-    return change(
-        Computation(computation.name, computation.parameters, instructions, new[computation.root])
-    )
+    inside = functools.partial(map_computations, change=change)
+    control: list[Instruction] = [
+        x for x in computation.instructions if isinstance(x, CONTROL_FLOW)
+    ]
+    changed = {x: new for x in control if (new := with_callees(x, inside)) is not x}
+    return change(replace_instructions(computation, changed))
 
 
 def structure(computation: Computation) -> Hashable:

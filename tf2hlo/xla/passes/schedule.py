@@ -5,6 +5,7 @@ kernel that could overwrite an array waits for the array's other readers, and, w
 the caller's, for every check. Kernels that free memory go first, if that lowers the peak.
 """
 
+import dataclasses
 import heapq
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,53 +15,13 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions
-from tf2hlo.xla.passes.aliasing import is_alias, overwritten_arguments, storage_of
+from tf2hlo.xla.passes.aliasing import is_alias, is_plumbing, overwritten_arguments, storage_of
 from tf2hlo.xla.passes.pipeline import computation_pass, module_pass
+from tf2hlo.xla.passes.rewrite import CONTROL_FLOW
 
 Edges = dict[Instruction, set[Instruction]]
-
-
-class _Memory:
-    """Follows how many bytes are in use as instructions run."""
-
-    def __init__(self, readers: Edges, donated: set[Instruction]) -> None:
-        self.waiting = {array: set(own) for array, own in readers.items()}
-        self.donated = donated
-        self.freed: dict[Instruction, int] = defaultdict(int)  # By the last reader of arrays.
-        self.used = self.peak = 0
-        for array in readers:
-            self._credit(array)
-
-    def _size(self, x: Instruction) -> int:
-        is_given = isinstance(x, hlo.Parameter | hlo.Constant) or x in self.donated
-        return 0 if is_given or x.shape.is_tuple else estimate(x.shape.byte_size)
-
-    def _credit(self, array: Instruction) -> list[Instruction]:
-        last = list(self.waiting[array]) if len(self.waiting[array]) == 1 else []
-        for reader in last:
-            self.freed[reader] += self._size(array)
-        return last
-
-    def growth(self, x: Instruction) -> int:
-        if is_alias(x) or isinstance(x, hlo.Tuple | hlo.GetTupleElement):
-            return 0
-        if not x.shape.is_tuple:
-            return self._size(x) - self.freed[x]
-        donated = sum(
-            estimate(y.shape.byte_size) for y in self.waiting.get(x, ()) if y in self.donated
-        )
-        return estimate(x.shape.byte_size) - donated - self.freed[x]
-
-    def run(self, x: Instruction) -> list[Instruction]:
-        """Gives the instructions that have become the last to read an array."""
-        self.used += self.growth(x)
-        self.peak = max(self.peak, self.used)
-        last = []
-        for array in dict.fromkeys(map(storage_of, x.operands)):
-            if x in self.waiting.get(array, ()):
-                self.waiting[array].remove(x)
-                last += self._credit(array)
-        return last
+_URGENT = (hlo.CheckSize, hlo.Parameter)
+_GIVEN = (hlo.Parameter, hlo.Constant)
 
 
 @computation_pass("schedule", required=True)
@@ -77,55 +38,114 @@ def order_updates(module: HloModule, options: CompilerOptions) -> Computation:
 def _scheduled(
     computation: Computation, aliases: Mapping[int, int], options: CompilerOptions
 ) -> Computation:
-    order, peak = _order(computation, aliases, frees_early=False)
+    scheduler = _Scheduler(computation, aliases)
+    order, peak = scheduler.run(frees_early=False)
     if peak > options.rescheduled_peak_bytes:
-        other, other_peak = _order(computation, aliases, frees_early=True)
+        other, other_peak = scheduler.run(frees_early=True)
         order = other if other_peak < peak else order
-    return Computation(computation.name, computation.parameters, order, computation.root)
+    is_same = order == computation.instructions
+    return computation if is_same else dataclasses.replace(computation, instructions=order)
 
 
-def _order(
-    computation: Computation, aliases: Mapping[int, int], frees_early: bool
-) -> tuple[tuple[Instruction, ...], int]:
-    """An order, and about the most memory that it needs."""
-    required, last_effect = _dependencies(computation)
-    readers = _readers(computation)
-    preferred = _preferences(computation, aliases, readers, last_effect)
-    results = _results(computation)
-    memory = _Memory(readers, {storage_of(results[n]) for n in aliases if n < len(results)})
-    position = {x: number for number, x in enumerate(computation.instructions)}
-    followers: dict[Instruction, list[Instruction]] = defaultdict(list)
-    for x in computation.instructions:
-        for earlier in required[x] | preferred[x]:
-            followers[earlier].append(x)
-    queue: list[tuple[int, int]] = []
+class _Scheduler:
+    """A list scheduler, which knows each instruction by its position."""
 
-    def rank(x: Instruction) -> int:
-        if isinstance(x, hlo.CheckSize | hlo.Parameter):
-            return 0
-        if preferred[x]:
-            return 3
-        # A loop or a branch waits for the checks before it, which may be what makes it end.
-        is_control = isinstance(x, hlo.While | hlo.Conditional)
-        return 1 if frees_early and not is_control and memory.growth(x) <= 0 else 2
+    def __init__(self, computation: Computation, aliases: Mapping[int, int]) -> None:
+        self.all = computation.instructions
+        position = {x: number for number, x in enumerate(self.all)}
+        required, last_effect = _dependencies(computation)
+        readers = _readers(computation)
+        preferred = _preferences(computation, aliases, readers, last_effect)
+        self.required, self.enabled = _counts_and_followers(required, position)
+        self.preferred, self.favoured = _counts_and_followers(preferred, position)
+        results = _results(computation)
+        donated = {storage_of(results[n]) for n in aliases if n < len(results)}
+        # For each instruction: the bytes that it takes, and the arrays that it reads.
+        self.growths = [_growth(x, readers, donated) for x in self.all]
+        self.read: list[list[int]] = [[] for _ in self.all]
+        # For each array: its bytes and its readers.
+        self.sizes = [_owned_bytes(array, donated) for array in readers]
+        self.readers = [[position[x] for x in own] for own in readers.values()]
+        for array, own in enumerate(self.readers):
+            for x in own:
+                self.read[x].append(array)
 
-    def offer(x: Instruction) -> None:
-        if not required[x]:
-            heapq.heappush(queue, (rank(x), position[x]))
+    def run(self, frees_early: bool) -> tuple[tuple[Instruction, ...], int]:
+        """An order, and about the most memory that it needs."""
+        required, preferred, growths = self.required.copy(), self.preferred.copy(), self.growths
+        unread, done = list(map(len, self.readers)), [False] * len(self.all)
+        freed = [0] * len(self.all)  # By the last reader of arrays.
+        queue: list[tuple[int, int]] = []
 
-    for x in computation.instructions:
-        offer(x)
-    order: dict[Instruction, None] = {}
-    while queue:
-        x = computation.instructions[heapq.heappop(queue)[1]]
-        if x not in order:
-            order[x] = None
-            for follower in followers[x]:
-                required[follower].discard(x)
-                preferred[follower].discard(x)
-            for candidate in followers[x] + memory.run(x):
-                offer(candidate)
-    return tuple(order), memory.peak
+        def growth(x: int) -> int:
+            return 0 if (own := growths[x]) is None else own - freed[x]
+
+        def offer(x: int) -> None:
+            if isinstance(self.all[x], _URGENT):
+                rank = 0
+            elif preferred[x]:
+                rank = 3
+            else:
+                # A loop or a branch waits for the checks before it, which may be what ends it.
+                frees = frees_early and growth(x) <= 0
+                rank = 1 if frees and not isinstance(self.all[x], CONTROL_FLOW) else 2
+            heapq.heappush(queue, (rank, x))
+
+        for size, own in zip(self.sizes, self.readers, strict=True):
+            if len(own) == 1:
+                freed[own[0]] += size
+        for x, missing in enumerate(required):
+            if not missing:
+                offer(x)
+        order, used, peak = [], 0, 0
+        while queue:
+            if done[x := heapq.heappop(queue)[1]]:
+                continue
+            done[x] = True
+            order.append(self.all[x])
+            if (used := used + growth(x)) > peak:
+                peak = used
+            changed = [*self.enabled[x], *self.favoured[x]]
+            for follower in self.enabled[x]:
+                required[follower] -= 1
+            for follower in self.favoured[x]:
+                preferred[follower] -= 1
+            for array in self.read[x]:
+                unread[array] -= 1
+                if unread[array] == 1:
+                    changed.append(last := min(self.readers[array], key=done.__getitem__))
+                    freed[last] += self.sizes[array]
+            for follower in changed:
+                if not required[follower]:
+                    offer(follower)
+        return tuple(order), peak
+
+
+def _counts_and_followers(
+    edges: Edges, position: dict[Instruction, int]
+) -> tuple[list[int], list[list[int]]]:
+    counts = [0] * len(position)
+    followers: list[list[int]] = [[] for _ in position]
+    for x, earlier in edges.items():
+        counts[own := position[x]] = len(earlier)
+        for y in earlier:
+            followers[position[y]].append(own)
+    return counts, followers
+
+
+def _owned_bytes(x: Instruction, donated: set[Instruction]) -> int:
+    is_given = isinstance(x, _GIVEN) or x in donated
+    return 0 if is_given or x.shape.is_tuple else estimate(x.shape.byte_size)
+
+
+def _growth(x: Instruction, readers: Edges, donated: set[Instruction]) -> int | None:
+    """None for what neither takes memory nor frees any."""
+    if is_plumbing(x):
+        return None
+    if not x.shape.is_tuple:
+        return _owned_bytes(x, donated)
+    given = (estimate(y.shape.byte_size) for y in readers.get(x, ()) if y in donated)
+    return estimate(x.shape.byte_size) - sum(given)
 
 
 def orderings(computation: Computation, aliases: Mapping[int, int]) -> Edges:
@@ -155,7 +175,7 @@ def _results(computation: Computation) -> tuple[Instruction, ...]:
 def _readers(computation: Computation) -> Edges:
     readers: Edges = defaultdict(set)
     for x in computation.instructions:
-        if not is_alias(x):
+        if x.operands and not is_alias(x):
             for operand in x.operands:
                 readers[storage_of(operand)].add(x)
     return readers
@@ -166,7 +186,9 @@ def _dependencies(computation: Computation) -> tuple[Edges, Instruction | None]:
     definers = {s: x for x in computation.instructions for s in x.defined_symbols}
     last_effect = None
     for x in computation.instructions:
-        required[x] = {*x.operands, *(definers[s] for s in x.used_symbols if s in definers)}
+        required[x] = set(x.operands)
+        if definers:
+            required[x].update(definers[s] for s in x.used_symbols if s in definers)
         if may_fail(x) and not isinstance(x, hlo.CheckSize):
             required[x].update([last_effect] if last_effect else [])
             last_effect = x

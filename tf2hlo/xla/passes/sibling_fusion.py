@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.codegen.nests import has_own_nests, results_of
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import Cloner
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import PartialReduce
@@ -19,10 +20,11 @@ from tf2hlo.xla.passes.pipeline import computation_pass
 _MOST_SIBLINGS = 4
 _MOST_INSTRUCTIONS = 256
 _NEAR = 16  # A kernel that makes a large array moves no further, since the array would live longer.
+_NAMES = (hlo.GetTupleElement, hlo.Constant, hlo.Parameter)
 _REORDERING = (hlo.Transpose, hlo.Gather)
 
 
-@dataclass
+@dataclass(slots=True)
 class _Group:
     """It runs at `position`, and its results are first `needed` at a later one."""
 
@@ -43,7 +45,7 @@ def _is_large(x: Instruction) -> bool:
 
 def _is_name(x: Instruction) -> bool:
     """Whether it only stands for memory, and so can move to its first use."""
-    return is_alias(x) or isinstance(x, hlo.GetTupleElement | hlo.Constant | hlo.Parameter)
+    return isinstance(x, _NAMES) or is_alias(x)
 
 
 def _walk_of(x: hlo.Fusion) -> Hashable | None:
@@ -52,32 +54,36 @@ def _walk_of(x: hlo.Fusion) -> Hashable | None:
     if first.shape.is_tuple or has_own_nests(first):
         return None
     for y in x.calls.instructions:
-        if isinstance(y, hlo.Reduce | PartialReduce) and not y.shape.is_tuple:
+        if costs.is_reduction(y):
+            if not isinstance(y, hlo.Reduce | PartialReduce) or y.shape.is_tuple:
+                return None
             reductions.add((y.operands[0].shape.dims, y.dimensions))
-        elif costs.is_reduction(y) or isinstance(y, _REORDERING):
+        elif isinstance(y, _REORDERING):
             return None
     return first.shape.dims, frozenset(reductions)
 
 
 def _find_groups(computation: Computation) -> list[_Group]:
     instructions, end = computation.instructions, len(computation.instructions)
-    needed = dict.fromkeys(instructions, end)
+    names, needed = set(filter(_is_name, instructions)), dict.fromkeys(instructions, end)
     for position, x in reversed(list(enumerate(instructions))):
+        first = needed[x] if x in names else position
         for operand in x.operands:
-            needed[operand] = min(needed[operand], needed[x] if _is_name(x) else position)
+            if first < needed[operand]:
+                needed[operand] = first
     definers = {s: position for position, x in enumerate(instructions) for s in x.defined_symbols}
     places: dict[Instruction, _Group] = {}  # Where each value is computed.
     latest: dict[Hashable, _Group] = {}
     for position, x in enumerate(instructions):
-        if _is_name(x):
+        if x in names:
             places[x] = places[x.operands[0]] if x.operands else _Group([], -1, end)
             continue
-        earlier = [places[operand].position for operand in x.operands]
-        ready = max([-1, *earlier, *(definers.get(s, -1) for s in x.used_symbols)])
         places[x] = own = _Group([], position, needed[x])
         large = [storage_of(operand) for operand in x.operands if _is_large(operand)]
         if not (large and isinstance(x, hlo.Fusion) and (walk := _walk_of(x))):
             continue
+        earlier = [places[operand].position for operand in x.operands]
+        ready = max([*earlier, *(definers.get(s, -1) for s in x.used_symbols)])
         own.members.append(x)
         for array in large:
             if (group := latest.get((walk, array))) and _absorb(group, own, ready):
@@ -109,44 +115,33 @@ def _merged(members: list[hlo.Fusion]) -> tuple[list[Instruction], Computation]:
     """The arguments and the body of one kernel with the results of all."""
     arguments = list(dict.fromkeys(x for member in members for x in member.arguments))
     parameters = {x: hlo.Parameter(number, x.shape) for number, x in enumerate(arguments)}
-    new: dict[Instruction, Instruction] = {}
+    cloner = Cloner(
+        (own, parameters[x])
+        for member in members
+        for own, x in zip(member.calls.parameters, member.arguments, strict=True)
+    )
     for member in members:
-        given = (parameters[x] for x in member.arguments)
-        new.update(zip(member.calls.parameters, given, strict=True))
-        for x in member.calls.instructions:
-            if x not in new:
-                new[x] = x.with_operands([new[operand] for operand in x.operands])
-    root = hlo.Tuple(tuple(new[x] for member in members for x in results_of(member.calls)))
-    return arguments, Computation.of("fused", [*parameters.values()], [*new.values(), root], root)
+        cloner.clone_all(member.calls.instructions)
+    root = hlo.Tuple(tuple(x for member in members for x in results_of(member.calls)))
+    return arguments, cloner.build("fused", [*parameters.values()], root)
 
 
 def _rebuild(computation: Computation, groups: list[_Group]) -> Computation:
     by_position = {group.position: group for group in groups}
     merged = {member for group in groups for member in group.members}
-    new: dict[Instruction, Instruction] = {x: x for x in computation.parameters}
-    results: dict[Instruction, list[Instruction]] = {}
-    ordered: list[Instruction] = []
-
-    def placed(x: Instruction) -> Instruction:
-        if x in results:
-            return results[x][0]
-        if isinstance(x, hlo.GetTupleElement) and x.operand in results:
-            return results[x.operand][x.index]
-        if x not in new:
-            new[x] = x.with_operands([placed(operand) for operand in x.operands])
-            ordered.append(new[x])
-        return new[x]
-
+    cloner, users = Cloner(), computation.users()
     for position, x in enumerate(computation.instructions):
         if group := by_position.get(position):
             arguments, body = _merged(group.members)
-            fusion = hlo.Fusion(tuple(map(placed, arguments)), body, source=x.source)
-            elements = [hlo.GetTupleElement(fusion, n) for n in range(len(results_of(body)))]
-            ordered += [fusion, *elements]
-            remaining = iter(elements)
+            given = tuple(cloner.clone_all(arguments))
+            fusion, first = cloner.add(hlo.Fusion(given, body, source=x.source)), 0
             for member in group.members:
-                results[member] = [next(remaining) for _ in results_of(member.calls)]
+                numbers = range(first, first := first + len(results_of(member.calls)))
+                results = [cloner.add(hlo.GetTupleElement(fusion, n)) for n in numbers]
+                cloner.bind(member, results[0])
+                for user in users[member]:
+                    if isinstance(user, hlo.GetTupleElement):
+                        cloner.bind(user, results[user.index])
         elif x not in merged and not _is_name(x):
-            placed(x)
-    root = placed(computation.root)
-    return Computation.of(computation.name, computation.parameters, ordered, root)
+            cloner.clone(x)
+    return cloner.build(computation.name, computation.parameters, computation.root)

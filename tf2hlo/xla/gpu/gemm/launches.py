@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.codegen.access import Address, Nest, Store
@@ -20,6 +21,7 @@ from tf2hlo.xla.gpu.runtime.device import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import identity, scalar_computation
+from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
@@ -121,14 +123,10 @@ def _zeros_if_empty(
 def _reading_sums(kernel: Computation, hero: DotOrConvolution, sums: Shape) -> Computation:
     """The kernel with one more parameter, from which it takes the GEMM or its parts."""
     parameter = hlo.Parameter(len(kernel.parameters), sums)
-    added: list[Instruction] = [parameter]
+    value: Instruction = parameter
     if sums.rank > hero.shape.rank:
         zero = hlo.Constant(identity("add", sums.dtype))
         total = hlo.Reduce((parameter,), (zero,), (0,), scalar_computation("add", sums.dtype))
-        added += [zero, total, hlo.Convert(total, hero.dtype)]
-    new: dict[Instruction, Instruction] = {hero: added[-1]}
-    for x in kernel.instructions:
-        if x not in new:
-            new[x] = x.with_operands([new[operand] for operand in x.operands])
-    parameters = [*kernel.parameters, parameter]
-    return Computation.of(kernel.name, parameters, [*added, *new.values()], new[kernel.root])
+        value = hlo.Convert(total, hero.dtype)
+    extended = dataclasses.replace(kernel, parameters=(*kernel.parameters, parameter))
+    return replace_instructions(extended, {hero: value})

@@ -10,14 +10,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tf2hlo.xla.codegen.indices import estimate
-from tf2hlo.xla.host.buffer_assignment import is_plumbing
 from tf2hlo.xla.host.explain import bytes_of, flops_of
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import Cloner, with_callees
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions, options
-from tf2hlo.xla.passes.aliasing import overwritten_arguments
+from tf2hlo.xla.passes.aliasing import is_plumbing, overwritten_arguments
 from tf2hlo.xla.passes.pipeline import module_pass
+from tf2hlo.xla.passes.rewrite import CONTROL_FLOW
 from tf2hlo.xla.passes.schedule import orderings, writers_of
 
 _NOT_KERNELS = (hlo.Parameter, hlo.Constant, hlo.Check, hlo.CheckSize)
@@ -39,31 +40,28 @@ def gather_waves(module: HloModule, options: CompilerOptions) -> Computation:
 
 
 def _gathered(computation: Computation, aliases: Mapping[int, int] | None = None) -> Computation:
-    steps = _Scheduler(computation, aliases or {}).run()
-    new: dict[Instruction, Instruction] = {x: x for x in computation.parameters}
-    ordered: list[Instruction] = []
-    for step in steps:
+    cloner = Cloner()
+    for step in _Scheduler(computation, aliases or {}).run():
         if len(step) > 1:
-            ordered += _wave(step, new)
-        elif (x := step[0]) not in new:
-            new[x] = x.with_operands([new[operand] for operand in x.operands])
-            if isinstance(x, hlo.While | hlo.Conditional):
-                new[x] = x.rebuilt(new[x].operands, list(map(_gathered, x.computations)))
-            ordered.append(new[x])
-    return Computation.of(computation.name, computation.parameters, ordered, new[computation.root])
+            wave = cloner.clone(_wave(step))
+            for number, x in enumerate(step):
+                cloner.bind(x, cloner.add(hlo.GetTupleElement(wave, number)))
+        else:
+            (x,) = step
+            inside = with_callees(x, _gathered) if isinstance(x, CONTROL_FLOW) else x
+            cloner.bind(x, cloner.clone(inside))
+    return cloner.build(computation.name, computation.parameters, computation.root)
 
 
-def _wave(members: Sequence[Instruction], new: dict[Instruction, Instruction]) -> list[Instruction]:
-    """A fusion of fusions, each with parameters of its own, and then its results."""
-    arguments = [new[operand] for x in members for operand in x.operands]
+def _wave(members: Sequence[Instruction]) -> hlo.Fusion:
+    """A fusion of fusions, each with parameters of its own."""
+    arguments = [operand for x in members for operand in x.operands]
     parameters = [hlo.Parameter(number, x.shape) for number, x in enumerate(arguments)]
     remaining = iter(parameters)
     inner = [x.with_operands([next(remaining) for _ in x.operands]) for x in members]
     root = hlo.Tuple(tuple(inner))
     body = Computation("wave", tuple(parameters), (*parameters, *inner, root), root)
-    wave = hlo.Fusion(tuple(arguments), body, source=members[0].source)
-    new.update((x, hlo.GetTupleElement(wave, number)) for number, x in enumerate(members))
-    return [wave, *(new[x] for x in members)]
+    return hlo.Fusion(tuple(arguments), body, source=members[0].source)
 
 
 def _may_join(x: Instruction) -> bool:
