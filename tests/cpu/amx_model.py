@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 from tf2hlo.xla.cpu import compiler
-from tf2hlo.xla.cpu.machine import object_code
 from tf2hlo.xla.cpu.machine.target import TARGETS, current_target
 
 (AMX,) = (target for target in TARGETS if target.has_amx)
@@ -26,10 +25,14 @@ class AmxModel:
         """LLVM cuts the 64-byte vectors down to this machine's."""
         host = current_target()
 
-        def compile_object(text, _, dump):
-            for name in ("ldtilecfg", "tile", "tdp"):
-                text = text.replace(f"@llvm.x86.{name}", f"@amx_{name}")
-            return object_code.compile_object(text, host, dump)
+        class Modelled(compiler.ObjectBuilder):
+            def __init__(self, options, cores):
+                super().__init__(dataclasses.replace(options, target=host), cores)
+
+            def add(self, text):
+                for name in ("ldtilecfg", "tile", "tdp"):
+                    text = text.replace(f"@llvm.x86.{name}", f"@amx_{name}")
+                super().add(text)
 
         set_options(target=dataclasses.replace(AMX, name="amx-model"))
-        monkeypatch.setattr(compiler, "compile_object", compile_object)
+        monkeypatch.setattr(compiler, "ObjectBuilder", Modelled)

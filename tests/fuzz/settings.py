@@ -24,6 +24,7 @@ LOWERED = [
     {"depthwise_block_elements": 24},
     {"winograd_cost_share": 1000, "winograd_saving": -(2**23)},
     {"loop_task_cycles": 16},
+    {"inlined_functions": (1, 40)},
     {"gemm_task_cycles": 16, "gemm_block_rows": 12},
     {"gemm_cache_share": 1 / 128},
     {"streamed_elements": 32},

@@ -2,6 +2,7 @@
 
 import json
 
+from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.cpu.generator import KernelGenerator
 from tf2hlo.xla.cpu.host import CpuProgram
 from tf2hlo.xla.cpu.machine.target import Target
@@ -20,7 +21,7 @@ def fused(module: HloModule, target: Target) -> HloModule:
 def llvm_of(module: HloModule, target: Target) -> str:
     """The kernels, under a list of their launches. The steps between them are data, not code."""
     options = cpu_options(module, options_for(module, target=target))
-    generator = KernelGenerator(options)
+    generator = KernelGenerator(Module(), options)
     host = CpuProgram(CPU_PASSES.run(module, options), generator)
     launches = [
         f"; @{host.kernels[x].symbol} {json.dumps(kernel_line(*describe_kernel(x)))}"

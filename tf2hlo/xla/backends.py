@@ -6,6 +6,7 @@ from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.verifier import verify
 from tf2hlo.xla.options import CompilerOptions
+from tf2hlo.xla.stages import compilation, stage
 
 # Imported on use, because a backend may need what another machine lacks.
 _BACKENDS = {
@@ -23,7 +24,11 @@ def compile(
     if backend not in BACKENDS:
         raise ValueError(f"there is no backend {backend!r}; choose from {', '.join(BACKENDS)}")
     module = program if isinstance(program, HloModule) else HloModule(program.name, program)
-    verify(module)
     path, name = _BACKENDS["cpu" if backend == "auto" else backend]
-    executable: Executable = getattr(importlib.import_module(path), name)(module, options=options)
+    with compilation(module.name) as times:
+        with stage("verify"):
+            verify(module)
+        kind = getattr(importlib.import_module(path), name)
+        executable: Executable = kind(module, options=options)
+    executable.compile_times = times
     return executable

@@ -14,6 +14,7 @@ from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.options import options as options_in_force
 from tf2hlo.xla.profile import Profile
+from tf2hlo.xla.stages import CompileTimes
 
 
 class Executable(abc.ABC):
@@ -22,6 +23,7 @@ class Executable(abc.ABC):
     from_disk = False  # Whether an earlier process generated its code.
 
     def __init__(self, module: HloModule, options: CompilerOptions | None = None) -> None:
+        self.compile_times = CompileTimes()
         self.options = options or options_in_force()
         self.parameter_shapes = [parameter.shape for parameter in module.entry.parameters]
         self.result_shape = module.entry.root.shape

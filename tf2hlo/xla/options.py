@@ -63,6 +63,9 @@ class CompilerOptions:
     winograd_tile: tuple[int, int] | None = None  # Taken whatever it costs.
 
     # The CPU
+    # The most sines and the like that a kernel writes out, and the most operations in them.
+    inlined_functions: tuple[int, int] = (8, 512)
+    llvm_worker_bytes: int = 40_000  # So much IR takes LLVM as long as a process takes to start.
     loop_task_cycles: int = 2048  # Enough to hide the cost of finding a task's place.
     gemm_task_cycles: int = 8192
     gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.

@@ -1,13 +1,13 @@
 """Times the stages of a compilation, and shows a long one's progress on a terminal."""
 
 import contextlib
+import importlib.util
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from typing import TypeVar
-
-from tqdm import tqdm
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 _ITEMS_IN_TICK = 2048
@@ -31,12 +31,24 @@ class CompileTimes(defaultdict[str, float]):
         return f"compile time: {total:.3f} s ({', '.join(shown)})"
 
 
-class _Progress(tqdm):
-    monitor_interval = 0  # No thread of its own.
+@contextlib.contextmanager
+def _progress_line(name: str) -> Iterator[Any]:
+    """None off a terminal, and in a plain source tree, which may lack tqdm."""
+    if not (sys.stderr and sys.stderr.isatty() and importlib.util.find_spec("tqdm")):
+        yield None
+        return
+    from tqdm import tqdm
+
+    class Line(tqdm):
+        monitor_interval = 0  # No thread of its own.
+
+    text = {"desc": f"compiling {name}", "bar_format": "{desc}: {unit} [{elapsed}]"}
+    with Line(**text, delay=_QUIET_SECONDS, miniters=0, leave=False) as line:
+        yield line
 
 
 class _Clock:
-    def __init__(self, progress: tqdm) -> None:
+    def __init__(self, progress: Any) -> None:
         self.progress, self.times = progress, CompileTimes()
         self.stage, self._since = "other", time.perf_counter()
 
@@ -44,8 +56,12 @@ class _Clock:
         now = time.perf_counter()
         self.times[self.stage] += now - self._since
         self.stage, self._since = stage, now
-        self.progress.unit = stage
-        self.progress.update(0)
+        self.tick()
+
+    def tick(self) -> None:
+        if self.progress is not None:
+            self.progress.unit = self.stage
+            self.progress.update(0)
 
 
 _clock: ContextVar[_Clock | None] = ContextVar("clock", default=None)
@@ -59,9 +75,7 @@ def compilation(name: str) -> Iterator[CompileTimes]:
             progress = outer.progress
             outer.switch_to(outer.stage)
         else:
-            line = {"desc": f"compiling {name}", "bar_format": "{desc}: {unit} [{elapsed}]"}
-            shown = {"delay": _QUIET_SECONDS, "miniters": 0, "disable": None, "leave": False}
-            progress = stack.enter_context(_Progress(**line, **shown))
+            progress = stack.enter_context(_progress_line(name))
         token = _clock.set(clock := _Clock(progress))
         try:
             yield clock.times
@@ -88,7 +102,7 @@ def stage(name: str) -> Iterator[None]:
 def tick() -> None:
     """A long stage calls it now and then, so that the line of progress appears and moves."""
     if clock := _clock.get():
-        clock.progress.update(0)
+        clock.tick()
 
 
 def ticking(items: Sequence[Item]) -> Iterator[Item]:

@@ -26,7 +26,7 @@ class Address(NamedTuple):
 
 
 class Reduction(NamedTuple):
-    """The data of a `reduction` expression, whose arguments are the initial values, then the steps.
+    """The data of a `reduce` expression, whose arguments are the initial values, then the steps.
 
     With an associative `op`, there is one of each, and the step is the element to combine. `dot`
     is a sum whose step is a product that need not be rounded. Without an `op`, the steps are the
@@ -146,6 +146,8 @@ def guard_of(x: Expr) -> Guard:
 
 def indices_in(expressions: Iterable[Expr]) -> Iterator[Dim]:
     for x in expressions:
+        if x.data is None:
+            continue
         yield from guard_of(x)
         if x.op == "load":
             yield x.data.offset

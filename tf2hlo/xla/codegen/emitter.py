@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
+
+import numpy as np
 
 from tf2hlo.xla.codegen import access, expr
 from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import Computed, Variable, compounds_in, variables_of
-from tf2hlo.xla.codegen.llvm import Function, Value, literal, vector_literal
+from tf2hlo.xla.codegen.llvm import Function, Module, Value, literal, type_name, vector_literal
 from tf2hlo.xla.codegen.operations import emit_operation
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Atom, Compound, Dim, Symbol, SymbolicDim
@@ -39,9 +41,7 @@ class Lanes:
     count: int
     mask: Value | None = None
     active: int | None = None  # How many exist, if that is known.
-    assumed: frozenset[Dim] = field(
-        default_factory=frozenset
-    )  # Constraints that hold in all lanes.
+    assumed: frozenset[Dim] = frozenset()  # Constraints that hold in all lanes.
 
 
 class Emitter:
@@ -86,35 +86,51 @@ class Emitter:
     def _home(self, variables: frozenset[Symbol]) -> int:
         """The depth of the block that computes a value of these variables."""
         blocks = self.f.blocks
-        home = len(blocks) - 1
-        while home and not blocks[home].is_hoist_barrier:
-            if any(variable in blocks[home].known for variable in variables):
+        home, held = len(blocks) - 1, dict[int, int]()
+        while home:
+            block = blocks[home]
+            if block.is_hoist_barrier or not block.known.keys().isdisjoint(variables):
                 break
+            if block.holds_back is not None and block.holds_back not in held:
+                held[block.holds_back] = home
             home -= 1
-        kept = (d for d in range(len(blocks) - 1, home, -1) if blocks[d].holds_back == home)
-        return next(kept, home)
+        return held.get(home, home)
 
     def once(self, key: Hashable, variables: frozenset[Symbol], compute: Callable[[], T]) -> T:
         found: T | None = self.find(key, variables)
-        if found is None:
-            with self.f.outside(self._home(variables)):
-                found = self.f.blocks[-1].known[key] = compute()
+        return self._at_home(key, variables, compute) if found is None else found
+
+    def _at_home(self, key: Hashable, variables: frozenset[Symbol], compute: Callable[[], T]) -> T:
+        blocks, home = self.f.blocks, self._home(variables)
+        if home == len(blocks) - 1:
+            found = blocks[home].known[key] = compute()
+        else:
+            with self.f.outside(home):
+                found = blocks[home].known[key] = compute()
         return found
 
     # Expressions
 
     def value(self, root: Expr) -> Any:
+        find = self.find
+        if (found := find(root)) is not None:
+            return found
         stack = [root]
         while stack:
             x = stack[-1]
-            missing = (
-                [] if self.is_ready(x) else [a for a in self._eager(x) if self.find(a) is None]
-            )
-            if missing:
+            if find(x) is not None:
+                stack.pop()
+            elif not self.is_leaf(x) and (
+                missing := [a for a in self._eager(x) if find(a) is None]
+            ):
                 stack += reversed(missing)
             else:
-                self.once(stack.pop(), x.variables, functools.partial(self.compute, x))
-        return self.find(root)
+                self._at_home(stack.pop(), x.variables, functools.partial(self.compute, x))
+        return find(root)
+
+    def is_leaf(self, x: Expr) -> bool:
+        """Whether `compute` gets it without its arguments."""
+        return False
 
     def is_ready(self, x: Expr) -> bool:
         return self.find(x) is not None
@@ -131,7 +147,7 @@ class Emitter:
     def compute(self, x: Expr) -> Any:
         match x.op:
             case "const":
-                return literal(expr.constant_value(x), x.dtype)
+                return _literal_of(x.data, x.dtype)
             case "given":
                 return x.data
             case "load":
@@ -148,11 +164,15 @@ class Emitter:
                 return self._rarely(x)
             case "repeat":
                 return self._repeat(x)
+            case "call":
+                return self._call(x)
             case "half_to_float" | "float_to_half" if not self._converts_halves:
                 return self.value(x.args[1])
         arguments = self._eager(x)
-        lanes = max(self.value(argument).lanes for argument in arguments)
-        return emit_operation(self.f, x, [self.spread(argument, lanes) for argument in arguments])
+        values = [self.value(argument) for argument in arguments]
+        if (lanes := max([value.lanes for value in values])) > 1:
+            values = [self.spread(argument, lanes) for argument in arguments]
+        return emit_operation(self.f, x, values)
 
     def _reduce_afresh(self, x: Expr) -> list[Value]:
         """A reduction shares its variables with loops over the same row. If a schedule has put it
@@ -174,6 +194,30 @@ class Emitter:
             block.known.update(zip(given, values, strict=True))
             result: Value = self.value(build(*given))
         return result
+
+    def _call(self, x: Expr) -> list[Value]:
+        f, callee = self.f, x.data
+        lanes = max(self.value(argument).lanes for argument in x.args)
+        arguments = ", ".join(str(self.spread(argument, lanes)) for argument in x.args)
+        result_type = f"{{{', '.join(type_name(y.dtype, lanes) for y in callee.results)}}}"
+
+        def define(module: Module) -> str:
+            g = Function(module, [y.dtype for y in callee.parameters], result_type)
+            g.parameters = [parameter._replace(lanes=lanes) for parameter in g.parameters]
+            inner, results = Emitter(g, self._converts_halves), "poison"
+            inner.bind(dict(zip(callee.parameters, g.parameters, strict=True)))
+            for place, y in enumerate(callee.results):
+                text = f"insertvalue {result_type} {results}, {inner.spread(y, lanes)}, {place}"
+                results = g.value(text, x.dtype).text
+            g.line(f"ret {result_type} {results}")
+            return module.define(g, callee.name, "internal")
+
+        name = f.module.shared((callee, lanes), define)
+        results = f.value(f"call {result_type} @{name}({arguments})", x.dtype).text
+        return [
+            f.value(f"extractvalue {result_type} {results}, {place}", y.dtype, lanes)
+            for place, y in enumerate(callee.results)
+        ]
 
     def _rarely(self, x: Expr) -> Value:
         lanes, f = self.lanes, self.f
@@ -314,6 +358,11 @@ class Emitter:
             return f.binary("udiv", a, b)
         sign = f.binary("ashr", a, 8 * a.dtype.itemsize - 1)  # floor(a / b) is ~(~a / b) below 0.
         return f.binary("xor", f.binary("udiv", f.binary("xor", a, sign), b), sign)
+
+
+@functools.lru_cache(4096)
+def _literal_of(data: bytes, dtype: DType) -> Value:
+    return literal(np.frombuffer(data, dtype)[0], dtype)
 
 
 def _variables(atoms: Iterable[Atom]) -> frozenset[Symbol]:

@@ -18,6 +18,7 @@ from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.dtypes import DType
 
 _interned: weakref.WeakValueDictionary[Hashable, Expr] = weakref.WeakValueDictionary()
+_NO_VARIABLES: frozenset[Symbol] = frozenset()
 Operator = Callable[["Expr", Any], "Expr"]
 
 
@@ -105,8 +106,12 @@ def node(
     if found is None:
         found = Expr()
         found.op, found.dtype, found.args, found.data = key
-        inherited = frozenset().union(*(arg.variables for arg in args))
-        found.variables = inherited if variables is None else variables
+        if variables is None:
+            variables = _NO_VARIABLES
+            for arg in args:
+                if not arg.variables <= variables:
+                    variables = variables | arg.variables if variables else arg.variables
+        found.variables = variables
         found = _interned.setdefault(key, found)
     return found
 
@@ -194,16 +199,40 @@ def repeat(
     return [node("result", x.dtype, (loop,), i) for i, x in enumerate(state)]
 
 
+class Subroutine:
+    """A function of scalars that is generated once, and called."""
+
+    def __init__(self, name: str, types: Sequence[DType], body: Callable[..., Element]) -> None:
+        self.name = name
+        self.parameters = tuple(node("state", t, data=(self, i)) for i, t in enumerate(types))
+        self.results = body(*self.parameters)
+        self.operations = sum(bool(x.args) and x.op != "bitcast" for x in post_order(self.results))
+
+
+def call(callee: Subroutine, arguments: Iterable[Expr]) -> Element:
+    results = node("call", dtypes.PRED, tuple(arguments), callee)
+    return tuple(node("result", x.dtype, (results,), i) for i, x in enumerate(callee.results))
+
+
 def post_order(roots: Iterable[Expr], skip: Callable[[Expr], bool] | None = None) -> list[Expr]:
     """The expressions under `roots`, arguments first, without entering those to `skip`."""
     order, seen = [], set()
-    stack = [(root, False) for root in reversed(list(roots))]
-    while stack:
-        x, expanded = stack.pop()
-        if expanded:
-            order.append(x)
-        elif x not in seen and not (skip and skip(x)):
+    path: list[Expr] = []
+    unvisited = [iter(roots)]  # The roots, then the arguments of each on the path.
+    while unvisited:
+        for x in unvisited[-1]:
+            if x in seen:
+                continue
             seen.add(x)
-            stack.append((x, True))
-            stack.extend((arg, False) for arg in reversed(x.args))
+            if skip and skip(x):
+                continue
+            if x.args:
+                path.append(x)
+                unvisited.append(iter(x.args))
+                break
+            order.append(x)
+        else:
+            unvisited.pop()
+            if path:
+                order.append(path.pop())
     return order

@@ -7,7 +7,10 @@ no line names the block before it, and code can be added in front of a loop that
 from __future__ import annotations
 
 import contextlib
+import functools
+import hashlib
 import itertools
+import re
 import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -25,10 +28,12 @@ _CPU_ATTRIBUTES = (
     '"min-legal-vector-width"="512" "prefer-vector-width"="512"',
     '"denormal-fp-math"="dynamic,dynamic"',  # TensorFlow's threads flush them.
 )
+_GLOBAL_NAME = re.compile(r"@([\w.]+)")
 _ATOMIC_ORDER = 'syncscope("device") monotonic'
 _RARELY = ', !prof !{!"branch_weights", i32 1, i32 1000}'
 
 
+@functools.cache
 def type_name(dtype: DType, lanes: int = 1) -> str:
     if dtype == POINTER:
         scalar = "ptr"
@@ -47,7 +52,7 @@ class Value(NamedTuple):
         return type_name(self.dtype, self.lanes)
 
     def __str__(self) -> str:
-        return f"{self.type} {self.text}"
+        return f"{type_name(self.dtype, self.lanes)} {self.text}"
 
 
 def literal(number: Any, dtype: DType = dtypes.S64, lanes: int = 1) -> Value:
@@ -73,43 +78,65 @@ def vector_literal(numbers: Iterable[int], dtype: DType) -> Value:
 
 
 class Module:
+    """A function or a table is named after its content, so equal ones are defined once."""
+
     def __init__(self, attributes: Sequence[str] = _CPU_ATTRIBUTES) -> None:
-        self.parts: list[str] = []
-        self._attributes = attributes
-        self._names: dict[Hashable, str] = {}
+        self.parts: dict[str, str] = {}
+        self._attributes = f"attributes #0 = {{ {' '.join(attributes)} }}\n"
+        self._shared: dict[Hashable, str] = {}
 
     def declare(self, name: str, result: str, parameters: Iterable[str]) -> None:
-        if name not in self._names:
-            self._names[name] = name
-            self.parts.append(f"declare {result} @{name}({', '.join(parameters)})")
+        if name not in self.parts:
+            self.parts[name] = f"declare {result} @{name}({', '.join(parameters)})"
 
     def table(self, data: bytes) -> Value:
-        if data not in self._names:
-            name = self._names[data] = f"@table{len(self.parts)}"
+        if (name := _named_after(data, "table")) not in self.parts:
             text = 'c"\\' + data.hex("\\") + '"' if any(data) else "zeroinitializer"
-            self.parts.append(f"{name} = private constant [{len(data)} x i8] {text}, align 64")
-        return Value(self._names[data], POINTER)
+            self.parts[name] = f"@{name} = private constant [{len(data)} x i8] {text}, align 64"
+        return Value(f"@{name}", POINTER)
 
     def define(self, function: Function, prefix: str, linkage: str = "") -> str:
-        """Gives the function's name. Equal functions are defined once."""
+        """Gives the function's name."""
         body = function.text()
-        if body not in self._names:
-            name = self._names[body] = f"{prefix}{len(self.parts)}"
-            self.parts.append(f"define {linkage} {function.result} @{name}{body}")
-        return self._names[body]
+        if (name := _named_after(body.encode(), prefix)) not in self.parts:
+            self._add_function(name, function, body, linkage)
+        return name
+
+    def _add_function(self, name: str, function: Function, body: str, linkage: str) -> None:
+        self.parts[name] = f"define {linkage} {function.result} @{name}{body}"
 
     def export(self, function: Function, name: str, visibility: str) -> None:
         self.parts.append(f"define {visibility} {function.result} @{name}{function.text()}")
 
     def shared(self, key: Hashable, define: Callable[[Module], str]) -> str:
         """The name of a function that is generated only the first time."""
-        if key not in self._names:
-            self._names[key] = define(self)
-        return self._names[key]
+        if key not in self._shared:
+            self._shared[key] = define(self)
+        return self._shared[key]
 
     def text(self) -> str:
-        attributes = " ".join(self._attributes)
-        return "\n\n".join([*self.parts, f"attributes #0 = {{ {attributes} }}\n"])
+        return "\n\n".join([*self.parts.values(), self._attributes])
+
+
+class SplitModule(Module):
+    """Gives `sink` each new function at once, as a module that can be compiled alone."""
+
+    def __init__(self, sink: Callable[[str], None]) -> None:
+        super().__init__()
+        self._sink = sink
+        self._declarations: dict[str, str] = {}
+
+    def _add_function(self, name: str, function: Function, body: str, linkage: str) -> None:
+        super()._add_function(name, function, body, "")
+        parameters = ", ".join(x.type for x in function.parameters)
+        self._declarations[name] = f"declare {function.result} @{name}({parameters}) #0"
+        used = dict.fromkeys(_GLOBAL_NAME.findall(body))
+        needed = [self._declarations.get(other) or self.parts[other] for other in used]
+        self._sink("\n".join([*needed, self.parts[name], self._attributes]))
+
+
+def _named_after(content: bytes, prefix: str) -> str:
+    return f"{prefix}_{hashlib.sha256(content).hexdigest()[:16]}"
 
 
 @dataclass(eq=False)
@@ -162,7 +189,10 @@ class Function:
     def together(self, *values: Value | int) -> list[Value]:
         """With one count of lanes. An `int` takes the type of the last value."""
         given = [x for x in values if isinstance(x, Value)] or [literal(0)]
-        lanes = max(x.lanes for x in given)
+        counts = {x.lanes for x in given}
+        if len(counts) == 1 and given[0] is values[0] and len(given) == len(values):
+            return given
+        lanes = max(counts)
         return [
             self.splat(x if isinstance(x, Value) else literal(x, given[-1].dtype), lanes)
             for x in values

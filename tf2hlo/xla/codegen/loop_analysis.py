@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import collections
+import functools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from tf2hlo.xla.codegen import access
-from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.expr import Expr, Subroutine, post_order
 from tf2hlo.xla.codegen.indices import Variable, estimate, moves_together, variables_of
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim, Symbol
@@ -93,10 +94,17 @@ def cycles(roots: Iterable[Expr], variable: Symbol | None = None) -> int:
         if x.op == "reduce":
             trips = estimate(dims.product(v.extent for v in x.data.variables))
             total += trips * (1 + cycles(steps_of(x), x.data.variables[-1]))
+        elif x.op == "call":
+            total += _call_cycles(x.data)
         else:
             total += _CYCLES.get(x.op, 1)
         stack += x.args[::2] if x.op == "rarely" else x.args
     return total
+
+
+@functools.cache
+def _call_cycles(callee: Subroutine) -> int:
+    return cycles(callee.results)
 
 
 def loops_of(nest: access.Nest) -> list[Loop]:

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from tf2hlo.xla.codegen import access, expr
 from tf2hlo.xla.codegen.access import Address, Nest, Store
@@ -209,17 +209,19 @@ def outer_index(index: Index, sizes: Sequence[Dim], shape: Shape) -> Index | Non
     return None
 
 
-def nests_of(kernel: Computation) -> list[Nest]:
+def nests_of(kernel: Computation, outlined: Container[Instruction] = ()) -> list[Nest]:
     first = results_of(kernel)[0]
     if has_own_nests(first):
-        return own_nests(first, Reader(Loops(), kernel.parameters).at(), len(kernel.parameters))
+        at = Reader(Loops(), kernel.parameters, outlined).at()
+        return own_nests(first, at, len(kernel.parameters))
     factors = [[size] for size in dims_of(first)]
     for _ in range(_MOST_SPLITS + 1):
         loops = Loops()
         variables, flat = loops.nest(size for axis in factors for size in axis)
         remaining = iter(flat)
         index = tuple(ravel(tuple(next(remaining) for _ in axis), axis) for axis in factors)
-        nest = Nest(variables, result_stores(kernel, Reader(loops, kernel.parameters), index))
+        reader = Reader(loops, kernel.parameters, outlined)
+        nest = Nest(variables, result_stores(kernel, reader, index))
         split = _useful_split(nest)
         if split is None:
             break

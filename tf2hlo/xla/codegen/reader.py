@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Guard
 from tf2hlo.xla.codegen.expr import Element
 from tf2hlo.xla.codegen.indices import Index, Loops
+from tf2hlo.xla.codegen.outlining import outlined_element
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
@@ -52,8 +53,13 @@ def has_element_rule(x: Instruction) -> bool:
 class Reader:
     """Reads the instructions of one kernel, down to those in `buffers` or `given`."""
 
-    def __init__(self, loops: Loops, buffers: Sequence[Instruction] = ()) -> None:
-        self.loops = loops
+    def __init__(
+        self,
+        loops: Loops,
+        buffers: Sequence[Instruction] = (),
+        outlined: Container[Instruction] = (),
+    ) -> None:
+        self.loops, self._outlined = loops, outlined
         self.buffers = {x: number for number, x in enumerate(buffers)}
         self.given: dict[Instruction, Element] = {}
         self._known: dict[tuple[Instruction, Index, Guard], Element] = {}
@@ -68,6 +74,9 @@ class Reader:
         if key not in self._known:
             if x in self.buffers:
                 self._known[key] = access.load(self.buffers[x], x.shape, index, guard)
+            elif x in self._outlined:
+                operands = [self.read(operand, index, guard) for operand in x.operands]
+                self._known[key] = outlined_element(x, operands)
             else:
                 self._known[key] = element(x, At(self.loops, self.read, index, guard))
         return self._known[key]

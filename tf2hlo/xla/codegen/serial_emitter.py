@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 from tf2hlo.xla.codegen import elementwise
@@ -15,6 +16,8 @@ from tf2hlo.xla.codegen.loop_analysis import Loop, reduction_loops, steps_of
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
+
+_EXTREMES = {"maximum": "olt", "minimum": "ogt"}  # When the second operand wins.
 
 
 class SerialEmitter(Emitter):
@@ -78,10 +81,17 @@ class SerialEmitter(Emitter):
         return self.combine(op, total, self.spread(step, total.lanes))
 
     def combine_lanes(self, op: str, total: Value) -> Value:
+        f, has_nan = self.f, None
+        if op in _EXTREMES and total.dtype.kind == "f":  # One test for NaN serves every step.
+            has_nan = f.any_lane(f.compare("uno", total, total))
         while (half := total.lanes // 2) >= 1:
-            halves = (self.f.shuffle(total, None, range(at, at + half)) for at in (0, half))
-            total = self.combine(op, *halves)
-        return total
+            a, b = (f.shuffle(total, None, range(at, at + half)) for at in (0, half))
+            total = (
+                f.select(f.compare(_EXTREMES[op], a, b), b, a)
+                if has_nan
+                else self.combine(op, a, b)
+            )
+        return f.select(has_nan, literal(math.nan, total.dtype), total) if has_nan else total
 
 
 @functools.cache

@@ -2,55 +2,47 @@
 
 from __future__ import annotations
 
-from tqdm import tqdm
+import contextlib
 
+from tf2hlo.xla.codegen.llvm import SplitModule
 from tf2hlo.xla.cpu.generator import KernelGenerator, Tuner
 from tf2hlo.xla.cpu.guards import GuardedProgram
 from tf2hlo.xla.cpu.host import CpuProgram
-from tf2hlo.xla.cpu.machine.object_code import compile_object
+from tf2hlo.xla.cpu.machine.object_builder import ObjectBuilder
 from tf2hlo.xla.cpu.options import cpu_options
 from tf2hlo.xla.cpu.passes import CPU_PASSES
 from tf2hlo.xla.cpu.program import CompiledProgram, aligned
-from tf2hlo.xla.host.kernel import Kernel
+from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.ir.computation import HloModule
-from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.dump import Dump
-
-_QUIET_SECONDS = 2  # A longer compilation shows its progress on a terminal.
-
-
-class _Progress(tqdm):
-    monitor_interval = 0  # No thread of its own.
+from tf2hlo.xla.stages import stage
 
 
+@stage("other")
 def compile_program(
     module: HloModule, options: CompilerOptions | None = None, tune: Tuner | None = None
 ) -> CompiledProgram:
     options = cpu_options(module, options)
-    target, generator = options.target, KernelGenerator(options, tune)
-    shown = {"unit": " kernels", "delay": _QUIET_SECONDS, "disable": None, "leave": False}
-    with options.in_force(), _Progress(desc=f"compiling {module.name}", **shown) as progress:
-
-        def kernel_of(x: Instruction) -> Kernel:
-            progress.update()
-            return generator(x)
-
-        kind = GuardedProgram if options.guard_pages else CpuProgram
-        host = kind(CPU_PASSES.run(module, options), kernel_of)
-        kernels = [host.kernels[x] for x in host.launches]
-        generated = {k.symbol for k in kernels if k.generated}
-        generated |= {k.comparator for k in kernels if k.comparator}
-        progress.set_postfix_str("machine code", refresh=False)
-        progress.update(0)
-        dump = Dump(options.dump_dir)
-        code = compile_object(generator.module.text(), target, dump) if generated else b""
+    objects = ObjectBuilder(options, native.default_threads())
+    with options.in_force(), contextlib.closing(objects):
+        optimised, ir = CPU_PASSES.run(module, options), SplitModule(objects.add)
+        with stage("host-program"):
+            kind = GuardedProgram if options.guard_pages else CpuProgram
+            host = kind(optimised, KernelGenerator(ir, options, tune))
+            descriptions = host.descriptions()
+        with stage("llvm"):
+            Dump(options.dump_dir).text("kernels.ll", ir.text)
+            code = objects.finish()
+    kernels = [host.kernels[x] for x in host.launches]
+    generated = {k.symbol for k in kernels if k.generated}
+    generated |= {k.comparator for k in kernels if k.comparator}
     return CompiledProgram(
-        target=target.name,
+        target=options.target.name,
         code=code,
         generated=sorted(generated),
         kernels=host.symbols(),
-        descriptions=host.descriptions(),
+        descriptions=descriptions,
         steps=host.writer.steps,
         registers=host.writer.registers,
         texts=host.writer.texts,

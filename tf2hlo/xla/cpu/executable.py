@@ -13,7 +13,7 @@ import numpy as np
 
 from tf2hlo.xla.cpu.autotune import Autotuner
 from tf2hlo.xla.cpu.compiler import compile_program
-from tf2hlo.xla.cpu.machine.object_code import load_object
+from tf2hlo.xla.cpu.machine.loading import load_object
 from tf2hlo.xla.cpu.options import cpu_options
 from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.runtime import native
@@ -24,6 +24,7 @@ from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
+from tf2hlo.xla.stages import stage
 
 
 class CpuExecutable(Executable):
@@ -35,7 +36,9 @@ class CpuExecutable(Executable):
     ) -> None:
         super().__init__(module, options)
         self.compiled = compiled = compiled or self._find_or_compile(module)
-        self._code = code = load_object(compiled.code, compiled.generated) if compiled.code else {}
+        with stage("loading"):
+            code = load_object(compiled.code, compiled.generated) if compiled.code else {}
+        self._code = code
         addresses = {symbol: code[symbol] for symbol in compiled.generated}
         addresses |= {s: native.address_of(s) for s in compiled.kernels if s not in addresses}
         self._texts = [
@@ -60,6 +63,7 @@ class CpuExecutable(Executable):
             *(sum(leaf.rank for leaf in inputs), len(self._results), compiled.widest_launch),
         )
 
+    @stage("disk-cache")
     def _find_or_compile(self, module: HloModule) -> CompiledProgram:
         options = cpu_options(module, self.options)
         tuner = Autotuner(options, CpuExecutable) if options.autotune else None

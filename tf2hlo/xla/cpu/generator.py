@@ -21,6 +21,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.rewrite import structure
+from tf2hlo.xla.stages import stage
 
 Tuner = Callable[[hlo.Fusion, Setting], Setting]
 
@@ -28,11 +29,12 @@ Tuner = Callable[[hlo.Fusion, Setting], Setting]
 class KernelGenerator:
     """Equal fusions get one kernel."""
 
-    def __init__(self, options: CompilerOptions, tune: Tuner | None = None) -> None:
-        self.target, self.precision, self.module = options.target, options.precision, Module()
+    def __init__(self, module: Module, options: CompilerOptions, tune: Tuner | None = None) -> None:
+        self.target, self.precision, self.module = options.target, options.precision, module
         self._threads, self._tune = options.threads, tune
         self._generated: dict[Hashable, Kernel] = {}
 
+    @stage("emit-ir")
     def __call__(self, x: Instruction) -> Kernel:
         if isinstance(x, hlo.Routine):
             call = routine_call(x)

@@ -1,4 +1,4 @@
-"""Keeps compiled programs between processes. Whatever goes wrong costs one compilation."""
+"""Keeps programs and single functions between processes. Any failure costs one compilation."""
 
 import contextlib
 import functools
@@ -18,6 +18,9 @@ from tf2hlo.xla.options import CompilerOptions
 Entry = TypeVar("Entry")
 MOST_BYTES = 1 << 30
 MOST_ENTRIES = 1000
+# Functions are many and small. They lie in 256 folders, so that a new one looks at few others.
+_FUNCTION_FOLDER_LIMITS = 1 << 20, 64
+_CHECKSUM_BYTES = 32
 
 
 @functools.cache
@@ -30,10 +33,14 @@ def _compiler_version() -> bytes:
 
 
 def key_of(module: HloModule, options: CompilerOptions, *settings: object) -> str:
-    digest = hashlib.sha256(_compiler_version())
-    digest.update(repr((options, settings)).encode())
     # An entry's error messages hold whole paths.
     text = Printer(module, compact=True, portable=False).module_to_text()
+    return key_of_text(text, options, *settings)
+
+
+def key_of_text(text: str, *settings: object) -> str:
+    digest = hashlib.sha256(_compiler_version())
+    digest.update(repr(settings).encode())
     digest.update(text.encode(errors="backslashreplace"))
     return digest.hexdigest()
 
@@ -44,9 +51,9 @@ def _usual_folder() -> str:
     return platformdirs.user_cache_dir("tf2hlo")
 
 
-def _folder() -> Path:
+def _folder(name: str) -> Path:
     """It holds code that will be run, so nobody else may be able to write to it."""
-    folder = Path(os.environ.get("TF2HLO_CACHE_DIR") or _usual_folder(), "programs")
+    folder = Path(os.environ.get("TF2HLO_CACHE_DIR") or _usual_folder(), name)
     folder.mkdir(0o700, parents=True, exist_ok=True)
     status = folder.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o077:
@@ -56,7 +63,7 @@ def _folder() -> Path:
 
 def load(key: str, read: Callable[[IO[bytes]], Entry]) -> Entry | None:
     """A damaged file can make its reader raise almost anything."""
-    with contextlib.suppress(Exception), (_folder() / key).open("rb") as file:
+    with contextlib.suppress(Exception), (_folder("programs") / key).open("rb") as file:
         entry = read(file)
         with contextlib.suppress(OSError):
             os.utime(file.fileno())
@@ -66,21 +73,47 @@ def load(key: str, read: Callable[[IO[bytes]], Entry]) -> Entry | None:
 
 def store(key: str, write: Callable[[IO[bytes]], object]) -> None:
     with contextlib.suppress(OSError, ImportError):
-        folder = _folder()
-        with tempfile.NamedTemporaryFile(dir=folder) as file:
-            write(file)
-            file.flush()
-            (folder / key).unlink(missing_ok=True)
-            os.link(file.name, folder / key)  # Others see the whole entry or none.
-        _drop_least_recent(folder)
+        _write(_folder("programs") / key, write)
+        _drop_least_recent(_folder("programs"), MOST_BYTES, MOST_ENTRIES)
 
 
-def _drop_least_recent(folder: Path) -> None:
+def load_function(key: str) -> bytes | None:
+    with contextlib.suppress(OSError, ImportError):
+        path = _folder("functions") / key[:2] / key
+        stored = path.read_bytes()
+        if _with_checksum(code := stored[_CHECKSUM_BYTES:]) == stored:
+            with contextlib.suppress(OSError):
+                os.utime(path)
+            return code
+    return None
+
+
+def store_function(key: str, code: bytes) -> None:
+    with contextlib.suppress(OSError, ImportError):
+        folder = _folder("functions") / key[:2]
+        folder.mkdir(exist_ok=True)
+        _write(folder / key, lambda file: file.write(_with_checksum(code)))
+        _drop_least_recent(folder, *_FUNCTION_FOLDER_LIMITS)
+
+
+def _with_checksum(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest() + data
+
+
+def _write(path: Path, write: Callable[[IO[bytes]], object]) -> None:
+    with tempfile.NamedTemporaryFile(dir=path.parent) as file:
+        write(file)
+        file.flush()
+        path.unlink(missing_ok=True)
+        os.link(file.name, path)  # Others see the whole entry or none.
+
+
+def _drop_least_recent(folder: Path, most_bytes: int, most_entries: int) -> None:
     entries = sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime_ns)
     total = count = 0
     for entry in entries:
         size = entry.stat().st_size
-        if total + size > MOST_BYTES or count == MOST_ENTRIES:
+        if total + size > most_bytes or count == most_entries:
             os.unlink(entry.path)  # What goes takes no room from the older entries.
         else:
             total, count = total + size, count + 1

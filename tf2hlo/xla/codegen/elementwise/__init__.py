@@ -4,4 +4,4 @@ Only the primitives of `expr` are used, so the results vectorise and need no mat
 """
 
 from tf2hlo.xla.codegen.elementwise.conversion import convert, literal, part_dtype
-from tf2hlo.xla.codegen.elementwise.dispatch import apply, binary
+from tf2hlo.xla.codegen.elementwise.dispatch import apply, binary, compute

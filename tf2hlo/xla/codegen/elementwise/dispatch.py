@@ -30,7 +30,7 @@ def apply(x: hlo.Elementwise, operands: Sequence[Element]) -> Element:
     dtype = x.operands[0].shape.dtype
     match x:
         case hlo.Unary():
-            return _compute(x.op, dtype, operands)
+            return compute(x.op, dtype, operands)
         case hlo.Binary():
             return binary(x.op, dtype, *operands)
         case hlo.Compare():
@@ -50,10 +50,13 @@ def apply(x: hlo.Elementwise, operands: Sequence[Element]) -> Element:
 
 
 def binary(opcode: str, dtype: DType, a: Element, b: Element) -> Element:
-    return (*a, *b) if opcode == "complex" else _compute(opcode, dtype, (a, b))
+    return compute(opcode, dtype, (a, b))
 
 
-def _compute(opcode: str, dtype: DType, operands: Sequence[Element]) -> Element:
+def compute(opcode: str, dtype: DType, operands: Sequence[Element]) -> Element:
+    """A unary or binary instruction on operands of `dtype`."""
+    if opcode == "complex":
+        return (*operands[0], *operands[1])
     if dtypes.is_complex(dtype):
         return complexes.compute(opcode, operands)
     values = [widen(part, dtype) for (part,) in operands]

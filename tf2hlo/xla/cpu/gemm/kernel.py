@@ -16,6 +16,7 @@ from tf2hlo.xla.codegen.indices import Loops, Variable, reshape_index, unravel
 from tf2hlo.xla.codegen.llvm import Function, Module, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.nests import dims_of, result_stores, results_of
+from tf2hlo.xla.codegen.outlining import instructions_to_outline
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
 from tf2hlo.xla.cpu.gemm.packing import GemmPacking, packed_ahead
@@ -41,7 +42,7 @@ class GemmKernel:
         setting: Setting,
         multiplier: type[Multiplier],
     ) -> None:
-        reader = Reader(Loops(), kernel.parameters)
+        reader = Reader(Loops(), kernel.parameters, instructions_to_outline(kernel))
         p = self.plan = multiplier.plan_type(x, reader.at(), target, setting)
         self.f = Function(module, KERNEL_PARAMETERS)
         self.e = VectorEmitter(self.f, target)

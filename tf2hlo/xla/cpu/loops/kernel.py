@@ -9,6 +9,7 @@ from tf2hlo.xla.codegen.indices import Loops, estimate, unravel, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.nests import dims_of, has_own_nests, nests_of, results_of
+from tf2hlo.xla.codegen.outlining import instructions_to_outline
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.codegen.short_axes import may_be_long, short_last_axis, unrolled_nest
 from tf2hlo.xla.cpu.loops import loop_plan
@@ -44,7 +45,8 @@ def emit_loop_kernel(kernel: Computation, module: Module, target: Target) -> Ker
 
 def _nests(kernel: Computation) -> list[Nest]:
     """A short last loop that cannot merge is written out, so that another one has the lanes."""
-    nests = nests_of(kernel)
+    outlined = instructions_to_outline(kernel)
+    nests = nests_of(kernel, outlined)
     first = results_of(kernel)[0]
     if has_own_nests(first) or not (axis := short_last_axis(dims_of(first))):
         return nests
@@ -57,7 +59,7 @@ def _nests(kernel: Computation) -> list[Nest]:
     )
     if last.merged or not pays or size * len(post_order(roots)) > _MOST_UNROLLED_OPS:
         return nests
-    return [unrolled_nest(kernel, *axis)]
+    return [unrolled_nest(kernel, *axis, outlined)]
 
 
 def _plan(nest: Nest, target: Target) -> _NestPlan | TiledNest:

@@ -57,7 +57,8 @@ def lane_count(roots: Sequence[Expr], loop: Loop, target: Target, accumulates: b
     if any(length_varies_with(reduction, loop) for reduction in reductions):
         return 1
     size = cycles(roots, loop.variable) if not reductions else len(body)
-    registers = 1 if size > 150 else 2
+    # What a long body spills to the stack, calls spill anyway.
+    registers = 1 if size > 150 and not any(x.op == "call" for x in body) else 2
     if (accumulates or reductions) and size < 16:
         registers = 8 if any(reduction.data.op == "dot" for reduction in reductions) else 4
     elif reductions and all(

@@ -43,8 +43,8 @@ class VectorEmitter(MemoryEmitter):
         """From here to the end of the block, `x` is loaded from `start[variable]`."""
         self.f.blocks[-1].known["row", x] = start, variable
 
-    def is_ready(self, x: Expr) -> bool:
-        return super().is_ready(x) or (x in self.kept and self.find(("row", x)) is not None)
+    def is_leaf(self, x: Expr) -> bool:
+        return x in self.kept and self.find(("row", x)) is not None
 
     def compute(self, x: Expr) -> Any:
         if x in self.kept and (row := self.find(("row", x))):
