@@ -106,7 +106,7 @@ class Module:
         self.parts[name] = f"define {linkage} {function.result} @{name}{body}"
 
     def export(self, function: Function, name: str, visibility: str) -> None:
-        self.parts.append(f"define {visibility} {function.result} @{name}{function.text()}")
+        self.parts[name] = f"define {visibility} {function.result} @{name}{function.text()}"
 
     def shared(self, key: Hashable, define: Callable[[Module], str]) -> str:
         """The name of a function that is generated only the first time."""
