@@ -11,9 +11,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tf2hlo.xla.codegen.llvm import Module
-from tf2hlo.xla.cpu.machine.object_code import compile_object
+from tf2hlo.xla.cpu.machine.llc import compile_ir
 from tf2hlo.xla.cpu.machine.target import TARGETS
-from tf2hlo.xla.passes.dump import Dump
 
 # Modules of this package, each with a function `define(module, target)`.
 SCRIPTS = ("routine_band", "routine_random")
@@ -29,7 +28,7 @@ def write_objects(
         module = Module(("nounwind uwtable",))
         importlib.import_module(f"{__package__}.{name}").define(module, target)
         paths.append(folder / f"{name}.o")
-        paths[-1].write_bytes(compile_object(module.text(), target, Dump("")))
+        paths[-1].write_bytes(compile_ir(module.text(), (target.triple, target.features)))
     return paths
 
 
