@@ -69,9 +69,9 @@ def _header_path(library: str) -> str:
 
 
 def _target(options: argparse.Namespace) -> Target:
-    return (
-        next((target for target in TARGETS if target.name == options.cpu), None) or current_target()
-    )
+    """Without this machine's extensions, since a library runs on every processor of its level."""
+    level = options.cpu or current_target().name
+    return next(target for target in TARGETS if target.name == level)
 
 
 def _write_library(

@@ -13,6 +13,8 @@ from tf2hlo.xla.codegen.reduction_rules import is_short, window_element
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dtypes import DType
+from tf2hlo.xla.ir.instruction import Instruction
 
 _UNCLIPPED_TAPS = 9  # A window this small is written out, with guards.
 DotOrConvolution = hlo.Dot | hlo.Convolution
@@ -20,7 +22,11 @@ Factors = Callable[[Index], tuple[Element, Element]]
 
 
 class Contraction(abc.ABC):
-    """Each of the four groups has its extents. `a` and `b` give factors of type `dtype`."""
+    """Each of the four groups has its extents.
+
+    `a` and `b` give factors of the `accumulator`'s type, unless they are asked for a `dtype`. That
+    has to hold every value of `a_dtype` or `b_dtype`.
+    """
 
     batch: Sequence[Dim]
     rows: Sequence[Dim]
@@ -29,13 +35,18 @@ class Contraction(abc.ABC):
 
     def __init__(self, x: DotOrConvolution) -> None:
         self._result = x.dtype
-        self.dtype = dtypes.F32 if dtypes.is_narrow_float(x.dtype) else x.dtype
+        self.accumulator = dtypes.F32 if dtypes.is_narrow_float(x.dtype) else x.dtype
+        self.a_dtype, self.b_dtype = (self._own_dtype(self._narrowest(y)) for y in (x.lhs, x.rhs))
 
     @abc.abstractmethod
-    def a(self, at: At, batch: Index, row: Index, depth: Index) -> Element: ...
+    def a(
+        self, at: At, batch: Index, row: Index, depth: Index, dtype: DType | None = None
+    ) -> Element: ...
 
     @abc.abstractmethod
-    def b(self, at: At, batch: Index, column: Index, depth: Index) -> Element: ...
+    def b(
+        self, at: At, batch: Index, column: Index, depth: Index, dtype: DType | None = None
+    ) -> Element: ...
 
     @abc.abstractmethod
     def join(self, batch: Index, row: Index, column: Index) -> Index:
@@ -54,11 +65,32 @@ class Contraction(abc.ABC):
         return self.depth, lambda k: (self.a(at, batch, row, k), self.b(at, batch, column, k))
 
     def rounded(self, total: Element) -> Element:
-        return elementwise.convert(total, self.dtype, self._result)
+        return elementwise.convert(total, self.accumulator, self._result)
 
-    def _factor(self, value: Element, dtype: dtypes.DType) -> Element:
-        value = elementwise.convert(value, dtype, self._result)
-        return elementwise.convert(value, self._result, self.dtype)
+    def _narrowest(self, operand: Instruction) -> Instruction:
+        """The operand before the conversions that change no value."""
+        x = operand
+        while isinstance(x, hlo.Convert) and dtypes.holds(x.dtype, x.operand.shape.dtype):
+            x = x.operand
+        return x if dtypes.holds(self._result, x.shape.dtype) else operand
+
+    def _own_dtype(self, operand: Instruction) -> DType:
+        """An operand is converted to the result's type first, which matters if that rounds it."""
+        dtype = operand.shape.dtype
+        return dtype if dtypes.holds(self._result, dtype) else self._result
+
+    def _factor(
+        self, at: At, operand: Instruction, index: Index, dtype: DType | None, guard: Guard = ()
+    ) -> Element:
+        """Zero where the guard fails."""
+        if dtype is None or dtype == self.accumulator:
+            dtype = self.accumulator
+        else:
+            operand = self._narrowest(operand)
+        value, own = at.read(operand, index, guard), self._own_dtype(operand)
+        if guard:
+            value = guarded(guard, value, tuple(const(0, part.dtype) for part in value))
+        return elementwise.convert(elementwise.convert(value, operand.shape.dtype, own), own, dtype)
 
 
 def _placed(axes: Sequence[int], positions: Index) -> Index:
@@ -76,13 +108,15 @@ class _DotContraction(Contraction):
         sizes = ((x.lhs.shape.dims[left], x.rhs.shape.dims[right]) for left, right in pairs)
         self.depth = [right if isinstance(right, int) else left for left, right in sizes]
 
-    def a(self, at: At, batch: Index, row: Index, depth: Index) -> Element:
-        value = at.read(self.x.lhs, _placed(self._lhs_axes, batch + row + depth))
-        return self._factor(value, self.x.lhs.shape.dtype)
+    def a(
+        self, at: At, batch: Index, row: Index, depth: Index, dtype: DType | None = None
+    ) -> Element:
+        return self._factor(at, self.x.lhs, _placed(self._lhs_axes, batch + row + depth), dtype)
 
-    def b(self, at: At, batch: Index, column: Index, depth: Index) -> Element:
-        value = at.read(self.x.rhs, _placed(self._rhs_axes, batch + column + depth))
-        return self._factor(value, self.x.rhs.shape.dtype)
+    def b(
+        self, at: At, batch: Index, column: Index, depth: Index, dtype: DType | None = None
+    ) -> Element:
+        return self._factor(at, self.x.rhs, _placed(self._rhs_axes, batch + column + depth), dtype)
 
     def join(self, batch: Index, row: Index, column: Index) -> Index:
         return batch + row + column
@@ -120,8 +154,7 @@ class _ConvolutionContraction(Contraction):
         def factors(point: Index) -> tuple[Element, Element]:
             depth = tuple(start + step for start, step in zip(starts, point, strict=True))
             index, _ = self._input_index(batch, row, depth)
-            a = self._factor(at.read(self.x.lhs, index), self.x.lhs.shape.dtype)
-            return a, self.b(at, batch, column, depth)
+            return self._factor(at, self.x.lhs, index, None), self.b(at, batch, column, depth)
 
         return extents, factors
 
@@ -157,20 +190,22 @@ class _ConvolutionContraction(Contraction):
         axes = [n.input_batch, n.input_feature, *n.input_spatial]
         return _placed(axes, (image, feature, *spatial)), guard
 
-    def a(self, at: At, batch: Index, row: Index, depth: Index) -> Element:
+    def a(
+        self, at: At, batch: Index, row: Index, depth: Index, dtype: DType | None = None
+    ) -> Element:
         index, guard = self._input_index(batch, row, depth)
-        value = at.read(self.x.lhs, index, guard)
-        zero = tuple(const(0, part.dtype) for part in value)
-        return self._factor(guarded(guard, value, zero), self.x.lhs.shape.dtype)
+        return self._factor(at, self.x.lhs, index, dtype, guard)
 
-    def b(self, at: At, batch: Index, column: Index, depth: Index) -> Element:
+    def b(
+        self, at: At, batch: Index, column: Index, depth: Index, dtype: DType | None = None
+    ) -> Element:
         x, n = self.x, self.x.numbers
         feature, taps = self._taps(depth)
         pairs = zip(x.window, taps, strict=True)
         taps = tuple(w.size - 1 - tap if w.reversal else tap for w, tap in pairs)
         axes = [n.kernel_input_feature, n.kernel_output_feature, *n.kernel_spatial]
         index = _placed(axes, (feature, batch[0] * self.columns[0] + column[0], *taps))
-        return self._factor(at.read(x.rhs, index), x.rhs.shape.dtype)
+        return self._factor(at, x.rhs, index, dtype)
 
     def join(self, batch: Index, row: Index, column: Index) -> Index:
         axis = self.x.numbers.output_feature

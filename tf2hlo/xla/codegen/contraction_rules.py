@@ -24,7 +24,7 @@ def _contraction(x: hlo.Dot | hlo.Convolution, at: At) -> Element:
     c = contraction_of(x)
     extents, factors = c.terms(at)
     limit = UNROLLED_REDUCTION if isinstance(x, hlo.Dot) else UNROLLED_WINDOW
-    return c.rounded(sum_of_products(at, extents, c.dtype, factors, limit))
+    return c.rounded(sum_of_products(at, extents, c.accumulator, factors, limit))
 
 
 @element.register
@@ -39,7 +39,7 @@ def _partial_convolution(x: PartialConvolution, at: At) -> Element:
 
     even = c.depth[1] % x.block == 0
     rows = x.block if even else dims.minimum(x.block, c.depth[1] - start)
-    return sum_of_products(at, [rows, *c.depth[2:]], c.dtype, factors, 1)
+    return sum_of_products(at, [rows, *c.depth[2:]], c.accumulator, factors, 1)
 
 
 @element.register
@@ -52,6 +52,6 @@ def _checked_convolution(x: CheckedConvolution, at: At) -> Element:
         return (expr.multiply_add(a, b, total[0]),)
 
     # A reduction in order never draws the lanes away from the loop around it.
-    (direct,) = reduce_in_order(at, c.depth, (const(0, c.dtype),), step, 1)
+    (direct,) = reduce_in_order(at, c.depth, (const(0, c.accumulator),), step, 1)
     (candidate,) = at.read(x.candidate, at.index)
     return (expr.rarely(~(abs(candidate) < _FAR_FROM_OVERFLOW), direct, candidate),)

@@ -7,9 +7,8 @@ from collections.abc import Callable, Hashable
 
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.codegen.llvm import Function, Module
-from tf2hlo.xla.cpu.gemm.amx_multiplier import AmxMultiplier, suits_amx
 from tf2hlo.xla.cpu.gemm.kernel import GemmKernel
-from tf2hlo.xla.cpu.gemm.multiplier import VectorMultiplier
+from tf2hlo.xla.cpu.gemm.micro_kernels import choose
 from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, Setting, is_tiled
 from tf2hlo.xla.cpu.loops.kernel import emit_comparator, emit_loop_kernel
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS
@@ -30,7 +29,7 @@ class KernelGenerator:
     """Equal fusions get one kernel."""
 
     def __init__(self, module: Module, options: CompilerOptions, tune: Tuner | None = None) -> None:
-        self.target, self.precision, self.module = options.target, options.precision, module
+        self.target, self.module = options.target, module
         self._threads, self._tune = options.threads, tune
         self._generated: dict[Hashable, Kernel] = {}
 
@@ -59,16 +58,15 @@ class KernelGenerator:
     def _gemm(self, x: hlo.Fusion, hero: DotOrConvolution, setting: Setting) -> Kernel:
         """Where only the run can tell whether the rows are few, each case gets a kernel."""
         kernel = functools.partial(GemmKernel, x.calls, hero, self.module, self.target)
-        on_amx = suits_amx(hero, self.target, self.precision)
         setting = self._tune(x, setting) if self._tune else setting
-        usual = kernel(setting, AmxMultiplier if on_amx else VectorMultiplier).emit()
+        usual = kernel(setting, choose(hero, self.target)).emit()
         rows = dims.product(contraction_of(hero).rows)
         if isinstance(rows, int) or isinstance(hero, hlo.Convolution) or usual.repacked:
             return usual
         if dims.substitute(rows, dict.fromkeys(rows.symbols, 1)) not in range(FEW_ROWS + 1):
             return usual
         setting = setting._replace(few_rows=True, constants=frozenset())
-        few = kernel(setting, VectorMultiplier).emit()
+        few = kernel(setting, choose(hero, self.target, few_rows=True)).emit()
         return self._either(dims.clamp(0, FEW_ROWS + 1 - rows, 1), few, usual)
 
     def _either(self, first_runs: Dim, first: Kernel, second: Kernel) -> Kernel:

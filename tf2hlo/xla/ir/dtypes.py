@@ -124,6 +124,20 @@ def integer_range(dtype: DType) -> tuple[int, int]:
     return int(info.min), int(info.max)
 
 
+def holds(wide: DType, narrow: DType) -> bool:
+    """Whether every value of `narrow` is one of `wide`. It may miss a pair of narrow floats."""
+    if wide == narrow:
+        return True
+    if is_float(narrow):
+        return wide in (F32, F64) and wide.itemsize > narrow.itemsize
+    if not is_integer(narrow):
+        return False
+    low, high = integer_range(narrow)
+    if is_integer(wide):
+        return integer_range(wide)[0] <= low and high <= integer_range(wide)[1]
+    return wide in (F16, BF16, F32, F64) and high < 2 ** (ml_dtypes.finfo(wide).nmant + 1)
+
+
 def lowest(dtype: DType) -> np.ndarray:
     """The identity of `maximum`."""
     return _extreme(dtype, 0)

@@ -1,4 +1,8 @@
-"""Brings a tiled GEMM's operands into the form that the micro-kernel reads."""
+"""Brings a tiled GEMM's operands into the types and the layout that its micro-kernel reads.
+
+A panel of `b` holds one tile's columns, as [segment][step / group][column][group]. Both operands
+fill the last group of a segment with zeros.
+"""
 
 from __future__ import annotations
 
@@ -11,166 +15,216 @@ import numpy as np
 from tf2hlo.xla.codegen.emitter import Lanes
 from tf2hlo.xla.codegen.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import estimate, stride_of, variables_of
-from tf2hlo.xla.codegen.llvm import POINTER, Value, literal, vector_literal
+from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, type_name, vector_literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
-from tf2hlo.xla.cpu.gemm.micro_kernel import TABLE_ROWS
-from tf2hlo.xla.cpu.gemm.plan import GemmPlan
-from tf2hlo.xla.cpu.gemm.spans import Span, each
+from tf2hlo.xla.cpu.gemm.callbacks import ONCE, Callback, Scratch, Span
+from tf2hlo.xla.cpu.gemm.plan import GemmPlan, direct_stride
 from tf2hlo.xla.cpu.loops.transposes import transposed
-from tf2hlo.xla.cpu.loops.vector_emitter import VectorEmitter
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Atom, Compound, Dim
+from tf2hlo.xla.ir.dtypes import DType
 
+TABLE_ROWS = 8
 _PREFETCHED_ROWS = 8
 
 
 class GemmPacking:
-    """Owns the scratch memory for the `panels` of `b` and the `table` of the rows of `a`."""
+    """Owns the scratch memory for the panels of `b`, and for the `table` of the rows of `a`."""
 
-    def __init__(self, emitter: VectorEmitter, plan: GemmPlan) -> None:
-        self.f, self.e, self.plan = emitter.f, emitter, plan
-        e, p, item = emitter, plan, plan.dtype.itemsize
-        self.panel_depth = p.depth_block + p.lanes  # Room for the end of a transposed block.
+    def __init__(self, plan: GemmPlan, scratch: Scratch) -> None:
+        self.plan = p = plan
+        spill = p.lanes * p.group  # A last vector, or a transposed block, is stored whole.
+        self._panel_depth = p.depth_block + spill
         self.packs_b = p.b_step is None and not p.prepacked
-        self.panels = e.scratch(self.panel_depth * p.column_block * item if self.packs_b else 0)
-        self.table = e.scratch(p.segment_block * TABLE_ROWS * 8)
-        copies_a = p.a_step is None or p.turns_a
-        self.copied_a = e.scratch((p.depth_block * TABLE_ROWS + p.lanes) * item if copies_a else 0)
+        panel_bytes = self._panel_depth * p.column_block * p.b.dtype.itemsize
+        self._panels = scratch.take(panel_bytes if self.packs_b else 0)
+        self.table = scratch.take(p.segment_block * TABLE_ROWS * 8)
+        strip_bytes = (p.depth_block * TABLE_ROWS + spill) * p.a.dtype.itemsize
+        self._copied_a = scratch.take(strip_bytes if p.a_step is None or p.turns_a else 0)
+        # From one group to the next, in a row that the table points at.
+        self.a_step: Dim = (
+            TABLE_ROWS if p.turns_a else p.group * (1 if p.a_step is None else p.a_step)
+        )
+        self._row_stride = direct_stride(p.a, p.row) if p.segment.extent == 1 else None
+        self.a_is_matrix = not (
+            self._row_stride is None or p.a_step is None or p.turns_a or p.a.data.guard
+        )
 
-    def panel(self, across: Value) -> Value:
-        """The panel that starts so many columns into the block."""
-        f = self.f
-        return f.offset(self.panels, self.plan.dtype, f.binary("mul", across, self.panel_depth))
+    def padded(self, e: Callback, steps: Value) -> Value:
+        group = self.plan.group
+        return steps if group == 1 else e.f.binary("and", e.f.add(steps, group - 1), -group)
 
-    def pack_panels(self, columns: Span, segments: Span, steps: Span) -> None:
-        """Each panel holds one tile's columns, a whole row after another."""
-        f, e, p = self.f, self.e, self.plan
+    def panel(self, e: Callback, across: Value) -> Value:
+        """The one that starts so many columns into the block.
+
+        Unless `b` is packed here, its variables have to be bound to the panel's corner.
+        """
+        p = self.plan
+        if self.packs_b:
+            return e.f.offset(
+                e.in_scratch(self._panels), p.b.dtype, e.times(across, self._panel_depth)
+            )
+        if not p.prepacked:
+            return e.pointer(p.b.data, p.b.dtype)
+        width, length = p.tile_columns, p.padded_steps
+        first_column = p.batch.dim * dims.ceildiv(p.column.extent, width) * width + p.column.dim
+        offset = first_column * p.padded_depth + (p.segment.dim * length + p.step.dim) * width
+        return e.pointer(p.b.data._replace(offset=offset), p.b.dtype)
+
+    def pack_panels(self, e: Callback) -> None:
+        p = self.plan
         if not self.packs_b:
             return
         source = _source_load(p.b)
-        by_column = stride_of(source.data.offset, p.column) if source is not None else None
-        with each(e, p.segment, segments) as segment:
-            first_row = f.binary("mul", segment, steps.length)
-            if source is not None and by_column != 1 and stride_of(source.data.offset, p.step) == 1:
-                self._pack_transposed(columns, steps, first_row)
-                return
-            with each(e, p.step, steps) as step:
-                row = f.offset(
-                    self.panels, p.dtype, f.binary("mul", f.add(first_row, step), p.tile_columns)
-                )
+        by_column, by_step = (
+            None if source is None else stride_of(source.data.offset, v) for v in (p.column, p.step)
+        )
+        with e.each(p.segment, e.segments) as segment:
+            first_row = e.f.binary("mul", segment, self.padded(e, e.steps.length))
+            if by_column != 1 and by_step == 1:
+                self._pack_transposed(e, first_row)
+            else:
+                self._pack_rows(e, first_row, source if by_column == 1 else None)
 
-                def body() -> None:
-                    across = f.binary("sub", e.find(p.column), columns.start)
-                    place = f.offset(row, p.dtype, f.binary("mul", across, self.panel_depth))
-                    f.store(e.spread(p.b, p.tile_columns), place)
-                    stride = stride_of(source.data.offset, p.step) if source is not None else None
-                    if source is not None and by_column == 1 and stride is not None:
-                        ahead = source.data._replace(
-                            offset=source.data.offset + stride * _PREFETCHED_ROWS
-                        )
-                        f.prefetch(e.pointer(ahead, source.dtype), 2)
+    def _pack_rows(self, e: Callback, first_row: Value, source: Expr | None) -> None:
+        """`source` is the load to prefetch for."""
+        f, p = e.f, self.plan
+        stride = None if source is None else direct_stride(source, p.step)
+        with f.loop(0, e.steps.length, p.group) as step:
+            e.bind({p.step: f.add(e.steps.start, step)})
+            row = f.binary("mul", f.add(first_row, step), p.tile_columns)
 
-                e.vector_loop(
-                    Loop(p.column, p.column.extent), p.tile_columns, [p.b], body, columns[:2]
-                )
+            def body() -> None:
+                panel = self.panel(e, f.binary("sub", e.find(p.column), e.columns.start))
+                rows = [e.spread(p.b, p.tile_columns)]
+                rows += [self._later_row(e, count) for count in range(1, p.group)]
+                f.store(_interleaved(f, rows), f.offset(panel, p.b.dtype, row))
+                if source is not None and stride is not None:
+                    here, later = e.pointer(source.data, source.dtype), stride * _PREFETCHED_ROWS
+                    f.prefetch(f.offset(here, source.dtype, e.passed(later)), 2)
 
-    def _pack_transposed(self, columns: Span, steps: Span, first_row: Value) -> None:
-        """Loads square blocks along the depth, and turns them in registers."""
-        f, e, p = self.f, self.e, self.plan
-        width = min(p.lanes, 8)
-        loads: list[Value] = []
+            e.vector_loop(
+                Loop(p.column, p.column.extent), p.tile_columns, [p.b], body, e.columns[:2]
+            )
+
+    def _later_row(self, e: Callback, count: int) -> Value:
+        """The row of `b` that follows by so many steps, or zeros if there is none."""
+        f, p = e.f, self.plan
+        step = f.add(e.find(p.step), count)
+        exists = f.compare("slt", step, e.steps.stop)
+        with f.block() as block:
+            block.shadowed = frozenset([p.step])
+            e.bind({p.step: f.select(exists, step, e.steps.start)})
+            return f.select(exists, e.spread(p.b, p.tile_columns), 0)
+
+    def _pack_transposed(self, e: Callback, first_row: Value) -> None:
+        """Loads square blocks of groups along the depth, and turns them in registers."""
+        f, p, columns = e.f, self.plan, e.columns
+        width, word = min(p.lanes, 8), word_of(p.b.dtype, p.group)
         with f.loop(0, columns.length, width) as across:
             within = f.binary("urem", across, p.tile_columns)
-            panel = f.add(
-                f.binary("mul", f.binary("sub", across, within), self.panel_depth), within
-            )
+            panel = f.offset(self.panel(e, f.binary("sub", across, within)), word, within)
             first, last = f.add(columns.start, across), f.add(columns.stop, -1)
             places = [f.intrinsic("smin", f.add(first, i), last) for i in range(width)]
 
+            def load(place: Value) -> Value:
+                with f.block():
+                    e.bind({p.column: place})
+                    values = e.spread(p.b, width * p.group)
+                if p.group > 1 and e.lanes and e.lanes.mask:
+                    values = f.select(e.lanes.mask, values, 0)
+                return regrouped(f, values, word)
+
             def body() -> None:
-                loads.clear()
-                for place in places:
-                    with f.block():
-                        e.bind({p.column: place})
-                        loads.append(e.spread(p.b, width))
-                row = f.add(first_row, f.binary("sub", e.find(p.step), steps.start))
-                start = f.offset(
-                    self.panels, p.dtype, f.add(panel, f.binary("mul", row, p.tile_columns))
-                )
+                loads = list(map(load, places))
+                row = f.add(first_row, f.binary("sub", e.find(p.step), e.steps.start))
+                start = f.offset(panel, p.b.dtype, f.binary("mul", row, p.tile_columns))
                 for i, vector in enumerate(transposed(f, loads)):
-                    f.store(vector, f.offset(start, p.dtype, i * p.tile_columns))
+                    f.store(vector, f.offset(start, word, i * p.tile_columns))
 
-            e.vector_loop(Loop(p.step, p.step.extent), width, [], body, steps[:2])
+            e.vector_loop(Loop(p.step, p.step.extent), width * p.group, [], body, e.steps[:2])
 
-    def point_at_rows(self, strip: Span, segments: Span, steps: Span) -> Dim:
-        """Fills the table of pointers to `a`. Gives the step along each row."""
-        f, e, p = self.f, self.e, self.plan
-        if p.turns_a:
-            self._turn_strip(strip, segments, steps)
-            return TABLE_ROWS
-        if p.a_step is None:
-            self._copy_strip(strip, segments, steps)
-            return 1
-        address = p.a.data
+    def point_at_rows(self, e: Callback, strip: Span) -> None:
+        """Fills the table of pointers to `a`."""
+        if self.a_is_matrix:
+            self._point_at_matrix(e, strip)
+        elif self.plan.turns_a:
+            self._turn_strip(e, strip)
+        elif self.plan.a_step is None:
+            self._copy_strip(e, strip)
+        else:
+            self._point_in_place(e, strip)
+
+    def _point_at_matrix(self, e: Callback, strip: Span) -> None:
+        f, p = e.f, self.plan
+        assert self._row_stride is not None
+        table, stride = e.in_scratch(self.table), e.passed(self._row_stride)
+        with f.block():
+            e.bind({p.row: strip.start, p.step: e.steps.start})
+            pointer = e.pointer(p.a.data, p.a.dtype)
+        for row in range(p.tile_rows):
+            f.store(pointer, f.offset(table, POINTER, row))
+            pointer = f.offset(pointer, p.a.dtype, stride)
+
+    def _point_in_place(self, e: Callback, strip: Span) -> None:
+        f, p, address = e.f, self.plan, self.plan.a.data
         shift = address.offset - dims.substitute(address.offset, {p.segment: 0})
         moves_alike = shift != 0 and not address.guard and variables_of(shift) == {p.segment}
-        first_only = Span(literal(0), literal(1), literal(1))
         with (
-            each(e, p.row, strip) as row,
-            each(e, p.segment, first_only if moves_alike else segments) as segment,
+            e.each(p.row, strip) as row,
+            e.each(p.segment, ONCE if moves_alike else e.segments) as segment,
         ):
-            e.bind({p.step: steps.start})
-            pointer = e.pointer(address, p.dtype)
+            e.bind({p.step: e.steps.start})
+            pointer = e.pointer(address, p.a.dtype)
             if inside := e.holds(address.guard):
-                zeros = f.module.table(bytes(p.step_block * p.dtype.itemsize))
+                zeros = f.module.table(bytes(p.step_block * p.a.dtype.itemsize))
                 pointer = f.select(inside, pointer, zeros)
-            f.store(pointer, self._table_entry(segment, row))
+            f.store(pointer, self._table_entry(e, segment, row))
         if moves_alike:
-            pointers = f.load(self.table, POINTER, TABLE_ROWS)
-            with each(e, p.segment, segments) as segment:
-                f.store(
-                    f.offset(pointers, p.dtype, e.first_index(shift)), self._table_entry(segment)
-                )
-        return p.a_step
+            pointers = f.load(e.in_scratch(self.table), POINTER, TABLE_ROWS)
+            with e.each(p.segment, e.segments) as segment:
+                moved = f.offset(pointers, p.a.dtype, e.first_index(shift))
+                f.store(moved, self._table_entry(e, segment))
 
-    def _table_entry(self, segment: Value, row: Value | int = 0) -> Value:
-        f = self.f
-        return f.offset(self.table, POINTER, f.add(f.binary("mul", segment, TABLE_ROWS), row))
+    def _table_entry(self, e: Callback, segment: Value, row: Value | int = 0) -> Value:
+        entry = e.f.add(e.f.binary("mul", segment, TABLE_ROWS), row)
+        return e.f.offset(e.in_scratch(self.table), POINTER, entry)
 
-    def _copy_strip(self, strip: Span, segments: Span, steps: Span) -> None:
+    def _copy_strip(self, e: Callback, strip: Span) -> None:
         """For an `a` that has to be computed. Rows go in order, since a last vector spills."""
-        f, e, p = self.f, self.e, self.plan
-        width = min(p.lanes, 8)
-        with each(e, p.row, strip) as row, each(e, p.segment, segments) as segment:
-            number = f.add(f.binary("mul", row, p.segment_block), segment)
-            pointer = f.offset(self.copied_a, p.dtype, f.binary("mul", number, p.step_block))
+        f, p, dtype = e.f, self.plan, self.plan.a.dtype
+        width = min(p.lanes, 8) * p.group
+        with e.each(p.row, strip) as row, e.each(p.segment, e.segments) as segment:
+            start = f.add(e.times(row, p.depth_block), e.times(segment, p.step_block))
+            pointer = f.offset(e.in_scratch(self._copied_a), dtype, start)
 
             def body() -> None:
-                along = f.binary("sub", e.find(p.step), steps.start)
-                f.store(e.spread(p.a, width), f.offset(pointer, p.dtype, along))
+                along = f.binary("sub", e.find(p.step), e.steps.start)
+                f.store(e.spread(p.a, width), f.offset(pointer, dtype, along))
 
-            e.vector_loop(Loop(p.step, p.step.extent), width, [p.a], body, steps[:2])
-            f.store(pointer, self._table_entry(segment, row))
+            e.vector_loop(Loop(p.step, p.step.extent), width, [p.a], body, e.steps[:2])
+            if p.step.extent % p.group != 0:
+                f.store(literal(0, dtype, p.group), f.offset(pointer, dtype, e.steps.length))
+            f.store(pointer, self._table_entry(e, segment, row))
 
-    def _turn_strip(self, strip: Span, segments: Span, steps: Span) -> None:
+    def _turn_strip(self, e: Callback, strip: Span) -> None:
         """For a transposed `a`: each step's elements lie together, but the steps far apart."""
-        f, e, p = self.f, self.e, self.plan
+        f, p, dtype = e.f, self.plan, self.plan.a.dtype
         rows = vector_literal(range(TABLE_ROWS), dtypes.S32)
         exists = f.compare("slt", rows, f.resize(strip.length, dtypes.S32))
         with f.block():
             e.bind({p.row: strip.start}, Lanes(p.row, TABLE_ROWS, exists))
-            with each(e, p.segment, segments) as segment:
-                start = f.offset(
-                    self.copied_a, p.dtype, f.binary("mul", segment, p.step_block * TABLE_ROWS)
-                )
-                f.store(f.offset(start, p.dtype, rows), self._table_entry(segment))
-                with each(e, p.step, steps) as step:
-                    place = f.offset(start, p.dtype, f.binary("mul", step, TABLE_ROWS))
+            with e.each(p.segment, e.segments) as segment:
+                first = e.times(segment, p.step_block * TABLE_ROWS)
+                start = f.offset(e.in_scratch(self._copied_a), dtype, first)
+                f.store(f.offset(start, dtype, rows), self._table_entry(e, segment))
+                with e.each(p.step, e.steps) as step:
+                    place = f.offset(start, dtype, f.binary("mul", step, TABLE_ROWS))
                     f.store(e.spread(p.a, TABLE_ROWS), place)
 
 
 def packed_ahead(plan: GemmPlan, constant: np.ndarray) -> np.ndarray:
-    """A constant `b` as [batch, panel, depth, tile's columns]."""
+    """A constant `b` as all its panels, for one member of the batch after another."""
     extents = [estimate(variable.extent) for variable in plan.b_variables]
     grids = dict(zip(plan.b_variables, np.ix_(*map(range, extents)), strict=True))
 
@@ -184,9 +238,32 @@ def packed_ahead(plan: GemmPlan, constant: np.ndarray) -> np.ndarray:
         return sum(c * math.prod(map(of_atom, m)) for m, c in dims.terms_of(index).items())
 
     values = constant.reshape(-1)[np.broadcast_to(of_index(plan.b.data.offset), extents)]
-    padded = np.pad(values, [(0, 0)] * 3 + [(0, -extents[-1] % plan.tile_columns)])
-    panels = padded.reshape(extents[0], extents[1] * extents[2], -1, plan.tile_columns)
-    return panels.transpose(0, 2, 1, 3)
+    batch, _, steps, columns = extents
+    group, width = plan.group, plan.tile_columns
+    padded = np.pad(values, [(0, 0), (0, 0), (0, -steps % group), (0, -columns % width)])
+    panels = padded.reshape(batch, estimate(plan.padded_depth) // group, group, -1, width)
+    return panels.transpose(0, 3, 1, 4, 2)
+
+
+def word_of(dtype: DType, group: int) -> DType:
+    """A type as wide as a group."""
+    return dtype if group == 1 else np.dtype(f"u{group * dtype.itemsize}")
+
+
+def regrouped(f: Function, x: Value, dtype: DType) -> Value:
+    """The same bits, as lanes of another type."""
+    if x.dtype == dtype:
+        return x
+    lanes = x.lanes * x.dtype.itemsize // dtype.itemsize
+    return f.value(f"bitcast {x} to {type_name(dtype, lanes)}", dtype, lanes)
+
+
+def _interleaved(f: Function, rows: list[Value]) -> Value:
+    while half := len(rows) // 2:
+        lanes = rows[0].lanes
+        picks = [side * lanes + lane for lane in range(lanes) for side in range(2)]
+        rows = [f.shuffle(rows[i], rows[i + half], picks) for i in range(half)]
+    return rows[0]
 
 
 def _source_load(factor: Expr) -> Expr | None:

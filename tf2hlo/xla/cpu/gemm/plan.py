@@ -14,6 +14,7 @@ from tf2hlo.xla.codegen.contraction import Contraction, DotOrConvolution, contra
 from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import Index, Variable, estimate, stride_of, unravel, variables_of
 from tf2hlo.xla.codegen.reader import At
+from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
@@ -21,7 +22,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import options
 
-_TILED_DTYPES = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
+TILED_ACCUMULATORS = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
 _TILE_ROWS = 6
 _STREAMED_ROWS = 16
 _WIDE_STRIDE = 512  # Bytes. Elements this far apart crowd into few sets of the cache.
@@ -46,12 +47,12 @@ def is_tiled(x: Instruction) -> bool:
     c = contraction_of(x)
     rows, columns, depth = (estimate(dims.product(g)) for g in (c.rows, c.columns, c.depth))
     grouped = isinstance(x, hlo.Convolution) and c.batch != [1]
-    if c.dtype not in _TILED_DTYPES or columns < (4 if grouped else 2) or depth <= 2:
+    if c.accumulator not in TILED_ACCUMULATORS or columns < (4 if grouped else 2) or depth <= 2:
         return False
     if rows > 1:
         return rows * columns * depth >= 256
     by_rows = isinstance(x, hlo.Convolution) or x.rhs.shape.rank - 1 in x.rhs_free
-    plain = x.rhs.shape.dtype == c.dtype
+    plain = x.rhs.shape.dtype == c.accumulator
     return rows == 1 and by_rows and plain and columns * depth >= options().streamed_elements
 
 
@@ -78,14 +79,23 @@ def direct_stride(factor: Expr, along: Variable) -> Dim | None:
 
 
 class GemmPlan:
+    """`a` and `b` are the factors, in the types that the micro-kernel reads."""
+
     least_columns = 64  # The depth stays whole if it fits the cache with this many columns.
     most_depth, step_multiple = 320, 8  # For its blocks, where it does not.
     b_step: Dim | None  # From row to row of `b`, if it is read in place.
 
-    def __init__(self, x: DotOrConvolution, at: At, target: Target, setting: Setting) -> None:
-        self.hero = x
+    def __init__(
+        self,
+        micro_kernel: MicroKernel,
+        x: DotOrConvolution,
+        at: At,
+        target: Target,
+        setting: Setting,
+    ) -> None:
+        self.hero, self.target, self.group = x, target, micro_kernel.tile.group
         c = self.contraction = contraction_of(x)
-        self.dtype, self.lanes = c.dtype, target.lanes(c.dtype)
+        self.accumulator, self.lanes = c.accumulator, target.lanes(c.accumulator)
         self.batch = Variable(None, dims.product(c.batch))
         self.row = Variable(self.batch, dims.product(c.rows))
         self.column = Variable(self.row, dims.product(c.columns))
@@ -94,14 +104,14 @@ class GemmPlan:
             unravel(self.row.dim, c.rows),
             unravel(self.column.dim, c.columns),
         )
-        self._split_depth(c, at)
+        self._split_depth(c, at, micro_kernel)
         self._inspect_operands(setting)
         self._choose_tile(target)
         self._choose_blocks(target, setting)
         if setting.always_packs:
             self.b_step = None
 
-    def _split_depth(self, c: Contraction, at: At) -> None:
+    def _split_depth(self, c: Contraction, at: At, micro_kernel: MicroKernel) -> None:
         """Takes the longest segments that `a` allows."""
         batch, row, column = self.index
         depth = list(c.depth)
@@ -110,13 +120,16 @@ class GemmPlan:
             self.segment = Variable(self.row, dims.product(depth[:cut]))
             self.step = Variable(self.segment, dims.product(depth[cut:]))
             where = unravel(self.segment.dim, depth[:cut]) + unravel(self.step.dim, depth[cut:])
-            (self.a,), (self.b,) = c.a(at, batch, row, where), c.b(at, batch, column, where)
+            (self.a,) = c.a(at, batch, row, where, micro_kernel.a)
+            (self.b,) = c.b(at, batch, column, where, micro_kernel.b)
             self.a_step = direct_stride(self.a, self.step)
             if self.a_step not in (None, 1) and self.a.data.guard:
                 self.a_step = None  # The zeros that stand for the border are consecutive.
             b_is_direct = direct_stride(self.b, self.step) is not None
             if self.a_step is not None and (cut == last or b_is_direct):
                 break
+        if self.group > 1 and (self.a_step != 1 or self.step.extent % self.group != 0):
+            self.a_step = None  # Each group is read in one piece.
 
     def _inspect_operands(self, setting: Setting) -> None:
         # How far apart the rows of `b` are, if it is a plain matrix.
@@ -127,7 +140,7 @@ class GemmPlan:
         ):
             self.b_row_step = None
         few_rows = setting.few_rows or dims.at_least(FEW_ROWS, self.row.extent)
-        self.b_step = self.b_row_step if few_rows else None
+        self.b_step = self.b_row_step if few_rows and self.group == 1 else None
         self.prepacked = (
             self.b.op == "load"
             and self.b.data.buffer in setting.constants
@@ -136,7 +149,8 @@ class GemmPlan:
             and all(isinstance(v.extent, int) for v in self.b_variables)
         )
         wide_step = (
-            self.a_step is not None and estimate(self.a_step) * self.dtype.itemsize >= _WIDE_STRIDE
+            self.a_step is not None
+            and estimate(self.a_step) * self.a.dtype.itemsize >= _WIDE_STRIDE
         )
         by_rows = direct_stride(self.a, self.row) == 1
         self.turns_a = wide_step and by_rows and estimate(self.column.extent) > 2 * self.lanes
@@ -164,7 +178,7 @@ class GemmPlan:
         threads, columns, width = setting.threads, self.column.extent, self.tile_columns
         rows = estimate(self.row.extent)
         rows = min(rows, _TILE_ROWS) if setting.few_rows else rows
-        room = int(target.cache_bytes * options().gemm_cache_share) // self.dtype.itemsize
+        room = int(target.cache_bytes * options().gemm_cache_share) // self.b.dtype.itemsize
         b_size = estimate(self.segment.extent * self.step.extent * columns)
         streamed_from = options().streamed_elements * (1 if rows == 1 else 8)
         streams = self.b_step is not None and b_size >= streamed_from
@@ -191,7 +205,6 @@ class GemmPlan:
                 self.row.extent, options().gemm_block_rows, self.strip_rows, shares
             )
         self.row_blocks = dims.ceildiv(self.row.extent, self.row_block)
-        self.task_counts = [self.batch.extent, self.column_blocks, self.row_blocks]
 
     def _choose_depth(self, room: int, most: int) -> None:
         segments, length, width = self.segment.extent, self.step.extent, self.tile_columns
@@ -210,7 +223,7 @@ class GemmPlan:
                 max(estimate(length), 1),
             )
         else:
-            self.step_block = _fixed_blocks(length, most, self.step_multiple)
+            self.step_block = _fixed_blocks(length, most, self.step_multiple * self.group)
             fitting = (
                 most // max(length, 1)
                 if isinstance(length, int) and length <= self.step_block
@@ -219,11 +232,21 @@ class GemmPlan:
             self.segment_block = _fixed_blocks(segments, max(fitting, 1))
             if self.segment_block > 1:
                 self.step_block = estimate(length)
+        self.step_block += -self.step_block % self.group
         self.depth_block = self.segment_block * self.step_block
+
+    @property
+    def padded_steps(self) -> Dim:
+        """In a segment, up to a whole group."""
+        return dims.ceildiv(self.step.extent, self.group) * self.group
+
+    @property
+    def padded_depth(self) -> Dim:
+        return self.segment.extent * self.padded_steps
 
     def _runs(self, segments: int, length: int) -> int:
         """How many times the micro-kernel adds to the sums in memory, for a block of the depth."""
-        if not (can_drift("dot", self.dtype) and length):
+        if not (can_drift("dot", self.accumulator) and length):
             return 0
         terms = options().run_terms
         return math.ceil(segments / max(terms // length, 1)) * math.ceil(length / terms)

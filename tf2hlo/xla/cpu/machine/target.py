@@ -1,9 +1,9 @@
 """The instruction set that code is generated for."""
 
 import ctypes
+import dataclasses
 import functools
 import os
-from dataclasses import dataclass
 
 import llvmlite.binding as llvm
 
@@ -19,13 +19,17 @@ _AMX = (*_AVX512, "amx-tile", "amx-bf16")
 _ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA = 158, 0x1023, 18  # Linux on x86-64.
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Target:
+    """A level of processors. All code may use its `features`."""
+
     name: str
     features: tuple[str, ...]
     vector_bytes: int
     registers: int
     cache_bytes: int  # What a kernel may fill of one core's second-level cache.
+    # This machine's features that belong to no level. Only a micro-kernel that needs one uses it.
+    extensions: tuple[str, ...] = ()
 
     @property
     def triple(self) -> str:
@@ -53,6 +57,10 @@ TARGETS = (
 )
 
 
+def is_extension(feature: str) -> bool:
+    return not any(feature in target.features for target in TARGETS)
+
+
 def _obtain_tiles() -> bool:
     """Linux ends a process that uses AMX without asking. The grant covers its threads and forks."""
     numbers = map(ctypes.c_long, (_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA))
@@ -65,7 +73,12 @@ def supported_targets() -> dict[str, Target]:
     """All code is compiled or looked up for one of these, so this process may then run it."""
     present = llvm.get_host_cpu_features()
     fitting = (t for t in TARGETS if all(present.get(feature) for feature in t.features))
-    return {t.name: t for t in fitting if not t.has_amx or _obtain_tiles()}
+    extensions = tuple(sorted(name for name in present if present[name] and is_extension(name)))
+    return {
+        t.name: dataclasses.replace(t, extensions=extensions)
+        for t in fitting
+        if not t.has_amx or _obtain_tiles()
+    }
 
 
 def current_target() -> Target:

@@ -36,7 +36,7 @@ class GemmKernel:
 
     def __init__(self, kernel: Computation, hero: DotOrConvolution, tiling: Tiling) -> None:
         self.t, c, reader = tiling, contraction_of(hero), Reader(Loops(), kernel.parameters)
-        self._dtype, self._depth, at = c.dtype, dims.product(c.depth), reader.at()
+        self._dtype, self._depth, at = c.accumulator, dims.product(c.depth), reader.at()
         self._trips = dims.ceildiv(self._depth, tiling.depth * tiling.splits)
         groups = c.batch, c.rows, c.columns
         self._batch, self._row, self._column = (Variable(None, dims.product(g)) for g in groups)
@@ -47,7 +47,9 @@ class GemmKernel:
             Operand(functools.partial(c.b, at, batch), c.columns, c.depth, tiling.columns, tiling),
         )
         index = c.join(batch, unravel(self._row.dim, c.rows), unravel(self._column.dim, c.columns))
-        self._sum = expr.node("state", c.dtype, (), object(), frozenset([self._row, self._column]))
+        self._sum = expr.node(
+            "state", c.accumulator, (), object(), frozenset([self._row, self._column])
+        )
         if tiling.splits > 1:
             offset = self._split.dim * hero.shape.size + ravel(index, hero.shape.dims)
             buffer = len(kernel.parameters) + len(results_of(kernel))

@@ -44,11 +44,13 @@ def gemm_plan(
 ) -> Plan:
     c = contraction_of(hero)
     is_rough = dtypes.is_narrow_float(hero.dtype) or precision == "high"
-    on_tensor_cores = is_rough and c.dtype == dtypes.F32 and target.architecture >= "sm_80"
+    on_tensor_cores = is_rough and c.accumulator == dtypes.F32 and target.architecture >= "sm_80"
     gemm = gemm_of(kernel, hero, precision, _scratch_buffer(kernel) - _is_alone(kernel, hero))
     sizes, deepest = Sizes.of(c), options().gpu_blas_depth
-    too_deep = dims.clamp(0, dims.product(c.depth) - deepest, 1) if can_drift("dot", c.dtype) else 0
-    methods: list[Method] = [*tilings(sizes, c.dtype, target, on_tensor_cores)]
+    too_deep = (
+        dims.clamp(0, dims.product(c.depth) - deepest, 1) if can_drift("dot", c.accumulator) else 0
+    )
+    methods: list[Method] = [*tilings(sizes, c.accumulator, target, on_tensor_cores)]
     if gemm and too_deep != 1:
         is_usual = hero.dtype == dtypes.F32 and not hero.used_symbols
         is_small = is_usual and sizes.multiply_adds < _BLAS_MULTIPLY_ADDS[on_tensor_cores]
@@ -57,7 +59,7 @@ def gemm_plan(
     plan = _plan(kernel, hero, module, target, tiling or gemm)
     if tiling or too_deep == 0:
         return plan
-    tiling = tilings(sizes._replace(depth=deepest), c.dtype, target, on_tensor_cores)[0]
+    tiling = tilings(sizes._replace(depth=deepest), c.accumulator, target, on_tensor_cores)[0]
     return _either(too_deep, _plan(kernel, hero, module, target, tiling), plan)
 
 
@@ -87,7 +89,7 @@ def _plan(
         launches: tuple[Launch, ...] = (own.emit(module),)
         if how.splits == 1:
             return Plan(launches, may_share=own.may_share)
-        sums = Shape(contraction_of(hero).dtype, (how.splits, *hero.shape.dims))
+        sums = Shape(contraction_of(hero).accumulator, (how.splits, *hero.shape.dims))
     else:
         assert how
         launches = (how, *_zeros_if_empty(hero, scratch - is_alone, module, target))

@@ -108,7 +108,7 @@ def is_tiled(x: Instruction) -> bool:
         return False
     c = contraction_of(x)
     s = Sizes.of(c)
-    if c.dtype not in _TILED_DTYPES or min(s.rows, s.columns) < 4 or s.depth < 8:
+    if c.accumulator not in _TILED_DTYPES or min(s.rows, s.columns) < 4 or s.depth < 8:
         return False
     is_static = x.lhs.shape.is_static and x.rhs.shape.is_static
     is_large = s.multiply_adds >= options().gpu_tiled_multiply_adds

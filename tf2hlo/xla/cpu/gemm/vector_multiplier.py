@@ -1,0 +1,118 @@
+"""Runs a micro-kernel of vector instructions on each tile of a strip."""
+
+from typing import NamedTuple
+
+from tf2hlo.xla.codegen.llvm import Value, literal
+from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch, Span
+from tf2hlo.xla.cpu.gemm.driver import State
+from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
+from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
+from tf2hlo.xla.cpu.gemm.packing import TABLE_ROWS, GemmPacking
+from tf2hlo.xla.cpu.gemm.plan import GemmPlan
+from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.dims import Dim
+
+UNROLL = 4
+
+
+class TileForm(NamedTuple):
+    """What a tile's function is specialised to. A step is one group of the depth."""
+
+    rows: int
+    vectors: int
+    a_step: int | None  # None takes the argument.
+    b_step: int | None
+    masked: bool
+    unrolled: bool
+    run_steps: int | None  # The most that are summed from zero before they join `c`.
+
+
+class VectorMultiplier(Multiplier):
+    def __init__(self, micro_kernel: MicroKernel, plan: GemmPlan, scratch: Scratch) -> None:
+        super().__init__(micro_kernel, plan, scratch)
+        self.packing = GemmPacking(plan, scratch)
+
+    def pack_b(self, e: Callback) -> None:
+        self.packing.pack_panels(e)
+
+    def pack_a(self, e: Callback) -> None:
+        if not self.packing.a_is_matrix:
+            self.packing.point_at_rows(e, e.strip)
+
+    def multiply(self, e: Callback) -> None:
+        if self.packing.a_is_matrix:  # Too little work for a call of its own.
+            self.packing.point_at_rows(e, e.strip)
+        self.multiply_rows(e, e.strip, e.sums)
+
+    def multiply_rows(self, e: Callback, strip: Span, sums: Value) -> None:
+        f, p, a_step = e.f, self.plan, self.packing.a_step
+        known_a = a_step if isinstance(a_step, int) and a_step in (p.group, TABLE_ROWS) else None
+        known_b = p.tile_columns * p.group if p.b_step is None else None
+        run_steps = p.run_terms and max(p.run_terms // p.group, 1)
+        steps = self.packing.padded(e, e.steps.length)
+        steps = f.binary("udiv", steps, p.group) if p.group > 1 else steps
+        of_a = (
+            *(e.in_scratch(self.packing.table), e.segments.length, steps),
+            literal(known_a) if known_a else e.passed(a_step),
+        )
+        b_step = literal(known_b) if p.b_step is None else e.passed(p.b_step)
+        heights, adds = self._heights(e, strip), e.adds()
+        e.bind({p.segment: e.segments.start, p.step: e.steps.start})
+        number = f.binary(
+            "udiv", f.binary("sub", strip.start, e.state(State.FIRST_ROW)), p.tile_rows
+        )
+        with f.loop(0, e.columns.length, p.tile_columns) as across:
+            e.bind({p.column: f.add(e.columns.start, across)})
+            b, left = self.packing.panel(e, across), f.binary("sub", e.columns.length, across)
+            of_c = f.offset(sums, p.accumulator, across), e.passed(p.sums_step), adds, left
+            arguments = *of_a, b, b_step, *of_c, *self._read_ahead(e, number, b)
+            for vectors, masked, wide in self._widths(e, left):
+                for height, tall in heights:
+                    unrolled = height == p.tile_rows and not masked
+                    form = TileForm(height, vectors, known_a, known_b, masked, unrolled, run_steps)
+                    chosen = f.all_of([tall, wide])
+                    with f.when(chosen) if chosen else f.block():
+                        f.call(
+                            self.micro_kernel.define(f.module, p.target, form), None, 1, *arguments
+                        )
+
+    def _read_ahead(self, e: Callback, number: Value, panel: Value) -> tuple[Value, Value]:
+        """Where the micro-kernel prefetches for the strip with this number, and its step.
+
+        The first strips each fetch a part of the next block of `b`, so that memory is busy while
+        the sums are. Weights are mostly too large for any cache.
+        """
+        f, p = e.f, self.plan
+        row_step: Dim
+        if p.prepacked:
+            start, row_step, column_step = panel, p.tile_columns, p.padded_depth
+        elif self.packing.packs_b and p.b_row_step is not None:
+            start, row_step, column_step = e.pointer(p.b.data, p.b.dtype), p.b_row_step, 1
+        else:
+            return panel, literal(0)
+        next_block = p.column_block * column_step if p.whole_depth else p.depth_block * row_step
+        part = e.times(number, p.depth_block // UNROLL * row_step)
+        ahead = f.offset(start, p.b.dtype, f.add(part, e.passed(next_block)))
+        wanted = f.compare("slt", number, UNROLL)
+        return f.select(wanted, ahead, panel), f.select(wanted, e.passed(row_step * p.group), 0)
+
+    def _heights(self, e: Callback, strip: Span) -> list[tuple[int, Value | None]]:
+        full, rows = self.plan.tile_rows, self.plan.row.extent
+        heights = {full, rows % full or full} if isinstance(rows, int) else range(1, full + 1)
+        return [
+            (h, e.f.compare("eq", strip.length, h) if len(heights) > 1 else None)
+            for h in sorted(heights, reverse=True)
+        ]
+
+    def _widths(self, e: Callback, left: Value) -> list[tuple[int, bool, Value | None]]:
+        f, p = e.f, self.plan
+        over = p.column.extent % p.tile_columns
+        vectors = -(-over // p.lanes) if isinstance(over, int) else p.vectors
+        # Packed panels are padded, but a `b` that is read in place ends with its last column.
+        masked = p.b_step is not None and over != vectors * p.lanes
+        if over == 0 or (vectors, masked) == (p.vectors, False):
+            return [(p.vectors, False, None)]
+        if dims.at_least(p.tile_columns, p.column.extent):
+            return [(vectors, masked, None)]
+        whole, part = (f.compare(test, left, p.tile_columns) for test in ("sge", "slt"))
+        return [(p.vectors, False, whole), (vectors, masked, part)]
