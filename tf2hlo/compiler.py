@@ -27,8 +27,9 @@ from tf2hlo.expression.errors import ElementsNeeded
 from tf2hlo.expression.region import SHAPE_LIKE_SIZE, OpenRanks, is_shape_like
 from tf2hlo.graph import Graph, Node, from_graph_def, parse_endpoint
 from tf2hlo.graph.limits import require_within_limits
-from tf2hlo.graph.lowering import Lowering, NeedsConstant, NodeState
+from tf2hlo.graph.lowering import Lowering, NeedsConstant
 from tf2hlo.graph.node import Site
+from tf2hlo.graph.states import NodeState
 from tf2hlo.graph.support import unsupported_nodes
 from tf2hlo.kernels.registry import find_kernel
 from tf2hlo.xla.ir import dims, dtypes
@@ -189,9 +190,10 @@ class _Entry:
             raise tf_error(error.code, describe_error(error) + "".join(notes)) from None
 
     def _finish(self, results: Sequence[XlaExpression]) -> CompilationResult:
-        region, slots = self.region, list(self.lowering.states.values())
+        region, slots = self.region, self.lowering.states.slots()
         numbers = {
-            op: n for n, op in enumerate([*self.parameters.values(), *(s.parameter for s in slots)])
+            op: n
+            for n, op in enumerate([*self.parameters.values(), *(s.parameter.op for s in slots)])
         }
         root: list[XlaOp] = []
         aliases: dict[int, int] = {}
@@ -221,7 +223,7 @@ class _Entry:
             for cell, (index, first) in self.variables.items()
             if region.read(cell) is not first
         }
-        state_updates = [place(region.read(slot.cell), slot.parameter) for slot in slots]
+        state_updates = [place(region.read(slot.cell), slot.parameter.op) for slot in slots]
         constants = {i: value for i, x in enumerate(results) if (value := _axes(x)) is not None}
         module = HloModule(region.name, region.build(region.tuple(root)), aliases)
         states, sites = [slot.state for slot in slots], [slot.site for slot in slots]

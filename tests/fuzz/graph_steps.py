@@ -394,7 +394,8 @@ def call(p, x):
         p.write(f"return {p.fitted(first)}")
     if x.dtype.is_floating and x.dtype.size > 2 and p.random.random() < 0.5:
         return f"gradient({name}, {x}, {p.like(x)})"
-    return f"tf.function({name}, autograph=False)({x})"
+    calls = p.random.choice([f"f({x})", f"f(f({x}))", f"f(f(f({x})))"])
+    return f"(lambda f: {calls})(tf.function({name}, autograph=False))"
 
 
 @step

@@ -39,3 +39,11 @@ def test_a_small_constant_power_is_multiplications():
 def test_only_an_unknown_divisor_is_checked():
     assert opcodes(lambda x: x // 3 + x % -2, [5], dtype=np.int32)["check"] == 0
     assert opcodes(lambda x: 3 // x, [5], dtype=np.int32)["check"] == 1
+
+
+def test_equal_nodes_are_lowered_once():
+    assert opcodes(lambda x: tf.sin(x + 1) * tf.sin(x + 1) + tf.sin(x + 2), [5])["sine"] == 2
+    draws = opcodes(
+        lambda x: x + tf.random.uniform([5], seed=1) - tf.random.uniform([5], seed=1), [5]
+    )
+    assert draws["parameter"] == 3

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 
 from tf2hlo.expression.base import Cell, Constant, Tensor, Undefined, XlaExpression
 from tf2hlo.expression.errors import CompileError
@@ -55,10 +56,12 @@ class Region(XlaBuilder):
         self.branch: int = outer.branch if outer else 0  # Which function of the nearest If or Case.
         self.taken: dict[tuple[Instruction, int], int] = dict(outer.taken) if outer else {}
         self.written: dict[Cell, XlaExpression] = {}
+        self.lowered: dict[Hashable, tuple[object, list[XlaExpression]]] = {}  # For equal nodes.
         self.remembered: dict[Hashable, XlaExpression] = {}
         self.captures: dict[Instruction, XlaOp] = {}  # A parameter, and what it stands for outside.
         self._captured: dict[Instruction, XlaOp] = {}
         self._constants: dict[int, tuple[np.ndarray, XlaOp]] = {}
+        self._shared: dict[Hashable, XlaOp] = {}
         self.postponed: list[CompileError] = outer.postponed if outer else []  # Until the run.
         self._interned: dict[object, Constant | Tensor] = outer._interned if outer else {}
         self._names: dict[Dim, Dim] = {}
@@ -69,6 +72,44 @@ class Region(XlaBuilder):
     def inference(self) -> ValueInference:
         return ValueInference(self)
 
+    def detached(self) -> Region:
+        """For the same compilation, but with no access to the values of this region."""
+        region = Region(self.name)
+        region.elides_elements, region.ranks = self.elides_elements, self.ranks
+        region.source, region.postponed = self.source, self.postponed
+        return region
+
+    def inline(self, body: Computation, argument: Callable[[int], XlaOp]) -> list[XlaOp]:
+        """Copies a computation that gives a tuple, with fresh symbols for its own sizes."""
+        body, new = body.with_sizes({}), dict[Instruction, Instruction]()
+        for x in body.instructions:
+            if isinstance(x, hlo.Parameter):
+                new[x] = argument(x.number).instruction
+            elif x is not body.root:
+                new[x] = x.with_operands([new[y] for y in x.operands]) if x.operands else x.copy()
+                self.instructions.append(new[x])
+                if isinstance(x, hlo.CheckSize):
+                    self._proved.add(x.margin)
+        return [XlaOp(self, new[x]) for x in body.root.operands]
+
+    def constant(self, value: npt.ArrayLike, dtype: npt.DTypeLike | None = None) -> XlaOp:
+        """One op for equal small arrays, so that the nodes which take them are equal too."""
+        array = np.asarray(value, dtype)
+        if array.size > SHAPE_LIKE_SIZE:
+            return super().constant(array)
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._shared:
+            self._shared[key] = super().constant(array)
+        return self._shared[key]
+
+    def broadcast_in_dim(
+        self, operand: XlaOp, sizes: Iterable[Dim], dimensions: Iterable[int]
+    ) -> XlaOp:
+        key = operand, tuple(sizes), tuple(dimensions)
+        if key not in self._shared:
+            self._shared[key] = super().broadcast_in_dim(*key)
+        return self._shared[key]
+
     def enclosing(self) -> Iterator[Region]:
         """This region and those around it, from the inside."""
         region: Region | None = self
@@ -77,7 +118,9 @@ class Region(XlaBuilder):
             region = region.outer
 
     def read(self, cell: Cell) -> XlaExpression:
-        return next((r.written[cell] for r in self.enclosing() if cell in r.written), Undefined())
+        if cell in self.written:
+            return self.written[cell]
+        return self.outer.read(cell) if self.outer else Undefined()
 
     def write(self, cell: Cell, value: XlaExpression) -> None:
         self.written[cell] = value
@@ -110,6 +153,8 @@ class Region(XlaBuilder):
 
     def shared_constant(self, value: np.ndarray) -> XlaOp:
         """One op for each array. Axes along which the array merely repeats are broadcast."""
+        if not value.ndim:
+            return self.constant(value)
         if id(value) not in self._constants:
             stored = value[(*(slice(None if step else 1) for step in value.strides), ...)]
             op = self.constant(stored.reshape(()) if stored.size == 1 else stored)
@@ -126,7 +171,7 @@ class Region(XlaBuilder):
 
     def with_short_sizes(self, value: XlaExpression) -> XlaExpression:
         """Gives each long size a symbol. Else a chain of ops could double its length each time."""
-        if not isinstance(value, Tensor) or value.op.builder is not self:
+        if not (isinstance(value, Tensor) and value.op.shape.symbols and value.op.builder is self):
             return value
         sizes = tuple(map(self.shortened, value.op.dims))
         return value if sizes == value.op.dims else Tensor(self.refine(value.op, sizes))

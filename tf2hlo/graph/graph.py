@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from tf2hlo.expression import CompileError
 from tf2hlo.graph.node import CALLS, Endpoint, Node
 from tf2hlo.xla.ir.limits import MAX_NESTING
+
+_FIRST = frozenset([0])
 
 
 @dataclass
@@ -20,6 +23,17 @@ class Schedule:
 
     def used_outputs(self, name: str) -> frozenset[int]:
         return self.used.get(name, frozenset())
+
+    @functools.cached_property
+    def ops(self) -> set[str]:
+        return {node.op for node in self.nodes}
+
+    @functools.cached_property
+    def callers(self) -> list[Node]:
+        """The nodes that name a function."""
+        by_attributes = {id(node.attrs): node for node in self.nodes}
+        calling = {key for key, node in by_attributes.items() if node.functions}
+        return [node for node in self.nodes if id(node.attrs) in calling] if calling else []
 
 
 @dataclass(eq=False)
@@ -41,13 +55,9 @@ class Graph:
         if wanted not in self._schedules:
             results, fed = self._results(wanted), set(self.inputs)
             roots = [x.node for x in results if x not in fed] + self.control_outputs
-            needed = set(self._dependencies_first(roots, fed))
-            order = self._dependencies_first([name for name in self.nodes if name in needed], fed)
-            nodes = [self.nodes[name] for name in order]
-            used = defaultdict(set)
-            for endpoint in (*results, *(x for node in nodes for x in node.inputs)):
-                used[endpoint.node].add(endpoint.output)
-            self._schedules[wanted] = Schedule(nodes, {k: frozenset(v) for k, v in used.items()})
+            nodes = list(self._dependencies_first(self._needed(roots, fed)).values())
+            used = _by_node([*results, *[x for node in nodes for x in node.inputs]])
+            self._schedules[wanted] = Schedule(nodes, used)
         return self._schedules[wanted]
 
     def pruned(self, wanted: frozenset[int] | None = None, depth: int = 0) -> Schedule:
@@ -55,6 +65,8 @@ class Graph:
 
         TF inlines calls before it prunes, so such a node raises no error there.
         """
+        if self.schedule(wanted).ops.isdisjoint(CALLS):
+            return self.schedule(wanted)
         if wanted not in self._pruned:
             used: dict[str, set[int]] = defaultdict(set)
             kept, awaited = [], set(self.control_outputs)
@@ -96,21 +108,47 @@ class Graph:
         needed = callee.needed_inputs(wanted, depth + 1)
         return [x for place, x in enumerate(node.inputs) if place in needed]
 
-    def _dependencies_first(self, roots: list[str], fed: set[Endpoint]) -> Iterator[str]:
-        fed_nodes = {endpoint.node for endpoint in fed}
-        finished: dict[str, bool] = {}
-        stack = [(name, False) for name in reversed(roots)]
-        while stack:
-            name, is_ready = stack.pop()
-            if is_ready:
-                finished[name] = True
-                yield name
-            elif name not in finished:
-                if name not in self.nodes:
+    def _needed(self, roots: list[str], fed: set[Endpoint]) -> dict[str, list[str]]:
+        """Each node that the roots need, and those that come directly before it."""
+        fed_nodes, found, pending = {endpoint.node for endpoint in fed}, {}, list(roots)
+        while pending:
+            if (name := pending.pop()) not in found:
+                if (node := self.nodes.get(name)) is None:
                     raise CompileError(f"the graph {self.name!r} has no node {name!r}")
-                finished[name], node = False, self.nodes[name]
-                before = [x.node for x in node.inputs if x not in fed]
-                before += [other for other in node.control_inputs if other not in fed_nodes]
-                stack += [(name, True), *((other, False) for other in reversed(before))]
-            elif not finished[name]:
-                raise CompileError("the node is part of a cycle", source=self.nodes[name].source)
+                before = found[name] = [x[0] for x in node.inputs if x not in fed]
+                if node.control_inputs:
+                    before += [other for other in node.control_inputs if other not in fed_nodes]
+                pending += before
+        return found
+
+    def _dependencies_first(self, needed: dict[str, list[str]]) -> dict[str, Node]:
+        order: dict[str, Node] = {}
+        for root in filter(needed.__contains__, self.nodes):
+            if all(map(order.__contains__, needed[root])):  # As for most nodes of a trace.
+                order[root] = self.nodes[root]
+                continue
+            stack = {root: iter(needed[root])}
+            while stack:
+                name = next(reversed(stack))
+                before = next((x for x in stack[name] if x not in order), None)
+                if before is None:
+                    stack.popitem()
+                    order[name] = self.nodes[name]
+                elif before in stack:
+                    source = self.nodes[before].source
+                    raise CompileError("the node is part of a cycle", source=source)
+                else:
+                    stack[before] = iter(needed[before])
+        return order
+
+
+def _by_node(endpoints: Iterable[Endpoint]) -> dict[str, frozenset[int]]:
+    found: dict[str, frozenset[int]] = {}
+    later = defaultdict(set)
+    for name, output in endpoints:
+        if output:
+            later[name].add(output)
+        else:
+            found[name] = _FIRST
+    found.update({name: frozenset(x).union(found.get(name, ())) for name, x in later.items()})
+    return found

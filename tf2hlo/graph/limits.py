@@ -20,8 +20,11 @@ def require_within_limits(graph: Graph) -> None:
     def measure(use: Use, level: int) -> _Extent:
         extents[use] = _Extent(0, 0)  # For a function that calls itself, which is refused later.
         schedule, count, depth = use.function.schedule(use.wanted), 0, 0
+        callers = set(schedule.callers)
         for node in schedule.nodes:
             count += 1
+            if count <= MAX_NODES and node not in callers:
+                continue
             try:
                 for callee in callees(use.function, schedule, node):
                     below = extents.get(callee, _Extent(0, 0)).depth + 1

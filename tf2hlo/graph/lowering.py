@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import itertools
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -18,10 +18,14 @@ from tf2hlo.expression import (
     Undefined,
     XlaExpression,
 )
+from tf2hlo.expression.branching import AnyRank
 from tf2hlo.expression.origins import parameters_behind
 from tf2hlo.graph.any_rank import run_in_each_case
 from tf2hlo.graph.graph import Graph
-from tf2hlo.graph.node import BRANCHES, Endpoint, Node, Site
+from tf2hlo.graph.node import BRANCHES, CALLS, Endpoint, Node, Site
+from tf2hlo.graph.states import States
+from tf2hlo.graph.support import repeated_functions
+from tf2hlo.graph.templates import Templates
 from tf2hlo.kernels.context import Path, XlaOpKernelContext
 from tf2hlo.kernels.registry import find_kernel
 from tf2hlo.xla.ir.builder_core import BuildError
@@ -29,7 +33,10 @@ from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.limits import LimitError
 from tf2hlo.xla.ir.op import XlaOp
-from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.stages import tick
+
+_NODES_PER_TICK = 256
+_NONE: frozenset[int] = frozenset()
 
 
 class NeedsConstant(Exception):
@@ -43,28 +50,17 @@ class NeedsConstant(Exception):
         self.arguments, self.node, self.input = arguments, node, input
 
 
-class NodeState(NamedTuple):
-    """A value that a node keeps between runs. With `entropy` it starts as fresh random bits."""
-
-    name: str
-    initial: np.ndarray
-    entropy: bool = False
-
-
-class StateSlot(NamedTuple):
-    state: NodeState
-    cell: Cell
-    parameter: XlaOp
-    site: Site
-
-
 class Lowering:
     def __init__(self, graph: Graph, entry: Region) -> None:
-        self.graph, self.entry = graph, entry
+        self.graph, self.states = graph, States(entry)
         self.tensor_arguments: dict[Instruction, int] = {}
-        self.states: dict[tuple[Path, Site], StateSlot] = {}
         self.memory: dict[Path, Any] = {}
         self._running: list[tuple[Node, Site]] = []  # A node, after those that call it.
+        self._templates = Templates()
+
+    @functools.cached_property
+    def _repeated(self) -> set[Graph]:
+        return repeated_functions(self.graph)
 
     def function(self, name: str) -> Graph:
         found = self.graph.library(name)
@@ -91,7 +87,24 @@ class Lowering:
         if node.place is not None:
             which = region.branch if node.op in BRANCHES else node.functions.index(function)
             site = (*site, which)
-        return self.run(callee, arguments, region, path, wanted, site)
+
+        def lower(inner: Region, given: Sequence[XlaExpression]) -> Any:
+            outer, self.states = self.states, States(inner)
+            try:
+                results = self.run(callee, given, inner, path, wanted, site)
+                return results, self.states.slots_below(path, site)
+            finally:
+                self.states = outer
+
+        is_repeated = node.op in CALLS and callee in self._repeated
+        template = is_repeated and self._templates.find((callee, wanted), arguments, region, lower)
+        if not template:
+            return self.run(callee, arguments, region, path, wanted, site)
+        states = [
+            self.states.cell(path + x.path, site + x.site, x.state.initial, x.state.entropy)
+            for x in template.states
+        ]
+        return template.copy_to(region, arguments, states)
 
     def run(
         self,
@@ -106,24 +119,47 @@ class Lowering:
         values: dict[tuple[str, int], XlaExpression] = dict(
             zip(graph.inputs, arguments, strict=True)
         )
-        schedule = graph.pruned(wanted)
-        for node in schedule.nodes:
-            with _blaming(node), region.sourced(node.source):
+        schedule, outer_source = graph.pruned(wanted), region.source
+        used = schedule.used
+        try:
+            for count, node in enumerate(schedule.nodes, 1):
+                region.source = node.source
                 inputs = [
-                    _value_of(values, x)
-                    if x.output in schedule.used_outputs(x.node)
+                    values.get(x) or _missing(x, node)
+                    if x[1] in used.get(x[0], ())
                     else Undefined()
                     for x in node.inputs
                 ]
-                used = schedule.used_outputs(node.name)
-                compute = functools.partial(self._run_node, node, path, site, used)
-                outputs = run_in_each_case(region, node, inputs, compute, used)
-            for index, output in enumerate(outputs):
-                values.setdefault((node.name, index), output)
+                outputs = self._outputs(
+                    node, path, site, used.get(node.name, _NONE), region, inputs
+                )
+                for index, output in enumerate(outputs):
+                    values.setdefault((node.name, index), output)
+                if not count % _NODES_PER_TICK:
+                    tick()
+        finally:
+            region.source = outer_source
         return [
-            _value_of(values, endpoint) if wanted is None or index in wanted else Undefined()
-            for index, endpoint in enumerate(graph.outputs)
+            values.get(x) or _missing(x) if wanted is None or index in wanted else Undefined()
+            for index, x in enumerate(graph.outputs)
         ]
+
+    def _outputs(
+        self,
+        node: Node,
+        path: Path,
+        site: Site,
+        used: frozenset[int],
+        region: Region,
+        inputs: Sequence[XlaExpression],
+    ) -> Sequence[XlaExpression]:
+        if not any(map(isinstance, inputs, itertools.repeat(AnyRank))):
+            return self._run_node(node, path, site, used, region, inputs)
+        compute = functools.partial(self._run_node, node, path, site, used)
+        try:
+            return run_in_each_case(region, node, inputs, compute, used)
+        except (HloError, CompileError) as error:
+            _blame(node, error)
 
     def _run_node(
         self,
@@ -134,24 +170,26 @@ class Lowering:
         region: Region,
         inputs: Sequence[XlaExpression],
     ) -> list[XlaExpression]:
+        """Equal nodes share their attributes, so CSE here spares their kernels and the passes."""
+        identities = _identities(inputs)
+        key = identities is not None and (node.op, id(node.attrs), used, *identities)
+        if key in region.lowered:
+            return region.lowered[key][1]
         ctx = XlaOpKernelContext(self, region, node, path, inputs, used)
         self._running.append((node, site if node.place is None else (*site, node.place)))
         try:
-            with _blaming(node):
-                _run_kernel(node, ctx)
+            _run_kernel(node, ctx)
+            outputs = [region.with_short_sizes(output or Undefined()) for output in ctx.outputs]
+        except (HloError, CompileError) as error:
+            _blame(node, error)
         finally:
             self._running.pop()
-        return [region.with_short_sizes(output or Undefined()) for output in ctx.outputs]
+        if key and ctx.is_pure:
+            region.lowered[key] = (node, inputs), outputs  # It keeps the key's `id`s in use.
+        return outputs
 
     def state_cell(self, path: Path, initial: np.ndarray, entropy: bool) -> Cell:
-        _, site = self._running[-1]
-        if (path, site) not in self.states:
-            name = "/".join(path[::2])
-            parameter = self.entry.add_parameter(Shape.array(initial.dtype, initial.shape))
-            slot = StateSlot(NodeState(name, initial, entropy), Cell(name), parameter, site)
-            self.states[path, site] = slot
-            self.entry.write(slot.cell, Tensor(parameter))
-        return self.states[path, site].cell
+        return self.states.cell(path, self._running[-1][1], initial, entropy)
 
     def not_constant(self, op: XlaOp, node: str, input: str) -> Exception:
         behind = parameters_behind(op)
@@ -165,25 +203,34 @@ class Lowering:
         )
 
 
-@contextlib.contextmanager
-def _blaming(node: Node) -> Iterator[None]:
-    try:
-        yield
-    except LimitError as error:
+def _identities(values: Sequence[XlaExpression]) -> list[object] | None:
+    """None unless all are arrays."""
+    found: list[object] = []
+    for x in values:
+        if isinstance(x, Tensor):
+            found.append(x.op.instruction)
+        elif isinstance(x, Constant):
+            found.append(id(x.value))
+        else:
+            return None
+    return found
+
+
+def _blame(node: Node, error: HloError | CompileError) -> NoReturn:
+    if isinstance(error, LimitError):
         raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, node.source) from None
-    except HloError as error:
+    if isinstance(error, HloError):
         cause = error.cause if isinstance(error, BuildError) else str(error)
         raise CompileError(cause, source=node.source) from error
-    except CompileError as error:
-        if error.source is NO_SOURCE:
-            error.source = node.source
-        raise
+    if error.source is NO_SOURCE:
+        error.source = node.source
+    raise error
 
 
-def _value_of(values: dict[tuple[str, int], XlaExpression], endpoint: Endpoint) -> XlaExpression:
-    if endpoint not in values:
-        raise CompileError(f"there is no tensor '{endpoint}'")
-    return values[endpoint]
+def _missing(endpoint: Endpoint, user: Node | None = None) -> NoReturn:
+    raise CompileError(
+        f"there is no tensor '{endpoint}'", source=user.source if user else NO_SOURCE
+    )
 
 
 def _run_kernel(node: Node, ctx: XlaOpKernelContext) -> None:
@@ -194,11 +241,13 @@ def _run_kernel(node: Node, ctx: XlaOpKernelContext) -> None:
     if declared != ctx.num_inputs:
         ctx.fail(f"the op takes {declared} inputs, but the node has {ctx.num_inputs}")
     kernel(ctx)
-    for index in ctx.used_outputs.intersection(range(ctx.num_outputs)):
-        output, dtype = ctx.outputs[index], node.output_dtypes[index]
+    for index, output in enumerate(ctx.outputs):
+        if index not in ctx.used_outputs:
+            continue
+        dtype = node.output_dtypes[index]
         if output is None:
             ctx.fail(f"the kernel did not set output {index}", ErrorCode.INTERNAL)
-        if isinstance(output, Tensor | Constant):
+        if isinstance(output, (Tensor, Constant)):
             found = output.op.dtype if isinstance(output, Tensor) else output.value.dtype
             if found != dtype:
                 ctx.fail(

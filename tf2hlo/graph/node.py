@@ -17,6 +17,7 @@ from tf2hlo.xla.ir.limits import MAX_NODES, LimitError, require_within
 Site = tuple[int, ...]
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+_MAY_NAME_FUNCTIONS = frozenset([FunctionName, list])
 
 
 class Endpoint(NamedTuple):
@@ -29,11 +30,11 @@ class Endpoint(NamedTuple):
         return f"{self.node}:{self.output}"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     name: str
     op: str
-    attrs: dict[str, Any]
+    attrs: dict[str, Any]  # Equal nodes share them, unless they name a function.
     source: Source
     inputs: list[Endpoint] = field(default_factory=list)
     control_inputs: list[str] = field(default_factory=list)
@@ -46,6 +47,8 @@ class Node:
     @property
     def functions(self) -> list[str]:
         """The functions that its attributes name. A conditional's are in order of branch."""
+        if _MAY_NAME_FUNCTIONS.isdisjoint(map(type, self.attrs.values())):
+            return []
         names = [name for name, value in self.attrs.items() if _names_functions(value)]
         names.sort(key=lambda name: (name != "then_branch", name))
         values = [self.attrs[name] for name in names if not name.startswith("_")]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import copy
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tf2hlo.expression import CompileError
@@ -18,8 +19,11 @@ from tf2hlo.tf_internals import functions as tf_functions
 from tf2hlo.tf_internals.graphs import op_definition
 from tf2hlo.xla.ir.errors import ErrorCode, Source
 from tf2hlo.xla.ir.limits import LimitError
+from tf2hlo.xla.stages import tick
 
 Lines = Mapping[str, tuple[str, int]]
+_MOST_SHARED_BYTES = 4096  # Larger attributes are weights, which seldom repeat.
+_NODES_PER_TICK = 1024
 
 # For each function of the process, since fetching one copies its constants.
 _implementations: dict[str, Implementation | None] = {}
@@ -112,6 +116,7 @@ class Library:
         self._derived: dict[str, tuple[Any, Lines]] = {}  # The functions that gradients brought.
         self._fetched: dict[str, tuple[Any, Lines]] = {}  # Until they are read.
         self._graphs: dict[str, Graph | None] = {}
+        self._forms: dict[Hashable, Node] = {}  # The first node with each op and attributes.
         self._signatures: dict[str, Signature | None] = {}
         self.factory = NodeFactory(self._signature)
 
@@ -158,10 +163,9 @@ class Library:
         nodes = self.read_nodes(function.node_def, lines)
 
         def endpoint(name: str) -> Endpoint:
-            node, *output = name.split(":")
-            if len(output) != 2 or node not in nodes or not nodes[node].output_ranges:
-                return Endpoint(node)
-            return Endpoint(node, nodes[node].output_ranges[output[0]].start + int(output[1]))
+            parts = name.split(":")
+            ranges = len(parts) == 3 and parts[0] in nodes and nodes[parts[0]].output_ranges
+            return Endpoint(parts[0], ranges[parts[1]].start + int(parts[2]) if ranges else 0)
 
         _connect(function.node_def, nodes, endpoint)
         signature = function.signature
@@ -183,28 +187,42 @@ class Library:
         nodes = {}
         for place, node_def in enumerate(node_defs):
             name, op = node_def.name, node_def.op
-            source = Source(op, name, *lines.get(name, ()))
+            source, attr = Source(op, name, *lines.get(name, ())), node_def.attr
+            values = [attr[x].SerializeToString() for x in attr]
+            key = (op, *attr, *values) if sum(map(len, values)) <= _MOST_SHARED_BYTES else None
+            if like := self._forms.get(key):
+                ports = like.input_ranges, like.output_ranges, like.output_dtypes
+                nodes[name] = Node(name, op, like.attrs, source, [], [], *ports, (), place)
+            else:
+                node = nodes[name] = self._read_node(node_def, source, place)
+                if key and not node.functions:  # The choice among implementations changes those.
+                    self._forms[key] = copy.copy(node)
+            if not place % _NODES_PER_TICK:
+                tick()
+        return nodes
+
+    def _read_node(self, node_def: Any, source: Source, place: int) -> Node:
+        name, op = node_def.name, node_def.op
+        try:
+            attrs = {key: decode_attribute(value) for key, value in node_def.attr.items()}
+        except LimitError as error:
+            raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, source) from None
+        except (ValueError, TypeError) as error:
+            raise CompileError(f"an attribute is damaged: {error}", source=source) from None
+        node = Node(name, op, attrs, source, place=place)
+        if signature := self._signature(op):
             try:
-                attrs = {key: decode_attribute(value) for key, value in node_def.attr.items()}
+                signature.complete(node)
             except LimitError as error:
                 raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, source) from None
-            except (ValueError, TypeError) as error:
-                raise CompileError(f"an attribute is damaged: {error}", source=source) from None
-            node = nodes[name] = Node(name, op, attrs, source, place=place)
-            if signature := self._signature(op):
-                try:
-                    signature.complete(node)
-                except LimitError as error:
-                    raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, source) from None
-                except KeyError as error:
-                    cause = f"the attribute {error} is missing"
-                    raise CompileError(cause, source=node.source) from None
-                if op_definition(op) is None:
-                    node.op, node.attrs["f"] = "StatefulPartitionedCall", FunctionName(op)
-                elif op == "SymbolicGradient":
-                    node.attrs["f"] = FunctionName(self.factory.name(f"{node.attrs['f']}/gradient"))
-                    self._gradient_nodes[node.attrs["f"]] = node_def
-        return nodes
+            except KeyError as error:
+                raise CompileError(f"the attribute {error} is missing", source=source) from None
+            if op_definition(op) is None:
+                node.op, node.attrs["f"] = "StatefulPartitionedCall", FunctionName(op)
+            elif op == "SymbolicGradient":
+                node.attrs["f"] = FunctionName(self.factory.name(f"{node.attrs['f']}/gradient"))
+                self._gradient_nodes[node.attrs["f"]] = node_def
+        return node
 
     def _signature(self, op: str) -> Signature | None:
         if op not in self._signatures:

@@ -1,5 +1,6 @@
 """Which of the nodes that a graph needs have no kernel."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,12 +29,24 @@ def unsupported_nodes(graph: Graph) -> list[Node]:
     seen = set(pending)
     for function, wanted in pending:
         schedule = function.pruned(wanted)
-        for node in schedule.nodes:
-            if find_kernel(node.op) is None:
-                found[node] = None
-                continue
-            for callee in callees(function, schedule, node):
+        missing = {op for op in schedule.ops if find_kernel(op) is None}
+        if missing:
+            found.update((node, None) for node in schedule.nodes if node.op in missing)
+        for node in schedule.callers:
+            for callee in () if node.op in missing else callees(function, schedule, node):
                 if callee not in seen:
                     seen.add(callee)
                     pending.append(callee)
     return list(found)
+
+
+def repeated_functions(graph: Graph) -> set[Graph]:
+    """Those that several chains of calls reach."""
+    pending, visits = [Use(graph, None)], Counter[Use]()
+    for function, wanted in pending:
+        schedule = function.pruned(wanted)
+        for callee in (x for node in schedule.callers for x in callees(function, schedule, node)):
+            visits[callee] += 1
+            if visits[callee] <= 2:  # The second visit counts its own callees again.
+                pending.append(callee)
+    return {use.function for use, count in visits.items() if count > 1}

@@ -77,12 +77,23 @@ class XlaOpKernelContext:
         arguments: Sequence[XlaExpression],
         used_outputs: frozenset[int],
     ) -> None:
-        self.builder, self.op_type, self.name = builder, node.op, node.name
+        self.builder, self.op_type = builder, node.op
         self.num_inputs, self.num_outputs = len(arguments), len(node.output_dtypes)
         self.used_outputs = used_outputs
         self.outputs: list[XlaExpression | None] = [None] * self.num_outputs
         self._compilation, self._node, self._arguments = compilation, node, arguments
-        self._path = (*path, node.name)
+        self._callers = path
+        self.is_pure = True  # Whether an equal node on equal inputs may take the same outputs.
+
+    @property
+    def name(self) -> str:
+        """Whatever needs it, such as a state, makes this node differ from its equals."""
+        self.is_pure = False
+        return self._node.name
+
+    @property
+    def _path(self) -> Path:
+        return (*self._callers, self.name)
 
     def attr(self, name: str) -> Any:
         if name not in self._node.attrs:
@@ -97,9 +108,9 @@ class XlaOpKernelContext:
     def _index(self, key: Key, ranges: Mapping[str, range]) -> int:
         if not isinstance(key, str):
             return key
-        if len(ranges.get(key, ())) != 1:
+        if len(places := ranges.get(key, range(0))) != 1:
             raise KeyError(f"{self.op_type} has no single {key!r} among {list(ranges)}")
-        return ranges[key][0]
+        return places[0]
 
     def _indices(self, name: str | None) -> range:
         return range(self.num_inputs) if name is None else self._node.input_ranges[name]
@@ -121,7 +132,7 @@ class XlaOpKernelContext:
 
     def inputs(self, name: str | None = None) -> list[XlaOp]:
         """The tensors of a list input, or all inputs."""
-        return [self.input(index) for index in self._indices(name)]
+        return [self._arguments[index].as_op(self.builder) for index in self._indices(name)]
 
     def output_dtype(self, key: Key) -> np.dtype:
         return self._node.output_dtypes[self._index(key, self._node.output_ranges)]
@@ -204,7 +215,7 @@ class XlaOpKernelContext:
     def sizes(self, key: Key | XlaOp) -> list[Dim]:
         """An integer tensor's elements, flattened. They may be negative."""
         if isinstance(constant := self.expression(key), Constant):
-            return [int(element) for element in constant.value.flat]
+            return list(map(int, constant.value.ravel().tolist()))
         op = self.input(key)
         if not op.shape.is_static:
             name = "a list of sizes" if isinstance(key, XlaOp) else self._input_name(key)

@@ -86,7 +86,7 @@ class ArrayBuilder(BuilderCore):
         if small.dims == large.dims:
             return ops
         if not small.rank:
-            ops[ops.index(small)] = self.emit(hlo.Broadcast, small, large.dims, ())
+            ops[ops.index(small)] = self.broadcast_in_dim(small, large.dims, ())
             return ops
         if small.rank < large.rank:
             valid = len(set(placed)) == len(placed) == small.rank

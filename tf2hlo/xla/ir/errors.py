@@ -1,8 +1,8 @@
 """What goes wrong while building or running HLO, and where it came from."""
 
 import enum
-from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 
 class HloError(ValueError):
@@ -32,8 +32,7 @@ class ExecutionError(RuntimeError):
         return type(self), (self.code, str(self))
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """The graph node, and the user's line, that an instruction came from."""
 
     op_type: str = ""
@@ -43,12 +42,12 @@ class Source:
     sharding: str = ""  # In XLA's notation. It changes no result, and is only kept for export.
 
     def with_sharding(self, sharding: str) -> "Source":
-        return self if sharding == self.sharding else replace(self, sharding=sharding)
+        return self if sharding == self.sharding else self._replace(sharding=sharding)
 
     def portable(self) -> "Source":
         """For what leaves this machine: of an absolute path, only the file's name."""
         path = self.file and PureWindowsPath(self.file)  # It knows both kinds of separator.
-        return replace(self, file=path.name) if path and path.root else self
+        return self._replace(file=path.name) if path and path.root else self
 
     @property
     def prefix(self) -> str:
