@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # The C, and the scripts that are built with it.
 SOURCES = $(shell find tf2hlo -name '*.[ch]') tf2hlo/xla/lib/philox.py \
+	$(addprefix tf2hlo/xla/host/,executor.py steps.py structures.py) \
 	$(wildcard tf2hlo/xla/cpu/runtime/*.py tf2hlo/xla/codegen/routines/*.py)
 
 .PHONY: demo test fuzz lint bench check-gpu bench-gpu

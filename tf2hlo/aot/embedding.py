@@ -10,7 +10,7 @@ import numpy as np
 from tf2hlo.aot.interface import NamedModule
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram
-from tf2hlo.xla.cpu.runtime import native
+from tf2hlo.xla.cpu.runtime.structures import Program
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.shape import Shape
@@ -68,7 +68,7 @@ class Embedding:
             "output_count": len(list(module.entry.root.shape.leaves())),
             "widest_launch": compiled.widest_launch,
         }
-        return self.table([fields.get(name, 0) for name, *_ in native.Program._fields_], symbol)
+        return self.table([fields.get(name, 0) for name, *_ in Program._fields_], symbol)
 
     def write(self) -> list[str]:
         """Gives the names of the files to link, from within the folder."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tf2hlo.xla.cpu.runtime.native import Call
+from tf2hlo.xla.cpu.runtime.structures import Call
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 

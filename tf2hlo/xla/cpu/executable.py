@@ -55,7 +55,7 @@ class CpuExecutable(Executable):
         ]
         inputs = list(Shape.tuple_of(self.parameter_shapes).leaves())
         self._results = list(self.result_shape.leaves())
-        self._timings = np.zeros((len(compiled.kernels), 5), np.int64)  # `timing` in executor.c.
+        self._timings = np.zeros((len(compiled.kernels), 5), np.int64)  # Each is a `Timing`.
         self._program = native.Program(
             *(table.ctypes.data for table in self._tables),
             None,

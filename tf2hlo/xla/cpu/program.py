@@ -12,7 +12,7 @@ import numpy as np
 
 @dataclass
 class CompiledProgram:
-    """What `tf2hlo_program` in runtime/executor.c is filled from."""
+    """What `Program` in runtime/structures.py is filled from."""
 
     target: str
     code: bytes  # An object file.

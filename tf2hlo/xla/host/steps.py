@@ -1,4 +1,4 @@
-"""Writes the steps that cpu/runtime/executor.c and gpu/runtime/executor.py run.
+"""Writes the steps that executor.py runs.
 
 A program has registers, which hold integers, and slots, which hold memory. A place is a slot and
 an offset in bytes.
@@ -15,29 +15,30 @@ from tf2hlo.xla.ir.errors import ErrorCode, Source
 
 
 class Step(enum.IntEnum):
+    """The executor's method of each name says what it does, and what its operands are."""
+
     STOP = 0
-    ADD = enum.auto()  # This and the next five: the result's register, and two others.
+    ADD = enum.auto()
     MULTIPLY = enum.auto()
     FLOORDIV = enum.auto()
     MIN = enum.auto()
     MAX = enum.auto()
     BROADCAST = enum.auto()
-    READ = enum.auto()  # register, place, width in bytes
-    REQUIRE = enum.auto()  # register, register that it must reach, code, pieces of the message
-    JUMP = enum.auto()  # target
-    JUMP_UNLESS = enum.auto()  # target, register, number that it must equal
-    ALLOCATE = enum.auto()  # slot, bytes, source
-    RELEASE = enum.auto()  # slot
-    SHARE = enum.auto()  # slot, place
-    MOVE = enum.auto()  # slot, slot that gives up its memory
-    OWN = enum.auto()  # slot that gets memory of its own, bytes to keep, bytes, source
-    COPY = enum.auto()  # slot, place, bytes
-    LAUNCH = enum.auto()  # kernel, tasks, work, scratch, flops, bytes, source, count, places, sizes
-    OUTPUT = enum.auto()  # result's number, slot, bytes, source
-    OUTPUT_SIZE = enum.auto()  # size's number, register
-    # On a GPU, these two replace READ, and LAUNCH is: kernel, blocks, count, places, sizes.
-    SEND = enum.auto()  # first mailbox, then a place and a width in bytes for each value
-    RECEIVE = enum.auto()  # register, mailbox
+    READ = enum.auto()
+    REQUIRE = enum.auto()
+    JUMP = enum.auto()
+    JUMP_UNLESS = enum.auto()
+    ALLOCATE = enum.auto()
+    RELEASE = enum.auto()
+    SHARE = enum.auto()
+    MOVE = enum.auto()
+    OWN = enum.auto()
+    COPY = enum.auto()
+    LAUNCH = enum.auto()
+    OUTPUT = enum.auto()
+    OUTPUT_SIZE = enum.auto()
+    SEND = enum.auto()  # On a GPU, this and the next replace READ.
+    RECEIVE = enum.auto()
 
 
 class Place(NamedTuple):

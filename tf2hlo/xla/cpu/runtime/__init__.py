@@ -1,1 +1,1 @@
-"""The runtime in C, and Python's view of it."""
+"""The runtime, in C and in scripts, and Python's view of it."""

@@ -1,21 +1,16 @@
-// What the runtime's files share.
+// What the runtime's files share. executor.py calls these functions too.
 #ifndef TF2HLO_INTERNAL_H
 #define TF2HLO_INTERNAL_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <time.h>
 
 #include "runtime.h"
 
 #define ALIGNMENT 64
 
-static inline int64_t nanoseconds_now(void) {
-  struct timespec t;
-  clock_gettime(CLOCK_MONOTONIC, &t);
-  return t.tv_sec * 1000000000LL + t.tv_nsec;
-}
+int64_t nanoseconds_now(void);
 
 // Counted memory. The data follows this header at a distance of ALIGNMENT.
 typedef struct block {
@@ -29,17 +24,11 @@ static inline char *data_of(block *b) { return (char *)b + ALIGNMENT; }
 block *block_allocate(int64_t bytes);  // With one reference, or NULL.
 void block_free(block *b);
 
-typedef struct {
-  tf2hlo_kernel *kernel;
-  void *const *buffers;
-  const int64_t *sizes;
-  int64_t tasks, scratch_bytes;
-} launch;
-
 // Runs every task, on up to `threads` threads. False if there is no memory for the scratch.
-bool pool_launch(const launch *work, int threads);
+bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *sizes, int64_t tasks,
+                 int64_t scratch_bytes, int threads);
 
-// What one run knows of Ctrl-C. It starts as zeros.
+// What one run knows of Ctrl-C. It starts as zeros, in 16 bytes.
 typedef struct {
   bool is_watching;
   int seen, awaited;  // Interrupts are numbered from 1.

@@ -1,4 +1,4 @@
-"""The C runtime, as ctypes sees it. The structures mirror runtime.h and executor.c."""
+"""The built runtime, as ctypes sees it."""
 
 import _signal  # `signal` wraps it in Python code.
 import ctypes
@@ -7,33 +7,12 @@ import importlib.util
 import os
 import threading
 
+from tf2hlo.xla.cpu.runtime.structures import Call, Program
+
 _spec = importlib.util.find_spec("tf2hlo.xla.cpu._runtime")
 if _spec is None:
     raise ImportError("tf2hlo's CPU runtime is not built: install the package with pip")
 library = ctypes.CDLL(_spec.origin)
-
-
-class Program(ctypes.Structure):
-    _fields_ = (
-        *(
-            (name, ctypes.c_void_p)
-            for name in ("steps", "registers", "constants", "kernels", "texts", "timings")
-        ),
-        *(
-            (f"{name}_count", ctypes.c_int64)
-            for name in ("register", "slot", "constant", "input", "input_size", "output")
-        ),
-        ("widest_launch", ctypes.c_int64),
-    )
-
-
-class Call(ctypes.Structure):
-    _fields_ = (
-        *((name, ctypes.c_void_p) for name in ("inputs", "input_sizes", "outputs", "output_sizes")),
-        ("threads", ctypes.c_int32),
-        ("cancelled", ctypes.c_void_p),
-        ("message", ctypes.c_char * 2048),
-    )
 
 
 library.tf2hlo_run.argtypes = [ctypes.POINTER(Program), ctypes.POINTER(Call)]

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <time.h>
 
 #include "internal.h"
 
@@ -26,6 +27,19 @@ static uint64_t float_mode(void) {
 static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
 static void relax(void) { __asm__ volatile("yield"); }
 #endif
+
+int64_t nanoseconds_now(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return t.tv_sec * 1000000000LL + t.tv_nsec;
+}
+
+typedef struct {
+  tf2hlo_kernel *kernel;
+  void *const *buffers;
+  const int64_t *sizes;
+  int64_t scratch_bytes;
+} launch;
 
 typedef struct {
   _Alignas(ALIGNMENT) _Atomic int64_t next;
@@ -66,7 +80,7 @@ __attribute__((constructor)) static void start(void) {
 }
 
 // Its first word is 0 when a launch starts, so a kernel can note there what the rest holds.
-static void *own_scratch(int64_t bytes) {
+static block *own_scratch(int64_t bytes) {
   block *scratch = pthread_getspecific(scratch_key);
   if (!scratch || scratch->capacity < bytes) {
     if (scratch) block_free(scratch);
@@ -75,12 +89,11 @@ static void *own_scratch(int64_t bytes) {
     if (!scratch) return NULL;
   }
   *(int64_t *)data_of(scratch) = 0;
-  return data_of(scratch);
+  return scratch;
 }
 
 // One large sort should not cost each thread that much memory for good.
-static void trim_scratch(void) {
-  block *scratch = pthread_getspecific(scratch_key);
+static void trim_scratch(block *scratch) {
   if (!scratch || scratch->capacity <= MOST_SCRATCH_HELD) return;
   pthread_setspecific(scratch_key, NULL);
   block_free(scratch);
@@ -118,14 +131,15 @@ static void *help(void *number) {
   int thread = (int)(intptr_t)number;
   for (uint64_t ticket = 0;;) {
     ticket = await_launch(ticket);
+    block *scratch = NULL;
     pool.helping++;
     if (pool.ticket == ticket && thread < pool.threads) {
-      void *scratch = own_scratch(pool.work.scratch_bytes);
+      scratch = own_scratch(pool.work.scratch_bytes);
       set_float_mode(pool.float_mode);
-      if (scratch) take_tasks(thread, scratch);
+      if (scratch) take_tasks(thread, data_of(scratch));
     }
     pool.helping--;
-    trim_scratch();
+    trim_scratch(scratch);
   }
   return NULL;
 }
@@ -141,24 +155,25 @@ static void start_helpers(int threads) {
   pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-bool pool_launch(const launch *work, int threads) {
-  void *scratch = own_scratch(work->scratch_bytes);
+bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *sizes, int64_t tasks,
+                 int64_t scratch_bytes, int threads) {
+  block *scratch = own_scratch(scratch_bytes);
   if (!scratch) return false;
-  if (threads > work->tasks) threads = work->tasks;
+  if (threads > tasks) threads = tasks;
   if (threads > MOST_THREADS) threads = MOST_THREADS;
   if (threads < 2 || atomic_flag_test_and_set(&pool.taken)) {
-    work->kernel(work->buffers, work->sizes, 0, work->tasks, scratch);
-    trim_scratch();
+    kernel(buffers, sizes, 0, tasks, data_of(scratch));
+    trim_scratch(scratch);
     return true;
   }
   if (pool.started < threads - 1) start_helpers(threads);
-  pool.work = *work;
+  pool.work = (launch){kernel, buffers, sizes, scratch_bytes};
   pool.threads = threads;
   pool.float_mode = float_mode();
-  pool.chunk = (work->tasks - 1) / (threads * CHUNKS_IN_SHARE) + 1;
+  pool.chunk = (tasks - 1) / (threads * CHUNKS_IN_SHARE) + 1;
   for (int i = 0; i < threads; i++) {
-    atomic_store_explicit(&pool.shares[i].next, work->tasks * i / threads, memory_order_relaxed);
-    pool.shares[i].end = work->tasks * (i + 1) / threads;
+    atomic_store_explicit(&pool.shares[i].next, tasks * i / threads, memory_order_relaxed);
+    pool.shares[i].end = tasks * (i + 1) / threads;
   }
   pool.ticket++;
   if (pool.sleeping && atomic_exchange(&pool.sleeping, 0)) {
@@ -166,10 +181,10 @@ bool pool_launch(const launch *work, int threads) {
     pthread_cond_broadcast(&pool.wake);
     pthread_mutex_unlock(&pool.lock);
   }
-  take_tasks(0, scratch);
+  take_tasks(0, data_of(scratch));
   pool.ticket++;
   for (int spins = 1; pool.helping; spins++) spins % 1024 ? relax() : (void)sched_yield();
   atomic_flag_clear(&pool.taken);
-  trim_scratch();
+  trim_scratch(scratch);
   return true;
 }

@@ -15,7 +15,7 @@ from tf2hlo.xla.cpu.machine.llc import compile_ir
 from tf2hlo.xla.cpu.machine.target import TARGETS
 
 # Modules of this package, each with a function `define(module, target)`.
-SCRIPTS = ("routine_band", "routine_random")
+SCRIPTS = ("executor", "routine_band", "routine_random")
 
 
 def write_objects(

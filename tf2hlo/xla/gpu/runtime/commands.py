@@ -21,6 +21,7 @@ from tf2hlo.xla.gpu.runtime.structures import (
     Queue,
     Recording,
 )
+from tf2hlo.xla.host.executor import fail
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.errors import ErrorCode
 
@@ -44,11 +45,6 @@ class Run:
         self.call: Any = Record(Call, request)
 
 
-def fail(run: Run, code: ErrorCode, text: str, *values: Number) -> int:
-    call("snprintf", run.call.message, Call.message.size, c_string(text), *values)
-    return int(code)
-
-
 @script
 def cuda_status(run: Run, error: Number, name: Number) -> Number:
     if error == 0:
@@ -57,7 +53,7 @@ def cuda_status(run: Run, error: Number, name: Number) -> Number:
     text[0] = 0
     call(run.queue.cuGetErrorString, error, text)
     cause = text[0] if text[0] != 0 else c_string("unknown")
-    code = fail(run, ErrorCode.INTERNAL, "CUDA error %ld in %s: %s", error, name, cause)
+    code = fail(run.call, ErrorCode.INTERNAL, "CUDA error %ld in %s: %s", error, name, cause)
     return int(ErrorCode.RESOURCE_EXHAUSTED) if error == _OUT_OF_MEMORY else code
 
 
@@ -77,7 +73,7 @@ def record(run: Run, kernel: Number, blocks: Number, argument_count: Number) -> 
 def _launch_kernel(run: Run, command: Any, kernel: Any, stream: Number) -> Number:
     if command.blocks > MOST_BLOCKS:
         text = "%s needs %ld blocks, more than a GPU takes"
-        return fail(run, ErrorCode.RESOURCE_EXHAUSTED, text, kernel.name, command.blocks)
+        return fail(run.call, ErrorCode.RESOURCE_EXHAUSTED, text, kernel.name, command.blocks)
     config, overlap = Record.local(LaunchConfig), Record.local(LaunchAttribute)
     config.gridDimX, config.gridDimY, config.gridDimZ = command.blocks, 1, 1
     config.blockDimX, config.blockDimY, config.blockDimZ = kernel.threads, 1, 1
@@ -95,7 +91,7 @@ def _launch_kernel(run: Run, command: Any, kernel: Any, stream: Number) -> Numbe
 @script
 def _multiply(run: Run, g: Any, kernel: Any, stream: Number) -> Number:
     if max(g.m, g.n, g.k, g.lda, g.ldb, g.ldc, g.batch) >= 2**31:
-        return fail(run, ErrorCode.UNIMPLEMENTED, "%s is too large for cuBLAS", kernel.name)
+        return fail(run.call, ErrorCode.UNIMPLEMENTED, "%s is too large for cuBLAS", kernel.name)
     q, factors = run.queue, local_array(dtypes.F64, 2)
     factors[0], factors[1] = 1.0, 0.0
     if g.result_type != _DOUBLE:
@@ -114,7 +110,7 @@ def _multiply(run: Run, g: Any, kernel: Any, stream: Number) -> Number:
             *(g.batch, g.compute_type, _DEFAULT_ALGORITHM),
         )
     if status != 0:
-        return fail(run, ErrorCode.INTERNAL, "cuBLAS status %ld in %s", status, kernel.name)
+        return fail(run.call, ErrorCode.INTERNAL, "cuBLAS status %ld in %s", status, kernel.name)
     return 0
 
 
@@ -189,7 +185,7 @@ def _finish_capture(run: Run, recording: Any, status: Number) -> Number:
     recording.commands = call("malloc", 8 * q.length, result=dtypes.S64)
     if recording.commands == 0:
         forget(q, recording)
-        return fail(run, ErrorCode.RESOURCE_EXHAUSTED, "cannot allocate memory for a graph")
+        return fail(run.call, ErrorCode.RESOURCE_EXHAUSTED, "cannot allocate memory for a graph")
     call("memcpy", recording.commands, q.commands, 8 * q.length)
     return 0
 

@@ -3,16 +3,13 @@
 import ctypes
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
-from tf2hlo.xla.codegen.emitter import Emitter
-from tf2hlo.xla.codegen.llvm import Function, Module
-from tf2hlo.xla.codegen.script_values import given, value_of, writing_with
+from tf2hlo.xla.codegen.llvm import Module
+from tf2hlo.xla.codegen.script_functions import export
 from tf2hlo.xla.gpu.runtime import executor
-from tf2hlo.xla.ir import dtypes
 
 
 class Library(NamedTuple):
@@ -23,18 +20,13 @@ class Library(NamedTuple):
     unload: Any
 
 
-def _define(module: Module, entry: Callable[..., Any], count: int) -> str:
-    f = Function(module, [dtypes.S64] * count, "i32")
-    with writing_with(Emitter(f, converts_halves=False)):
-        f.line(f"ret {value_of(entry(*map(given, f.parameters)), dtypes.S32)}")
-    return module.define(f, f"tf2hlo_gpu_{entry.__name__}")
-
-
 @functools.cache
 def library() -> Library:
     module, entries = Module(("nounwind",)), [getattr(executor, name) for name in Library._fields]
     counts = [len(inspect.signature(entry).parameters) for entry in entries]
-    names = [_define(module, *pair) for pair in zip(entries, counts, strict=True)]
+    names = [f"tf2hlo_gpu_{name}" for name in Library._fields]
+    for name, entry in zip(names, entries, strict=True):
+        export(module, name, entry)
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_default_triple().create_target_machine(opt=1)

@@ -21,11 +21,6 @@ def block_at(address: Number) -> Any:
     return Record(Block, address)
 
 
-def add_references(block: Number, change: int) -> None:
-    """Whoever holds an output may drop it from any thread."""
-    Pointer.at(block + Block.references.offset).atomic("add", 0, change)
-
-
 @script
 def take(queue: Any, size: Number, allocator: Number, may_hoard: Number) -> Number:
     """A block with one reference, or 0. Unless `may_hoard`, 0 also asks for a `trim`."""

@@ -3,17 +3,14 @@
 import ctypes
 from ctypes import c_int32, c_int64, c_void_p
 
+from tf2hlo.xla.host.structures import CALL_FIELDS, PROGRAM_COUNTS, PROGRAM_TABLES, words
+
 MAILBOXES = 256  # Each is a flag and a value, in the host's memory, that the device can write.
 COMMAND_WORDS = 1 << 16
 SIZE_CLASSES = 512
 SENT_TOGETHER = 6  # The values that one kernel puts in mailboxes.
 RECORDINGS = 32
 BLAS_WORKSPACE_BYTES = 32 << 20  # What NVIDIA advises for Hopper.
-
-
-def _words(names: str) -> tuple[tuple[str, type], ...]:
-    """Integers and addresses alike."""
-    return tuple((name, c_int64) for name in names.split())
 
 
 # These have the signatures that cuda.h and cublas_api.h give them.
@@ -31,13 +28,13 @@ class Queue(ctypes.Structure):
 
     _fields_ = (
         ("mutex", c_int64 * 8),
-        *_words(" ".join(DRIVER_FUNCTIONS + BLAS_FUNCTIONS)),
+        *words(" ".join(DRIVER_FUNCTIONS + BLAS_FUNCTIONS)),
         # `int allocate(Block *, size_t bytes, void *call_allocator)` and
         # `int free(int64_t memory, int64_t owner)`. cuMemAlloc_v2 and cuMemFree_v2 fit.
-        *_words("allocate free"),
-        *_words("context capture_stream blas blas_workspace mailboxes copy_kernel send_kernel"),
-        *_words("overlaps_launches uses_graphs"),
-        *_words("stream held_bytes trim_at_bytes length count"),  # The last two: of `commands`.
+        *words("allocate free"),
+        *words("context capture_stream blas blas_workspace mailboxes copy_kernel send_kernel"),
+        *words("overlaps_launches uses_graphs"),
+        *words("stream held_bytes trim_at_bytes length count"),  # The last two: of `commands`.
         ("blocks", c_int64 * SIZE_CLASSES),
         ("commands", c_int64 * COMMAND_WORDS),
     )
@@ -46,25 +43,25 @@ class Queue(ctypes.Structure):
 class Block(ctypes.Structure):
     """Device memory, in a list of its size class. It is free while nothing refers to it."""
 
-    _fields_ = _words("memory owner free references capacity next")
+    _fields_ = words("memory owner free references capacity next")
 
 
 class KernelEntry(ctypes.Structure):
     """Without a function, it is a call of cuBLAS. `name` is text for errors."""
 
-    _fields_ = _words("function threads shared_bytes name")
+    _fields_ = words("function threads shared_bytes name")
 
 
 class Command(ctypes.Structure):
     """A recorded launch. Its arguments follow."""
 
-    _fields_ = _words("kernel blocks argument_count")
+    _fields_ = words("kernel blocks argument_count")
 
 
 class Gemm(ctypes.Structure):
     """The arguments of a command for cuBLAS, in its column-major terms."""
 
-    _fields_ = _words(
+    _fields_ = words(
         "a b c transpose_a transpose_b m n k lda ldb ldc stride_a stride_b stride_c batch"
         " operand_type result_type compute_type"
     )
@@ -73,14 +70,12 @@ class Gemm(ctypes.Structure):
 class Recording(ctypes.Structure):
     """It has a graph, and a copy of its commands, once it has been seen twice."""
 
-    _fields_ = _words("hash length commands graph last_use")
+    _fields_ = words("hash length commands graph last_use")
 
 
 class Program(ctypes.Structure):
     _fields_ = (
-        *_words("queue steps registers constants kernels texts"),
-        *_words("register_count slot_count constant_count input_count input_size_count"),
-        *_words("output_count clock"),
+        *(*words("queue"), *PROGRAM_TABLES, *PROGRAM_COUNTS, *words("clock")),
         ("recordings", Recording * RECORDINGS),
     )
 
@@ -93,13 +88,7 @@ class Call(ctypes.Structure):
     function that replaces the queue's `allocate`, and sets a block's `owner` and `free` as well.
     """
 
-    _fields_ = (
-        *((name, c_void_p) for name in ("inputs", "input_sizes", "outputs", "output_sizes")),
-        ("threads", c_int32),
-        ("cancelled", c_void_p),
-        ("message", ctypes.c_char * 2048),
-        *((name, c_void_p) for name in ("blocks", "stream", "allocator")),
-    )
+    _fields_ = (*CALL_FIELDS, *((name, c_void_p) for name in ("blocks", "stream", "allocator")))
 
 
 class LaunchConfig(ctypes.Structure):
@@ -108,7 +97,7 @@ class LaunchConfig(ctypes.Structure):
     _fields_ = (
         *((name, c_int32) for name in ("gridDimX", "gridDimY", "gridDimZ")),
         *((name, c_int32) for name in ("blockDimX", "blockDimY", "blockDimZ", "sharedMemBytes")),
-        *_words("hStream attrs"),
+        *words("hStream attrs"),
         ("numAttrs", c_int32),
     )
 

@@ -7,6 +7,7 @@ from tf2hlo.xla.gpu.codegen import threads
 from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES, Buffer, Launch, launch
 from tf2hlo.xla.gpu.runtime.commands import Run, record
 from tf2hlo.xla.gpu.runtime.structures import SENT_TOGETHER
+from tf2hlo.xla.host.executor import Rest
 from tf2hlo.xla.ir import dims, dtypes
 
 _COPY_THREADS = 256
@@ -68,14 +69,14 @@ def mailbox_at(run: Run, number: Number) -> Pointer:
 
 
 @script
-def record_send(run: Run, data: Pointer, operands: Pointer, count: Number) -> None:
+def record_send(run: Run, data: Pointer, first_mailbox: Number, values: Rest) -> None:
     """From the operands of a SEND step. `data` has each slot's memory."""
-    mailboxes = mailbox_at(run, operands[0])
+    mailboxes = mailbox_at(run, first_mailbox)
     arguments = record(run, run.queue.send_kernel, 1, 1 + 2 * SENT_TOGETHER)
     arguments[0] = mailboxes.address
     for i in loop(SENT_TOGETHER):
-        value = operands + (1 + 3 * i)
+        value = values.operands + 3 * i
         arguments[1 + i], arguments[1 + SENT_TOGETHER + i] = 0, 0
-        if 1 + 3 * i < count:
+        if 3 * i < values.length:
             arguments[1 + i], arguments[1 + SENT_TOGETHER + i] = data[value[0]] + value[1], value[2]
             mailboxes[2 * i] = 0
