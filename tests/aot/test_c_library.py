@@ -19,6 +19,7 @@ from tf2hlo.aot.linking import RUNTIME, SOURCES, runtime_sources
 from tf2hlo.xla.cpu.machine.target import TARGETS, supported_targets
 from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.cpu.runtime.scripts import write_objects
+from tf2hlo.xla.lib import random
 
 LEVELS = {target.name: target for target in TARGETS}
 EXAMPLE = Path(__file__).parents[2] / "examples" / "call_from_c.c"
@@ -174,7 +175,12 @@ def test_a_level_that_the_cpu_lacks_is_refused(tmp_path):
 def test_a_library_for_another_cpu_runs_there(level, compiler, launcher, tmp_path):
     if not (shutil.which(compiler) and shutil.which(launcher.split()[0])):
         pytest.skip(f"needs {compiler} and {launcher}")
-    library = Library(named_module(dense, "f32[50,96]"), tmp_path, target=LEVELS[level])
+
+    def noisy(b, x):
+        stream = random.Stream(*(b.scalar(word, "u8") for word in (7, 8, 9)))
+        return dense(b, x + random.normal(stream, x.dims, x.dtype))
+
+    library = Library(named_module(noisy, "f32[50,96]"), tmp_path, target=LEVELS[level])
     x = random_array(RNG, (50, 96))
     got = run_example(library, x, *launcher.split(), compiler=compiler)
     assert_same([got], interpreted(library, x))

@@ -12,6 +12,8 @@ from tests.cpu.test_gemm import CONVOLUTIONS, DOTS, convolve
 from tests.xla import elementwise_support, test_elementwise
 from tf2hlo import xla
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.instructions.random import DISTRIBUTIONS
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
@@ -71,6 +73,17 @@ def test_elementwise_instructions(test, name, runtime, monkeypatch):
 
     monkeypatch.setattr(test_elementwise, "run", run)
     getattr(test_elementwise, test)(dtypes.BY_NAME[name])
+
+
+def test_the_scripts_in_the_runtime(runtime):
+    def body(b, x):
+        stream = [b.scalar(word, dtypes.U64) for word in (7, 2**64 - 3, 1)]
+        kinds = [(name, dtype) for name, taken in DISTRIBUTIONS.items() for dtype in taken]
+        drawn = [b.emit(hlo.Philox, *stream, name, 1501, dtype) for name, dtype in kinds]
+        values = b.emit(hlo.Eigh, x, False), b.emit(hlo.Svd, x, False, False)
+        return [*drawn, *(b.untuple(op)[0] for op in values)]
+
+    check_body(body, [(9, 9)], "f8", runtime)
 
 
 def test_sorts_in_the_runtime(runtime):
