@@ -43,6 +43,7 @@ __all__ = [
     "FALLBACK_HINT",
     "Argument",
     "CompilationResult",
+    "Interface",
     "NeedsConstant",
     "NodeState",
     "ResourceOutput",
@@ -82,18 +83,22 @@ class ResourceOutput(NamedTuple):
 
 
 @dataclass
-class CompilationResult:
+class Interface:
     """The module takes `parameters`, then `states`, and returns a flat tuple of arrays."""
 
-    module: HloModule
     parameters: list[int]  # The argument that each parameter takes. Unused ones are left out.
     states: list[NodeState]
     outputs: list[int | ResourceOutput]  # The place of each graph output in the result.
     updates: dict[int, int]  # From a resource argument to the place of its new value.
     state_updates: list[int]
-    constants: dict[int, np.ndarray]  # The values of the outputs that are known shapes or axes.
     shapes: dict[int, int]  # From the place of an output whose rank varies to that of its shape.
     sites: list[Site]  # The node that keeps each state.
+
+
+@dataclass
+class CompilationResult(Interface):
+    module: HloModule
+    constants: dict[int, np.ndarray]  # The values of the outputs that are known shapes or axes.
 
 
 @dataclass(frozen=True)
@@ -228,15 +233,15 @@ class _Entry:
         module = HloModule(region.name, region.build(region.tuple(root)), aliases)
         states, sites = [slot.state for slot in slots], [slot.site for slot in slots]
         return CompilationResult(
-            module,
             list(self.parameters),
             states,
             outputs,
             updates,
             state_updates,
-            constants,
             shapes,
             sites,
+            module,
+            constants,
         )
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 import tf2hlo
 from tests.jit.agreement import assert_same, in_tf, wave
 from tests.jit.test_gradients import first_derivative
-from tf2hlo.jit import program, table, trace
+from tf2hlo.jit import code_cache, table, trace
 
 
 def registered():
@@ -40,8 +40,8 @@ def test_code_and_variables_are_freed(use):
 
 
 def test_the_least_recently_called_gives_up_its_code_and_keeps_its_stream(monkeypatch):
-    monkeypatch.setattr(program, "MAX_LOADED", 2)
-    monkeypatch.setattr(program, "_loaded", weakref.WeakSet())
+    monkeypatch.setattr(code_cache, "MAX_LOADED", 2)
+    monkeypatch.setattr(code_cache, "_loaded", weakref.WeakSet())
 
     def scenario(compile):
         f = compile(lambda size: tf.random.uniform([size], seed=1))

@@ -10,7 +10,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import tf2hlo
 from tests.model.graphs import assert_close
 from tests.promises.stored_program import Module, features, selection, wave
-from tf2hlo.jit import program
+from tf2hlo.jit.stored import FORMAT_VERSION
 from tf2hlo.xla import exchange
 from tf2hlo.xla.ir import text
 
@@ -24,7 +24,7 @@ def folder(request):
 
 
 def test_the_present_version_has_its_files():
-    assert (STORED / str(max(text.FORMAT_VERSION, program.FORMAT_VERSION))).is_dir()
+    assert (STORED / str(max(text.FORMAT_VERSION, FORMAT_VERSION))).is_dir()
 
 
 def test_text(folder):

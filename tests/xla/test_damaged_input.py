@@ -18,8 +18,11 @@ from tests.xla.programs import PROGRAMS, module_of
 from tests.xla.test_text import SHORT
 from tests.xla.test_text import program as with_callees
 from tf2hlo import xla
-from tf2hlo.jit.program import CacheInfo, Program, find_program
+from tf2hlo.jit.code_cache import CacheInfo
+from tf2hlo.jit.program import Program
+from tf2hlo.jit.stored import find_program, stored_form
 from tf2hlo.xla import exchange
+from tf2hlo.xla.ir.deferred import DeferredModule
 
 SEEDS = range(*map(int, os.environ.get("TF2HLO_TEST_SEEDS", "0:200").split(":")))
 MOST_BYTES = 20 << 20
@@ -86,11 +89,12 @@ def shape(rng):
     return xla.Shape.parse, several_times(rng, *rng.sample(SHAPES, 2))
 
 
-def stored_form(rng):
+def program_of_a_node(rng):
     module = rng.choice(modules())
     last = [x.shape for x in module.entry.parameters[-1:] if x.shape.is_static]
     states = [np.zeros(x.dims, x.dtype) for x in last if not x.is_tuple]
-    parts = Program(module, states, "cpu", CacheInfo()).stored.decode().split("\n", 1)
+    program = Program(DeferredModule.of(module), states, "cpu", CacheInfo())
+    parts = stored_form(program).decode().split("\n", 1)
     which = rng.randrange(2)
     parts[which] = several_times(rng, parts[which], parts[1])
     stored = "\n".join(parts).encode(errors="surrogatepass")
@@ -121,7 +125,7 @@ def proto(rng):
     return exchange.decode_hlo, damaged_bytes(rng, data) if data and rng.random() < 0.4 else data
 
 
-@pytest.mark.parametrize("damaged", [our_text, xla_text, shape, stored_form, proto])
+@pytest.mark.parametrize("damaged", [our_text, xla_text, shape, program_of_a_node, proto])
 def test_it_is_read_or_refused(damaged):
     refused = 0
     for seed in SEEDS:

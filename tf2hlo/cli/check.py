@@ -64,8 +64,8 @@ def _compare(
     named = source.lower([array.shape for array in arrays], tensors)
     if not tensors and (unseeded := [state.name for state in named.states if state.entropy]):
         console.note(f"random nodes without a seed differ on every run: {', '.join(unseeded)}")
-    with console.stage("compiling and running"):
-        executable = xla.compile(named.module, options.backend)
+    executable = xla.compile(named.module, options.backend)
+    with console.stage("running"):
         results = executable.run(arrays + first_states(named.states))
     names = tensors or [*named.output_names, *(f"variable {name}" for name in source.variables)]
     expected = list(map(np.asarray, source.expected(arrays, tensors)))

@@ -22,6 +22,7 @@ from tf2hlo.cli.opening import open_source
 from tf2hlo.xla import exchange
 from tf2hlo.xla.cpu.machine.target import TARGETS, Target, current_target
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.stages import compilation
 
 Writer = Callable[[Path], object]
 
@@ -37,10 +38,11 @@ def execute(options: argparse.Namespace) -> int:
         named = open_source(options).lower()
         gc.collect()  # Frees the model's file, and the weights that have been folded.
         arrays = {"inputs": array_reports(named.inputs), "outputs": array_reports(named.outputs)}
-        with console.stage(f"writing {options.emit}"):
-            if is_library:
+        if is_library:
+            with compilation(name):
                 notes = _write_library(named, name, options, drafts)
-            else:
+        else:
+            with console.stage(f"writing {options.emit}"):
                 write, notes = _render(named.module, options)
                 if states := ", ".join(state.name for state in named.states):
                     notes.append(f"the last parameters and results are states to pass on: {states}")

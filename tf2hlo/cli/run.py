@@ -38,8 +38,7 @@ def execute(options: argparse.Namespace) -> int:
         arrays = input_arrays(source, options)
         start = time.perf_counter()
         named = source.lower([array.shape for array in arrays])
-        with console.stage("compiling"):
-            executable = xla.compile(named.module, options.backend)
+        executable = xla.compile(named.module, options.backend)
         compile_seconds = time.perf_counter() - start
         arrays += first_states(named.states)
         with console.stage("running"):

@@ -15,6 +15,7 @@ from tf2hlo.cli.tolerance import Change
 from tf2hlo.model import Model, read_model
 from tf2hlo.xla import Shape
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.stages import compilation, stage
 
 
 class TensorFlowSource(Source):
@@ -37,7 +38,7 @@ class TensorFlowSource(Source):
 
     def lower(self, shapes: Shapes | None = None, tensors: Sequence[str] = ()) -> NamedModule:
         has_ranks = all(port.dims is not None for port in self.inputs)
-        with console.stage("translating to HLO"):
+        with compilation("the model"), stage("lowering"):
             compiled = self._model.compile(
                 None if has_ranks else shapes, list(tensors) or None, self._precision
             )

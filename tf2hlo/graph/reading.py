@@ -14,14 +14,13 @@ from tf2hlo.graph.graph import Graph
 from tf2hlo.graph.implementations import Implementation, Selector, implementation_of
 from tf2hlo.graph.node import Endpoint, Node, Signature, require_few_nodes
 from tf2hlo.graph.node_factory import NodeFactory
-from tf2hlo.graph.sources import user_lines
+from tf2hlo.graph.sources import Lines, lines_of_function
 from tf2hlo.tf_internals import functions as tf_functions
 from tf2hlo.tf_internals.graphs import op_definition
 from tf2hlo.xla.ir.errors import ErrorCode, Source
 from tf2hlo.xla.ir.limits import LimitError
-from tf2hlo.xla.stages import tick
+from tf2hlo.xla.stages import stage, tick
 
-Lines = Mapping[str, tuple[str, int]]
 _MOST_SHARED_BYTES = 4096  # Larger attributes are weights, which seldom repeat.
 _NODES_PER_TICK = 1024
 
@@ -29,12 +28,14 @@ _NODES_PER_TICK = 1024
 _implementations: dict[str, Implementation | None] = {}
 
 
-def from_concrete_function(function: Any) -> Graph:
+def from_concrete_function(
+    function: Any, lines_of: Callable[[str], Lines] = lines_of_function
+) -> Graph:
     """The inputs are `function.graph.inputs`, captures included."""
 
     def find(name: str) -> tuple[Any, Lines] | None:
         definition = tf_functions.definition(name)
-        return definition and (definition, user_lines(tf_functions.debug_info(name)))
+        return definition and (definition, lines_of(name))
 
     library = Library(find, marked=_marked_in_process)
     library.owner = function  # The runtime drops functions with their last caller.
@@ -130,8 +131,9 @@ class Library:
         if name in self._gradient_nodes:
             self._graphs[name] = self._read_gradient(self._gradient_nodes.pop(name))
         if name not in self._graphs:
-            found = self._fetched.pop(name, None) or self._find(name)
-            self._graphs[name] = found and structured(self._read_function(*found), self.factory)
+            with stage("reading"):
+                found = self._fetched.pop(name, None) or self._find(name)
+                self._graphs[name] = found and structured(self._read_function(*found), self.factory)
         return self._graphs[name]
 
     def as_stored(self, name: str) -> Graph:

@@ -2,8 +2,11 @@
 
 import functools
 import os
-from typing import Any
+from collections.abc import Mapping
 
+from tf2hlo.tf_internals import functions as tf_functions
+
+Lines = Mapping[str, tuple[str, int]]  # Each node's file and line.
 # Frames in these packages are the means, not the program.
 _FRAMEWORKS = ("tensorflow", "keras", "tf_keras", "absl", "wrapt")
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -17,8 +20,9 @@ def _is_users(path: str) -> bool:
     return not (in_framework or generated or path.startswith(_OWN_FOLDER))
 
 
-def user_lines(debug_info: Any) -> dict[str, tuple[str, int]]:
-    """From a `GraphDebugInfo`, each node's innermost frame that is the user's."""
+def lines_of_function(name: str) -> Lines:
+    """Each node's innermost frame that is the user's."""
+    debug_info = tf_functions.debug_info(name)
     files = list(debug_info.files)
     frames = {
         number: (files[frame.file_index], frame.line)

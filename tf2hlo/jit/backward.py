@@ -21,6 +21,7 @@ from tf2hlo.jit.trace import Trace
 from tf2hlo.tf_internals import eager, graphs
 from tf2hlo.tf_internals.tracing import call_flat
 from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.stages import compilation, stage
 
 
 class BackwardTrace(Trace):
@@ -44,7 +45,9 @@ class BackwardTrace(Trace):
         ]
         self._frozen, self._call_place = frozenset(trace.frozen()), 0
         options = dataclasses.replace(trace.options, freeze=False, fallback=False)
-        super().__init__(self._differentiate(trace), options, trace.counts)
+        with compilation(trace.concrete.graph.name) as times, stage("tracing"):
+            concrete = self._differentiate(trace)
+        super().__init__(concrete, options, trace.counts, times)
         self.fixed = dict(enumerate(forward.arguments))
         sites = [slot[0] for slot in self._snapshot_slots if not isinstance(slot, int)]
         self._sites: dict[Site, Site] = {}

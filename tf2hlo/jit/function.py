@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import threading
+import time
 import types
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -15,8 +16,8 @@ import tensorflow as tf
 
 from tf2hlo.jit import nested, recompilation, replicas, tracer  # noqa: F401  `nested` is a kernel.
 from tf2hlo.jit.calling import call
+from tf2hlo.jit.code_cache import CacheInfo
 from tf2hlo.jit.options import Options
-from tf2hlo.jit.program import CacheInfo
 from tf2hlo.jit.shortcut import Shortcut
 from tf2hlo.jit.signature import UncommonArgument, signature_of_call, with_distinct_tensors
 from tf2hlo.jit.trace import Trace
@@ -25,6 +26,7 @@ from tf2hlo.tf_internals.distribute import in_strategy_scope
 from tf2hlo.tf_internals.tracing import Arguments, Keywords, bound_arguments, flat_arguments
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.profile import Profile
+from tf2hlo.xla.stages import CompileTimes
 
 # With `None` sizes there is no end of signatures, and forgetting them costs no compilation.
 _MAX_ROUTES = 1024
@@ -89,6 +91,7 @@ class CompiledFunction:
             weakref.WeakKeyDictionary()
         )
         self._lock = threading.RLock()
+        self.times_before_tracing = CompileTimes()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if tf.config.functions_run_eagerly():
@@ -139,8 +142,9 @@ class CompiledFunction:
             f" variables {kinds.count('resource')} (updated {len(specialisation.updated)}),"
             f" random streams {len(specialisation.slots) - len(kinds)}; nothing stays in TF"
         )
-        executable = specialisation.program.placed().compile()
-        return "\n".join([summary, *trace.explain(), executable.explain()])
+        program = specialisation.program.placed()
+        times = str(program.compile_times())
+        return "\n".join([summary, *trace.explain(), times, program.compile().explain()])
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
         """Makes one call, side effects included, and gives the time of each kernel."""
@@ -179,9 +183,12 @@ class CompiledFunction:
 
     def _trace(self, args: Arguments, kwargs: Keywords) -> Trace:
         with self._lock:
+            start = time.perf_counter()
             concrete = tracer.trace(self.tf_function, args, kwargs)
             if concrete not in self._traces:
-                self._traces[concrete] = Trace(concrete, self._options, self._counts)
+                times = CompileTimes(self.times_before_tracing)
+                times["tracing"] += time.perf_counter() - start
+                self._traces[concrete] = Trace(concrete, self._options, self._counts, times)
                 if len(self._traces) == recompilation.TOO_MANY:
                     causes = recompilation.changing_arguments(list(self._traces))
                     recompilation.warn(concrete.graph.name, causes)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tf2hlo.compiler import reject_unsupported
+from tf2hlo.jit.code_cache import CacheInfo
 from tf2hlo.jit.function import CompiledFunction, jit_compile
 from tf2hlo.jit.loaded_hlo import read_function
-from tf2hlo.jit.program import CacheInfo
 from tf2hlo.model import Model, ModelError, Port, read_model
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.importing import import_into_default_graph
@@ -21,6 +21,7 @@ from tf2hlo.xla.exchange import is_hlo_file
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.profile import Profile
+from tf2hlo.xla.stages import compilation, stage
 
 
 def load(
@@ -45,19 +46,34 @@ def load(
     TF runs its restore and init ops to fill them.
     """
     decorate = jit_compile(backend=backend, freeze=freeze, fallback=fallback, precision=precision)
-    if is_hlo_file(path):
-        if inputs or outputs or signature or config:
+    with compilation(str(path)) as times, stage("reading"):
+        if not is_hlo_file(path):
+            loaded = _load_model(decorate, fallback, path, inputs, outputs, signature, config)
+        elif inputs or outputs or signature or config:
             raise ModelError(f"{path} is HLO, which runs whole, so nothing can be chosen from it")
-        with tf.init_scope():
-            concrete, parameters, results = read_function(path)
-            return LoadedModel(decorate(concrete), parameters, results, None)
-    names: Any = inputs
+        else:
+            with tf.init_scope():
+                concrete, parameters, results = read_function(path)
+                loaded = LoadedModel(decorate(concrete), parameters, results, None)
+    loaded._function.times_before_tracing = times
+    return loaded
+
+
+def _load_model(
+    decorate: Callable[[Any], CompiledFunction],
+    fallback: bool,
+    path: PathLike,
+    inputs: Any,
+    outputs: Sequence[str] | None,
+    signature: str | None,
+    config: PathLike | None,
+) -> LoadedModel:
     if isinstance(inputs, Mapping):
-        names = {key: Shape.parse(x) if isinstance(x, str) else x for key, x in inputs.items()}
-    model = read_model(path, names, outputs, signature, config)
+        inputs = {key: Shape.parse(x) if isinstance(x, str) else x for key, x in inputs.items()}
+    model = read_model(path, inputs, outputs, signature, config)
     if not fallback:
         reject_unsupported(model.graph)
-    with tf.init_scope():
+    with tf.init_scope(), stage("tracing"):
         function = decorate(_concrete_function(model))
     structure = model.structure
     if structure is None and model.signature and not outputs and config is None:

@@ -5,14 +5,17 @@ from typing import Any
 import tensorflow as tf
 
 from tf2hlo import xla
+from tf2hlo.jit.code_cache import CacheInfo
+from tf2hlo.jit.hook import install_hook
 from tf2hlo.jit.library import OP_NAME
-from tf2hlo.jit.program import CacheInfo, Program
+from tf2hlo.jit.program import Program
 from tf2hlo.model import ModelError, Port
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.selection import tf_spec
 from tf2hlo.tf_internals.graphs import add_op
 from tf2hlo.xla import exchange
 from tf2hlo.xla.executable import nest
+from tf2hlo.xla.ir.deferred import DeferredModule
 
 
 def read_function(path: PathLike) -> tuple[Any, list[Port], list[Port]]:
@@ -23,7 +26,8 @@ def read_function(path: PathLike) -> tuple[Any, list[Port], list[Port]]:
         raise ModelError(str(error)) from None
     inputs = [_port(f"arg{i}", x.shape) for i, x in enumerate(module.entry.parameters)]
     outputs = [_port(f"result{i}", x) for i, x in enumerate(module.entry.root.shape.leaves())]
-    program = Program(module, [], "auto", CacheInfo())
+    install_hook()
+    program = Program(DeferredModule.of(module), [], "auto", CacheInfo())
 
     def loaded(*arguments: Any) -> list[Any]:
         types = [tf_spec(port).dtype for port in outputs]

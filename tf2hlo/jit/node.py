@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf2hlo.jit.gpu import placement
 from tf2hlo.jit.library import OP_NAME
 from tf2hlo.jit.specialisation import Specialisation
+from tf2hlo.jit.stored import stored_form
 from tf2hlo.tf_internals import eager, graphs
 
 
@@ -48,7 +49,7 @@ def add_shapeless_node(
         inputs=list(operands),
         Tout=_type_numbers(specs),
         key=program.key,
-        program=program.stored,
+        program=stored_form(program),
         placement=placement(program.backend),
     )
     written = set(program.updates.values())

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tf2hlo.compiler import Argument, CompilationResult, ResourceOutput
+from tf2hlo.compiler import Argument, Interface, ResourceOutput
 from tf2hlo.graph.node import Site
-from tf2hlo.jit.program import CacheInfo, Program
+from tf2hlo.jit.code_cache import CacheInfo
+from tf2hlo.jit.hook import install_hook
+from tf2hlo.jit.program import Program
 from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.shape import Shape
 
 # Names a parameter: the index of an input, or a random node's site and which of its states.
@@ -26,7 +30,8 @@ class Specialisation:
     def __init__(
         self,
         arguments: Sequence[Argument],
-        result: CompilationResult,
+        result: Interface,
+        module: DeferredModule,
         replayed: Collection[Slot],
         backend: str,
         counts: CacheInfo,
@@ -47,7 +52,7 @@ class Specialisation:
         writes: dict[Slot, int] = dict(zip(states, result.state_updates, strict=True))
         writes.update(result.updates.items())
         lost = {place for slot, place in writes.items() if slot in replayed}
-        module, all_results = result.module, list(result.module.entry.root.shape.leaves())
+        aliases, all_results = module.aliases, list(module.result_shape.leaves())
         kept = [place for place in range(len(all_results)) if place not in lost]
         if self.replayed:
             order = {slot: i for i, slot in enumerate([*result.parameters, *states])}
@@ -56,9 +61,10 @@ class Specialisation:
         assignments = {
             kept.index(place): self.slots.index(i)
             for i, place in result.updates.items()
-            if place not in lost and place not in result.module.aliases
+            if place not in lost and place not in aliases
         }
         unseeded = next((states[s].name for s in own_states if states[s].entropy), "")
+        install_hook()
         self.program = Program(module, initial, backend, counts, None, assignments, unseeded)
 
         absent = set(writes.values())
@@ -77,7 +83,7 @@ class Specialisation:
 
     @functools.cached_property
     def snapshot_specs(self) -> list[Any]:
-        return [_spec_of(x.shape) for x in self.program.module.entry.parameters]
+        return list(map(_spec_of, self.program.deferred.parameter_shapes))
 
     def operands(self, inputs: Sequence[Any], replay: Snapshot) -> list[Any]:
         given: dict[Slot, Any] = dict(enumerate(inputs))
@@ -98,7 +104,7 @@ class Specialisation:
         ]
 
 
-def _state_slots(result: CompilationResult) -> list[Slot]:
+def _state_slots(result: Interface) -> list[Slot]:
     seen: collections.Counter[Site] = collections.Counter()
     slots: list[Slot] = []
     for site in result.sites:
@@ -112,18 +118,30 @@ def _spec_of(shape: Shape) -> Any:
     return tf.TensorSpec(sizes, shape.dtype)
 
 
-def _rearranged(module: HloModule, parameters: list[int], results: list[int]) -> HloModule:
+def _rearranged(whole: DeferredModule, parameters: list[int], results: list[int]) -> DeferredModule:
     """The module with its parameters in this order, and only these of its results."""
-    builder, entry = XlaBuilder(module.name), module.entry
-    given = {
-        old: builder.parameter(new, entry.parameters[old].shape)
-        for new, old in enumerate(parameters)
-    }
-    whole = builder.call(entry, [given[old] for old in sorted(given)])
-    root = builder.tuple([builder.get_tuple_element(whole, place) for place in results])
     aliases = {
-        new: parameters.index(module.aliases[old])
+        new: parameters.index(whole.aliases[old])
         for new, old in enumerate(results)
-        if old in module.aliases
+        if old in whole.aliases
     }
-    return HloModule(module.name, builder.build(root), aliases, module.precision)
+
+    def make() -> HloModule:
+        builder, entry = XlaBuilder(whole.name), whole.module.entry
+        given = {
+            old: builder.parameter(new, entry.parameters[old].shape)
+            for new, old in enumerate(parameters)
+        }
+        call = builder.call(entry, [given[old] for old in sorted(given)])
+        root = builder.tuple([builder.get_tuple_element(call, place) for place in results])
+        return HloModule(whole.name, builder.build(root), aliases, whole.precision)
+
+    result_shapes = list(whole.result_shape.leaves())
+    return dataclasses.replace(
+        whole,
+        parameter_shapes=[whole.parameter_shapes[old] for old in parameters],
+        result_shape=Shape.tuple_of(result_shapes[old] for old in results),
+        aliases=aliases,
+        key=whole.key and f"{whole.key} {parameters} {results}",
+        make=make,
+    )

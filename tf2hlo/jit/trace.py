@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import threading
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,26 +13,27 @@ import tensorflow as tf
 from tf2hlo.compiler import (
     FALLBACK_HINT,
     Argument,
-    CompilationResult,
+    Interface,
     NeedsConstant,
-    XlaCompiler,
     as_tf_errors,
     describe_need,
     reject_nodes,
     tf_error,
 )
-from tf2hlo.graph import from_concrete_function
+from tf2hlo.graph import Graph
 from tf2hlo.graph.limits import require_within_limits
-from tf2hlo.graph.support import unsupported_nodes
 from tf2hlo.jit import recompilation
+from tf2hlo.jit.code_cache import CacheInfo
+from tf2hlo.jit.graph_cache import CachedCompiler
 from tf2hlo.jit.options import Options
-from tf2hlo.jit.program import CacheInfo
 from tf2hlo.jit.specialisation import Slot, Specialisation
 from tf2hlo.jit.split import SplitFunction, device_of_variable, is_collective
 from tf2hlo.tf_internals.eager import EagerTensor
 from tf2hlo.tf_internals.graphs import held_specs
 from tf2hlo.tf_internals.tracing import has_late_captures
+from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.stages import CompileTimes, compilation
 
 _MAX_SPECIALISATIONS = 256
 
@@ -40,7 +41,10 @@ _MAX_SPECIALISATIONS = 256
 class Trace:
     """Its inputs are the function's flat arguments, then its captures."""
 
-    def __init__(self, concrete: Any, options: Options, counts: CacheInfo) -> None:
+    def __init__(
+        self, concrete: Any, options: Options, counts: CacheInfo, earlier: CompileTimes
+    ) -> None:
+        """`earlier` are the times that it took to make `concrete`."""
         self.concrete, self.options, self.counts = concrete, options, counts
         self.placeholders = list(concrete.graph.inputs)
         self.specs = [_value_spec(x) for x in self.placeholders]
@@ -48,9 +52,10 @@ class Trace:
         self.argument_count = len(self.placeholders) - len(self.peek_at_captures())
         # Inputs whose description does not depend on the call: frozen ones, for example.
         self.fixed: dict[int, Argument] = {}
-        with as_tf_errors():
-            self.graph = from_concrete_function(concrete)
-            self._unsupported = unsupported_nodes(self.graph)
+        with compilation(concrete.graph.name, sum(earlier.values())) as times:
+            self._compiler = CachedCompiler(concrete, options)
+            self._unsupported = self._compiler.unsupported_nodes()
+        self.times = CompileTimes(earlier, times)
         self._split: SplitFunction | None = None
         self._is_refused = False  # Whether it has failed to compile whole.
         self._resources = [i for i, x in enumerate(self.placeholders) if x.dtype == tf.resource]
@@ -60,6 +65,10 @@ class Trace:
         self._by_value: dict[int, str] = {}
         self._specialisations: dict[Hashable, Specialisation] = {}
         self.lock = threading.RLock()
+
+    @property
+    def graph(self) -> Graph:
+        return self._compiler.graph
 
     @property
     def follows_signature(self) -> bool:
@@ -101,38 +110,47 @@ class Trace:
 
     def split(self) -> SplitFunction:
         with self.lock:
-            self._split = self._split or SplitFunction(self.concrete, self.options, self.counts)
+            self._split = self._split or SplitFunction(
+                self.concrete, self.options, self.counts, self.times
+            )
             return self._split
 
     def specialise(self, inputs: Sequence[Any]) -> Specialisation:
         reject_nodes(self._unsupported)
         with self.lock:
-            while True:
-                varying = self._describe_varying(inputs)
-                key = tuple(_key_of(i, argument) for i, argument in varying.items())
-                if key in self._specialisations:
-                    return self._specialisations[key]
-                arguments = [
-                    self.fixed.get(i) or varying.get(i) or self._describe(i, spec.shape)
-                    for i, spec in enumerate(self.specs)
-                ]
-                try:
-                    compiler = XlaCompiler(True, may_assume_ranks=not self.options.fallback)
-                    result = compiler.compile(self.graph, arguments)
-                except NeedsConstant as need:
-                    self._note(need, arguments)
-                    continue
-                except tf.errors.UnimplementedError as error:
-                    raise tf_error(error.error_code, f"{error.message}\n{FALLBACK_HINT}") from None
-                result.module.precision = self.options.precision
-                if not self._freeze(result, inputs):
-                    self._add(key, arguments, result)
+            if found := self._specialisations.get(_key_of(self._describe_varying(inputs))):
+                return found
+            with compilation(self.concrete.graph.name, sum(self.times.values())) as times:
+                found = self._compile(inputs)
+            found.program.front_end_times = CompileTimes(self.times, times)
+            return found
 
-    def _add(self, key: Hashable, arguments: list[Argument], result: CompilationResult) -> None:
+    def _compile(self, inputs: Sequence[Any]) -> Specialisation:
+        while (
+            key := _key_of(varying := self._describe_varying(inputs))
+        ) not in self._specialisations:
+            arguments = [
+                self.fixed.get(i) or varying.get(i) or self._describe(i, spec.shape)
+                for i, spec in enumerate(self.specs)
+            ]
+            try:
+                interface, module = self._compiler.compile(arguments)
+            except NeedsConstant as need:
+                self._note(need, arguments)
+                continue
+            except tf.errors.UnimplementedError as error:
+                raise tf_error(error.error_code, f"{error.message}\n{FALLBACK_HINT}") from None
+            if not self._freeze(interface, inputs):
+                self._add(key, arguments, interface, module)
+        return self._specialisations[key]
+
+    def _add(
+        self, key: Hashable, arguments: list[Argument], interface: Interface, module: DeferredModule
+    ) -> None:
         if len(self._specialisations) >= _MAX_SPECIALISATIONS:
             del self._specialisations[next(iter(self._specialisations))]
         self._specialisations[key] = Specialisation(
-            arguments, result, self.replayed(), self.options.backend, self.counts
+            arguments, interface, module, self.replayed(), self.options.backend, self.counts
         )
         if len(self._specialisations) == recompilation.TOO_MANY:
             recompilation.warn(self.concrete.graph.name, self.explain())
@@ -222,7 +240,7 @@ class Trace:
             f" {self._name(i)!r}, which is symbolic inside the outer trace",
         )
 
-    def _freeze(self, result: CompilationResult, inputs: Sequence[Any]) -> bool:
+    def _freeze(self, result: Interface, inputs: Sequence[Any]) -> bool:
         """Makes constants of the captures that are only read. Says whether there were any."""
         if not self.options.freeze or self.has_late_captures:
             return False
@@ -249,6 +267,8 @@ def _value_spec(tensor: Any) -> Any:
     return next(iter(held_specs(tensor)), tf.TensorSpec((), tf.resource))
 
 
-def _key_of(i: int, argument: Argument) -> Hashable:
-    value = None if argument.value is None else argument.value.tobytes()
-    return i, argument.shape, value, argument.same_as
+def _key_of(arguments: Mapping[int, Argument]) -> Hashable:
+    return tuple(
+        (i, x.shape, None if x.value is None else x.value.tobytes(), x.same_as)
+        for i, x in arguments.items()
+    )

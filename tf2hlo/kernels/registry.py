@@ -56,6 +56,10 @@ def built_in_ops() -> set[str]:
     return set(_built_in)
 
 
+def added_ops() -> set[str]:
+    return set(_added)
+
+
 def rewritten_ops() -> set[str]:
     return DATAFLOW_OPS | _REFERENCE_OPS
 

@@ -4,6 +4,7 @@ import importlib
 
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.verifier import verify
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.stages import compilation, stage
@@ -19,15 +20,20 @@ BACKENDS = ("auto", *_BACKENDS)
 
 
 def compile(
-    program: HloModule | Computation, backend: str = "auto", options: CompilerOptions | None = None
+    program: HloModule | Computation | DeferredModule,
+    backend: str = "auto",
+    options: CompilerOptions | None = None,
 ) -> Executable:
     if backend not in BACKENDS:
         raise ValueError(f"there is no backend {backend!r}; choose from {', '.join(BACKENDS)}")
-    module = program if isinstance(program, HloModule) else HloModule(program.name, program)
+    module = HloModule(program.name, program) if isinstance(program, Computation) else program
     path, name = _BACKENDS["cpu" if backend == "auto" else backend]
     with compilation(module.name) as times:
-        with stage("verify"):
-            verify(module)
+        if isinstance(module, DeferredModule) and not (module.key and backend in ("auto", "cpu")):
+            module = module.module  # Only the CPU's backend can do without it.
+        if isinstance(module, HloModule):
+            with stage("verify"):
+                verify(module)
         kind = getattr(importlib.import_module(path), name)
         executable: Executable = kind(module, options=options)
     executable.compile_times = times

@@ -9,6 +9,7 @@ import numpy as np
 
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.computation import HloModule, bind_sizes, paired_dims
+from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.options import CompilerOptions
@@ -22,11 +23,12 @@ class Executable(abc.ABC):
 
     from_disk = False  # Whether an earlier process generated its code.
 
-    def __init__(self, module: HloModule, options: CompilerOptions | None = None) -> None:
+    def __init__(
+        self, module: HloModule | DeferredModule, options: CompilerOptions | None = None
+    ) -> None:
         self.compile_times = CompileTimes()
         self.options = options or options_in_force()
-        self.parameter_shapes = [parameter.shape for parameter in module.entry.parameters]
-        self.result_shape = module.entry.root.shape
+        self.parameter_shapes, self.result_shape = module.parameter_shapes, module.result_shape
         self.aliases = dict(module.aliases)
 
     @abc.abstractmethod

@@ -15,6 +15,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.deferred import DeferredModule
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,7 +121,7 @@ def changed_options(**changes: Any) -> contextlib.AbstractContextManager[None]:
 
 
 def options_for(
-    module: HloModule, given: CompilerOptions | None = None, **changes: Any
+    module: HloModule | DeferredModule, given: CompilerOptions | None = None, **changes: Any
 ) -> CompilerOptions:
     """The given options or those in force, completed from the module and the environment."""
     own = dataclasses.replace(given or options(), **changes)

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from tf2hlo.xla.collector import rare_collections
+
 Item = TypeVar("Item")
 _ITEMS_IN_TICK = 2048
 _QUIET_SECONDS = 2
@@ -32,7 +34,7 @@ class CompileTimes(defaultdict[str, float]):
 
 
 @contextlib.contextmanager
-def _progress_line(name: str) -> Iterator[Any]:
+def _progress_line(name: str, earlier: float) -> Iterator[Any]:
     """None off a terminal, and in a plain source tree, which may lack tqdm."""
     if not (sys.stderr and sys.stderr.isatty() and importlib.util.find_spec("tqdm")):
         yield None
@@ -44,6 +46,7 @@ def _progress_line(name: str) -> Iterator[Any]:
 
     text = {"desc": f"compiling {name}", "bar_format": "{desc}: {unit} [{elapsed}]"}
     with Line(**text, delay=_QUIET_SECONDS, miniters=0, leave=False) as line:
+        line.start_t -= earlier
         yield line
 
 
@@ -68,14 +71,18 @@ _clock: ContextVar[_Clock | None] = ContextVar("clock", default=None)
 
 
 @contextlib.contextmanager
-def compilation(name: str) -> Iterator[CompileTimes]:
-    """Collects the times of the stages inside. One inside another shares its line of progress."""
+def compilation(name: str, earlier: float = 0) -> Iterator[CompileTimes]:
+    """Collects the times of the stages inside. One inside another shares its line of progress.
+
+    The line counts on from the seconds that the user has waited `earlier`.
+    """
     with contextlib.ExitStack() as stack:
         if outer := _clock.get():
             progress = outer.progress
             outer.switch_to(outer.stage)
         else:
-            progress = stack.enter_context(_progress_line(name))
+            stack.enter_context(rare_collections())
+            progress = stack.enter_context(_progress_line(name, earlier))
         token = _clock.set(clock := _Clock(progress))
         try:
             yield clock.times

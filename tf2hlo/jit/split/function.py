@@ -15,8 +15,9 @@ import numpy as np
 import tensorflow as tf
 
 from tf2hlo.compiler import Argument
+from tf2hlo.jit.code_cache import CacheInfo
 from tf2hlo.jit.options import Options
-from tf2hlo.jit.program import CacheInfo, Program
+from tf2hlo.jit.program import Program
 from tf2hlo.jit.split import report
 from tf2hlo.jit.split.assembly import Splitter
 from tf2hlo.jit.split.steps import Input, is_numeric, local_device, tensor_argument
@@ -24,12 +25,16 @@ from tf2hlo.tf_internals import eager, graphs
 from tf2hlo.tf_internals.eager import EagerTensor
 from tf2hlo.tf_internals.gradients import RewrittenFunction
 from tf2hlo.tf_internals.tracing import call_flat
+from tf2hlo.xla.stages import CompileTimes, compilation, stage
 
 
 class SplitFunction:
     """Its inputs are the function's flat arguments, then its captures."""
 
-    def __init__(self, concrete: Any, options: Options, counts: CacheInfo) -> None:
+    def __init__(
+        self, concrete: Any, options: Options, counts: CacheInfo, earlier: CompileTimes
+    ) -> None:
+        self._times = earlier
         self._concrete, self._options, self._counts = concrete, options, counts
         graph = concrete.graph
         self._placeholders = list(graph.inputs)
@@ -51,7 +56,7 @@ class SplitFunction:
 
     def explain(self, arguments: Sequence[Any], captures: Sequence[Any]) -> str:
         variant = self._variant([*arguments, *captures], len(arguments))
-        return report.explain(self._concrete.graph.name, variant.inference.plans)
+        return report.explain(self._concrete.graph.name, variant.inference.plans, self._times)
 
     def programs(self, arguments: Sequence[Any], captures: Sequence[Any]) -> list[Program]:
         variant = self._variant([*arguments, *captures], len(arguments))
@@ -68,9 +73,12 @@ class SplitFunction:
             if key not in self._variants:
                 if self._frozen is None:
                     self._frozen = self._freeze(inputs, argument_count)
-                self._variants[key] = _Variant(
-                    self._concrete, self._describe(inputs), self._options, self._counts
-                )
+                name, earlier = self._concrete.graph.name, sum(self._times.values())
+                with compilation(name, earlier) as times, stage("lowering"):
+                    self._variants[key] = _Variant(
+                        self._concrete, self._describe(inputs), self._options, self._counts
+                    )
+                self._times = CompileTimes(self._times, times)
             return self._variants[key]
 
     def _variables(self, inputs: Sequence[Any]) -> dict[int, tuple[str, int]]:
@@ -148,7 +156,7 @@ class _Variant(RewrittenFunction):
 
     def rewrite_backward(self, backward: Any) -> SplitFunction:
         options = dataclasses.replace(self._options, freeze=False)
-        return SplitFunction(backward, options, self._counts)
+        return SplitFunction(backward, options, self._counts, CompileTimes())
 
     def _split(self, function: Any) -> Splitter:
         tangents = len(function.cached_definition.signature.input_arg) - len(self._inputs)

@@ -10,13 +10,14 @@ import tensorflow as tf
 
 from tf2hlo.compiler import Argument, NeedsConstant, XlaCompiler, tf_error
 from tf2hlo.graph import Endpoint, Graph
+from tf2hlo.jit.code_cache import CacheInfo
 from tf2hlo.jit.options import Options
-from tf2hlo.jit.program import CacheInfo
 from tf2hlo.jit.specialisation import Specialisation
 from tf2hlo.jit.split.clusters import Clustering, Group
 from tf2hlo.jit.split.functions import Functions, merged
 from tf2hlo.jit.split.steps import Input, Step, Steps, is_collective, local_device, tensor_argument
 from tf2hlo.jit.split.trial import Trial
+from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode
 
 
@@ -111,7 +112,10 @@ class Plan:
         graph = Graph(whole.name, nodes, inputs, types, outputs, list(nodes), whole.library)
         result = XlaCompiler().compile(graph, arguments)
         result.module.precision = self._options.precision
-        compiled = Specialisation(arguments, result, (), self._options.backend, self._counts)
+        module = DeferredModule.of(result.module)
+        compiled = Specialisation(
+            arguments, result, module, (), self._options.backend, self._counts
+        )
         for i, (endpoint, output) in enumerate(zip(outputs, compiled.outputs, strict=True)):
             assert isinstance(output, int)
             spec = compiled.result_specs[output]

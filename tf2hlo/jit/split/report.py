@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from tf2hlo.jit.split.plan import Cluster, Plan
 from tf2hlo.jit.split.trial import shown
+from tf2hlo.xla.stages import CompileTimes
 
 
 def clusters_of(plans: Sequence[Plan]) -> list[Cluster]:
     return [part for plan in plans for part in plan.parts if isinstance(part, Cluster)]
 
 
-def explain(name: str, plans: Sequence[Plan]) -> str:
+def explain(name: str, plans: Sequence[Plan], front_end: CompileTimes) -> str:
     clusters, staying = clusters_of(plans), sum(len(plan.reasons) for plan in plans)
     lines = [f"{name}: clusters {len(clusters)}, nodes that stay in TF {staying}"]
     for plan in plans:
@@ -20,9 +21,11 @@ def explain(name: str, plans: Sequence[Plan]) -> str:
             lines.append(
                 f"  {node.op} '{shown(node.name)}'{inside}: {plan.reasons[node.name]}{line}"
             )
-    for number, cluster in enumerate(clusters):
+    executables = [x.specialisation.program.placed().compile() for x in clusters]
+    lines.append(str(CompileTimes(front_end, *(x.compile_times for x in executables))))
+    for number, (cluster, executable) in enumerate(zip(clusters, executables, strict=True)):
         nodes = sum(step.node.op != "NoOp" for step in cluster.steps)
         place = f" on {cluster.device}" if cluster.device else ""
         lines.append(f"cluster {number}{place}: nodes {nodes}")
-        lines.append(cluster.specialisation.program.placed().compile().explain())
+        lines.append(executable.explain())
     return "\n".join(lines)

@@ -11,8 +11,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tf2hlo.xla.cpu.autotune import Autotuner
-from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine.loading import load_object
 from tf2hlo.xla.cpu.options import cpu_options
 from tf2hlo.xla.cpu.program import CompiledProgram
@@ -20,8 +18,10 @@ from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.ir.verifier import verify
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
 from tf2hlo.xla.stages import stage
@@ -30,7 +30,7 @@ from tf2hlo.xla.stages import stage
 class CpuExecutable(Executable):
     def __init__(
         self,
-        module: HloModule,
+        module: HloModule | DeferredModule,
         compiled: CompiledProgram | None = None,
         options: CompilerOptions | None = None,
     ) -> None:
@@ -64,13 +64,22 @@ class CpuExecutable(Executable):
         )
 
     @stage("disk-cache")
-    def _find_or_compile(self, module: HloModule) -> CompiledProgram:
+    def _find_or_compile(self, module: HloModule | DeferredModule) -> CompiledProgram:
         options = cpu_options(module, self.options)
-        tuner = Autotuner(options, CpuExecutable) if options.autotune else None
-        key = disk_cache.key_of(module, options)
+        if isinstance(module, DeferredModule):
+            key = disk_cache.key_of_text(module.key, "deferred", options)
+        else:
+            key = disk_cache.key_of(module, options)
         if stored := None if options.dump_dir else disk_cache.load(key, CompiledProgram.read):
             self.from_disk = True
             return stored
+        with stage("imports"):  # They take longer than loading a stored program does.
+            from tf2hlo.xla.cpu.autotune import Autotuner
+            from tf2hlo.xla.cpu.compiler import compile_program
+        if isinstance(module, DeferredModule):
+            with stage("verify"):
+                verify(module := module.module)
+        tuner = Autotuner(options, CpuExecutable) if options.autotune else None
         compiled = compile_program(module, options, tuner)
         disk_cache.store(key, compiled.write)
         return compiled

@@ -27,7 +27,7 @@ _CHECKSUM_BYTES = 32
 def _compiler_version() -> bytes:
     """The compiler's own source, so that no other version's entries are ever read."""
     digest = hashlib.sha256(llvmlite.__version__.encode())
-    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parents[2].rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.digest()
 

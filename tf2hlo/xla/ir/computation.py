@@ -148,6 +148,14 @@ class HloModule:
     # By format. The formats depend on the IR, so `tf2hlo.xla` registers them.
     WRITERS: ClassVar[dict[str, Callable[[HloModule], Any]]] = {}
 
+    @property
+    def parameter_shapes(self) -> list[Shape]:
+        return [parameter.shape for parameter in self.entry.parameters]
+
+    @property
+    def result_shape(self) -> Shape:
+        return self.entry.root.shape
+
     def to_text(self) -> str:
         return self.WRITERS["text"](self)
 
