@@ -159,7 +159,21 @@ def read_before_update(b, x, start):
     return b.dynamic_slice(updated, [start], [3]) * b.dynamic_slice(again, [start], [3]) + before
 
 
+def shortened_often(b, x):
+    """Each step is another name for the same memory."""
+    for rows in range(1100, 0, -1):
+        x = b.reshape(b.slice(b.reshape(x, [rows + 1, 2]), [0, 0], [rows, 2]), [2 * rows])
+    return x
+
+
+def slices_of_pieces(b, *pieces):
+    whole = b.concatenate(pieces, 0)
+    return [b.slice(whole, [start], [limit]) for start, limit in [(0, 3), (3, 4), (4, 8), (9, 10)]]
+
+
 ROWS = {
+    "chain of aliases": Row(shortened_often, [(2202,)], kernels=0),
+    "slices of pieces": Row(slices_of_pieces, [(3,), (5,), (2,)], lacks=("concatenate",)),
     "softmax": Row(softmax, [(30, 100)], kernels=1, arena=0),
     "layer norm": Row(layer_norm, [(30, 100), (100,)], kernels=1, arena=0),
     "dense": Row(dense, [(30, 40), (40, 50), (50,)], kernels=1, arena=0),

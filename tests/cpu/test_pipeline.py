@@ -48,12 +48,11 @@ def test_a_pass_that_cannot_be_switched_off(name, cause):
         xla.compile(MODULE, "cpu", CompilerOptions(disabled_passes=[name]))
 
 
-def test_a_pass_is_timed_and_a_dump_verifies_it(tmp_path):
+def test_a_pass_is_timed_and_verified():
     @computation_pass("reverse")
     def reverse(c, options):
         return Computation(c.name, c.parameters, c.instructions[::-1], c.root)
 
     with compilation("test") as times, pytest.raises(xla.HloError, match="invalid after 'reverse'"):
-        Pipeline(reverse).run(MODULE, CompilerOptions(dump_dir=str(tmp_path)))
+        Pipeline(reverse).run(MODULE, CompilerOptions(verify_passes=True))
     assert "reverse" in times
-    assert [path.name for path in tmp_path.iterdir()] == ["00.input.hlo"]

@@ -53,14 +53,14 @@ def _checksums(arrays):
     return [zlib.crc32(array.reshape(-1).view(np.uint8)) for array in arrays]
 
 
-def run(case, on_trial):
-    """Calls `on_trial` once the reference has its answer."""
+def run(case, on_trial, prepare=lambda module: module):
+    """Calls `on_trial` once the reference has its answer. The backend gets `prepare(module)`."""
     (module, arrays), settings = random_module(case), Settings.of(case)
     module.precision = settings.precision
     want, before = _evaluated(module, arrays), _checksums(arrays)
     on_trial()
     with settings.applied():
-        got = _outcome_of(lambda: xla.compile(module, case.backend)(*arrays))
+        got = _outcome_of(lambda: xla.compile(prepare(module), case.backend)(*arrays))
     if before != _checksums(arrays):
         return Outcome("mismatch", "an argument has changed")
     return judge_module(got, module, arrays, want)

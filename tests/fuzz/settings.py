@@ -65,4 +65,5 @@ class Settings(NamedTuple):
         return cls(target, precision, options)
 
     def applied(self):
-        return changed_options(target=supported_targets()[self.target], **self.options)
+        target = supported_targets()[self.target]
+        return changed_options(target=target, verify_passes=True, **self.options)

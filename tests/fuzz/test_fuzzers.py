@@ -12,8 +12,6 @@ from tests.fuzz.cases import Case, Outcome, shrink
 from tests.fuzz.hlo_programs import random_module
 from tests.fuzz.settings import LOWERED
 from tests.fuzz.worker import Worker
-from tf2hlo.xla.cpu import compiler
-from tf2hlo.xla.cpu.passes import CPU_PASSES
 from tf2hlo.xla.ir import instructions
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
@@ -35,18 +33,16 @@ def test_random_programs_agree(kind, backend, count):
     assert counts["agrees"] == count, "\n".join(reports)
 
 
-def test_a_wrong_rewrite_is_found_and_shrunk(monkeypatch):
+def test_a_wrong_rewrite_is_found_and_shrunk():
     broken = Rules()
     broken(instructions.Reverse)(lambda x: x.operand)
-    monkeypatch.setattr(
-        compiler, "CPU_PASSES", Pipeline(rewrite_pass("wrong", broken), *CPU_PASSES)
-    )
+    wrong = Pipeline(rewrite_pass("wrong", broken))
 
     def reverses(case):
         return " reverse(" in random_module(case)[0].to_text()
 
     def fails(case):
-        return hlo.run(case, lambda: None).status == "mismatch"
+        return hlo.run(case, lambda: None, wrong.run).status == "mismatch"
 
     cases = (Case(KINDS["hlo"], seed, "cpu") for seed in range(500))
     case = next(x for x in cases if x.step_count in (3, 4) and reverses(x) and fails(x))
@@ -79,8 +75,5 @@ def test_a_campaign_that_skips_too_many_fails(skipped, failures):
 def test_every_threshold_is_lowered():
     names = {field.name for field in dataclasses.fields(CompilerOptions)}
     filled_in = {"precision", "target", "threads", "autotune", "guard_pages", "dump_dir"}
-    assert names.difference(filled_in, *LOWERED) == {
-        "disabled_passes",
-        "fusion_depth",
-        "winograd_tile",
-    }
+    switches = {"disabled_passes", "verify_passes", "fusion_depth", "winograd_tile"}
+    assert names.difference(*LOWERED) == filled_in | switches

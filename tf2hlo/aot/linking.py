@@ -18,6 +18,7 @@ from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.runtime.scripts import write_objects
+from tf2hlo.xla.ir.cloning import map_instructions
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import options
 
@@ -69,7 +70,9 @@ class Linker:
     def _embed(self, named: NamedModule) -> list[str | Path]:
         module = named.with_states_in_place()
         compiled = compile_program(
-            dataclasses.replace(module, entry=module.entry.mapped(_with_portable_source)),
+            dataclasses.replace(
+                module, entry=map_instructions(module.entry, _with_portable_source)
+            ),
             dataclasses.replace(options(), target=self.target, threads=self.threads or 0),
         )
         embed_model(self.embedding, named, compiled, self.target)

@@ -18,6 +18,7 @@ from tf2hlo.xla import exchange
 from tf2hlo.xla.executable import flatten
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import map_instructions
 from tf2hlo.xla.ir.computation import Computation, bind_sizes, paired_dims
 from tf2hlo.xla.ir.instruction import Instruction
 
@@ -70,7 +71,7 @@ class HloSource(Source):
                 return hlo.Constant(change(x.value))
             return x
 
-        entry = self.lower(tensors=tensors).module.entry.mapped(changed)
+        entry = map_instructions(self.lower(tensors=tensors).module.entry, changed)
         return xla.compile(entry, "interpreter").run(list(map(change, arrays)))
 
     def inner_tensors(self) -> list[str]:

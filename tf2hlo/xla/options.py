@@ -32,6 +32,8 @@ class CompilerOptions:
     dump_dir: str = dataclasses.field(default="", repr=False, compare=False)
 
     disabled_passes: Collection[str] = ()
+    # After each of them, as a dump does too.
+    verify_passes: bool = dataclasses.field(default=False, repr=False, compare=False)
 
     # Size hints, which stand in for a run-time size where a guess decides.
     typical_size: int = 96

@@ -26,14 +26,18 @@ class Cloner:
 
     def clone(self, old: Instruction) -> Instruction:
         """What stands for `old`. If nothing does yet, it is appended on its operands' clones."""
-        if (new := self._new.get(old)) is None:
-            operands = list(map(self.clone, old.operands))
-            new = self._new[old] = old.with_operands(operands)
-            self.instructions.append(new)
-        return new
+        known, stack = self._new, [old]
+        while stack:
+            if (x := stack.pop()) not in known:
+                try:
+                    operands = [known[operand] for operand in x.operands]
+                except KeyError:
+                    stack += x, *reversed(x.operands)
+                else:
+                    known[x] = self.add(x.with_operands(operands))
+        return known[old]
 
     def clone_all(self, instructions: Iterable[Instruction]) -> list[Instruction]:
-        """In their order, which keeps `clone` from recursing far."""
         return list(map(self.clone, instructions))
 
     def build(self, name: str, parameters: Sequence[Instruction], root: Instruction) -> Computation:
@@ -63,3 +67,16 @@ def with_callees(x: Instruction, change: Callable[[Computation], Computation]) -
     """The same instruction, if `change` leaves each computation that it calls as it is."""
     callees = tuple(map(change, x.computations))
     return x if callees == x.computations else x.rebuilt(x.operands, callees)
+
+
+def map_instructions(
+    computation: Computation, change: Callable[[Instruction], Instruction]
+) -> Computation:
+    """A copy in which each instruction, of callees too, gives way to one on the same operands."""
+    done: dict[Computation, Computation] = {}
+    for old in computation.nested():
+        cloner = Cloner()
+        for x in old.instructions:
+            cloner.bind(x, cloner.clone(change(with_callees(x, done.__getitem__))))
+        done[old] = cloner.build(old.name, cloner.clone_all(old.parameters), old.root)
+    return done[computation]

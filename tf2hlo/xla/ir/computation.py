@@ -99,19 +99,6 @@ class Computation:
         visit(self)
         return list(found)
 
-    def mapped(self, change: Callable[[Instruction], Instruction]) -> Computation:
-        """A copy in which each instruction, of callees too, gives way to one of the same shape."""
-        done: dict[Computation, Computation] = {}
-        for old in self.nested():
-            new: dict[Instruction, Instruction] = {}
-            for x in old.instructions:
-                operands, callees = [new[y] for y in x.operands], [done[c] for c in x.computations]
-                same = x.rebuilt(operands, callees) if callees else x.with_operands(operands)
-                new[x] = change(same)
-            parameters = tuple(new[parameter] for parameter in old.parameters)
-            done[old] = Computation(old.name, parameters, tuple(new.values()), new[old.root])
-        return done[self]
-
     def with_sizes(self, sizes: Mapping[Symbol, Dim]) -> Computation:
         """A copy with these sizes replaced, and fresh symbols for those that it defines."""
         own = {s: s.fresh().dim for c in self.nested() for s in c.defined_symbols}

@@ -1,9 +1,11 @@
-"""Runs named passes in order. Each is timed and dumped, and most can be switched off."""
+"""Runs named passes in order. Each is timed, dumped and verified, and most can be switched off."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
 
 from tf2hlo.xla.ir.computation import Computation, HloModule
+from tf2hlo.xla.ir.errors import HloError
+from tf2hlo.xla.ir.verifier import verify
 from tf2hlo.xla.options import CompilerOptions, options_for
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.rewrite import Rules, map_computations
@@ -64,14 +66,13 @@ class Pipeline:
     def run(self, module: HloModule, options: CompilerOptions | None = None) -> HloModule:
         options = options_for(module, options)
         self._check_disabled(options)
-        dump = Dump(options.dump_dir)
-        dump.module("input", module)
+        _inspect("input", module, options)
         with options.in_force():
             for p in self:
                 if p.name not in options.disabled_passes:
                     with stage(p.name):
                         module = dataclasses.replace(module, entry=p.run(module, options))
-                    dump.module(p.name, module)
+                    _inspect(p.name, module, options)
         return module
 
     def _check_disabled(self, options: CompilerOptions) -> None:
@@ -80,3 +81,15 @@ class Pipeline:
                 cause = "needs the pass" if any(p.name == name for p in self) else "has no pass"
                 choices = ", ".join(self.optional)
                 raise ValueError(f"the backend {cause} {name!r}; it can switch off {choices}")
+
+
+def _inspect(name: str, module: HloModule, options: CompilerOptions) -> None:
+    try:
+        Dump(options.dump_dir).text(f"{name}.hlo", module.to_text)
+    finally:  # A module may be too broken to print.
+        if options.verify_passes or options.dump_dir:
+            try:
+                with stage("verify"):
+                    verify(module)
+            except HloError as error:
+                raise HloError(f"the module is invalid after {name!r}: {error}") from None

@@ -20,6 +20,7 @@ from tf2hlo.xla.passes.pipeline import computation_pass, module_pass
 from tf2hlo.xla.passes.rewrite import CONTROL_FLOW
 
 Edges = dict[Instruction, set[Instruction]]
+_MOST_WAITING_UPDATES = 8  # Of one array. Only the one that runs last can be in place.
 _URGENT = (hlo.CheckSize, hlo.Parameter)
 _GIVEN = (hlo.Parameter, hlo.Constant)
 
@@ -207,9 +208,13 @@ def _preferences(
 ) -> Edges:
     root, parameters, results = computation.root, computation.parameters, _results(computation)
     preferred: Edges = defaultdict(set)
+    updates: dict[Instruction, list[Instruction]] = defaultdict(list)
     for x in computation.instructions:
         for argument in overwritten_arguments(x):
-            preferred[x] |= readers[storage_of(argument)] - {x, root}
+            updates[storage_of(argument)].append(x)
+    for array, own in updates.items():
+        for x in own[-_MOST_WAITING_UPDATES:]:
+            preferred[x] |= readers[array] - {x, root}
     if not any(x.shape.is_tuple for x in (*results, *parameters)):
         for result, parameter in aliases.items():
             writer = storage_of(results[result])

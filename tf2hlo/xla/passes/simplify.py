@@ -1,14 +1,20 @@
 """Simplification and constant folding. No rule changes a NaN, an infinity or an overflow."""
 
+import bisect
+import functools
+from typing import cast
+
 import numpy as np
 
 from tf2hlo.xla.analysis.evaluator import evaluate_instruction
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.reductions import associative_op
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.aliasing import is_alias
 from tf2hlo.xla.passes.rewrite import Rules
 
 SIMPLIFICATIONS = rewrite = Rules()
@@ -22,6 +28,8 @@ _MOVES = (
     hlo.DynamicSlice,
     hlo.Gather,
 )
+_CONSTANTS = (hlo.Constant, hlo.Broadcast)
+_NEUTRAL = {"add": -0.0, "subtract": 0, "multiply": 1, "divide": 1, "or": 0, "and": -1}
 _FOLDED = (hlo.Elementwise, hlo.Concatenate, hlo.Pad, hlo.Reduce, hlo.DynamicUpdateSlice, *_MOVES)
 
 
@@ -32,8 +40,8 @@ def repeated_scalar(x: Instruction) -> Instruction | None:
 
 
 def repeated_constant(x: Instruction) -> np.ndarray | None:
-    scalar = repeated_scalar(x)
-    return scalar.value if isinstance(scalar, hlo.Constant) else None
+    x = x.operand if isinstance(x, hlo.Broadcast) else x
+    return x.value if isinstance(x, hlo.Constant) and not x.shape.rank else None
 
 
 def is_zero(x: Instruction) -> bool:
@@ -68,8 +76,9 @@ def look_into_tuple(x: hlo.GetTupleElement) -> Instruction | None:
 
 @rewrite(Instruction)
 def skip_empty_result(x: Instruction) -> Instruction | None:
-    already = isinstance(x, hlo.Broadcast) and is_zero(x)
-    return _filled(zero_like(x), x.shape) if 0 in x.shape.dims and not already else None
+    if 0 not in x.shape.dims or (isinstance(x, hlo.Broadcast) and is_zero(x)):
+        return None
+    return _filled(zero_like(x), x.shape)
 
 
 @rewrite(hlo.Constant)
@@ -89,10 +98,10 @@ def fold_size(x: hlo.SizeValue) -> Instruction | None:
 
 @rewrite(hlo.Elementwise)
 def compute_repeated_once(x: hlo.Elementwise) -> Instruction | None:
-    scalars = [s for operand in x.operands if (s := repeated_scalar(operand))]
-    if x.shape.rank and len(scalars) == len(x.operands):
-        return _filled(x.rebuilt(scalars, []), x.shape)
-    return None
+    if not (x.shape.rank and all(map(repeated_scalar, x.operands))):
+        return None
+    scalars = [scalar for y in x.operands if (scalar := repeated_scalar(y))]
+    return _filled(x.rebuilt(scalars, []), x.shape)
 
 
 @rewrite(*_MOVES)
@@ -104,7 +113,7 @@ def move_repeated(x: Instruction) -> Instruction | None:
 @rewrite(*_FOLDED)
 def fold_constants(x: Instruction) -> Instruction | None:
     """Never builds a large constant from small ones."""
-    if x.shape.is_tuple or x.used_symbols:
+    if not isinstance(x.operands[0], _CONSTANTS) or x.shape.is_tuple or x.used_symbols:
         return None
     values, largest = [], _SMALL
     for operand in x.operands:
@@ -122,20 +131,23 @@ def fold_constants(x: Instruction) -> Instruction | None:
 
 @rewrite(hlo.Binary)
 def drop_identity(x: hlo.Binary) -> Instruction | None:
-    dtype = x.shape.dtype
-    if dtypes.is_complex(dtype) or (dtypes.is_float(dtype) and dtype.itemsize == 1):
-        return None
-    neutral = {"add": -0.0, "subtract": 0, "multiply": 1, "divide": 1, "or": 0, "and": -1}
-    if x.op not in neutral:
+    if x.op not in _NEUTRAL:
         return None
     sides = [(x.lhs, x.rhs)]
     if x.op not in ("subtract", "divide"):
         sides.append((x.rhs, x.lhs))
     for kept, other in sides:
         value = repeated_constant(other)
-        if value is not None and value.tobytes() == np.array(neutral[x.op]).astype(dtype).tobytes():
+        if value is not None and value.tobytes() == _neutral_bits(x.op, x.shape.dtype):
             return kept
     return None
+
+
+@functools.cache
+def _neutral_bits(op: str, dtype: DType) -> bytes | None:
+    if dtypes.is_complex(dtype) or (dtypes.is_float(dtype) and dtype.itemsize == 1):
+        return None
+    return np.array(_NEUTRAL[op]).astype(dtype).tobytes()
 
 
 @rewrite(hlo.Binary)
@@ -239,16 +251,22 @@ def simplify_slice(x: hlo.Slice) -> Instruction | None:
     inner = x.operand
     if x.shape == inner.shape and all(start == 0 for start in x.starts):
         return inner
-    if isinstance(inner, hlo.Concatenate):
-        axis = inner.dimension
-        start, limit = x.starts[axis], x.limits[axis]
-        for piece in inner.pieces:
-            length = piece.shape.dims[axis]
-            if dims.at_least(start, 0) and dims.at_least(length, limit):
-                starts = (*x.starts[:axis], start, *x.starts[axis + 1 :])
-                limits = (*x.limits[:axis], limit, *x.limits[axis + 1 :])
-                return hlo.Slice(piece, starts, limits, x.strides)
-            start, limit = start - length, limit - length
+    if isinstance(inner, hlo.Slice) and is_alias(inner) and is_alias(x):
+        return hlo.Slice(inner.operand, x.starts, x.limits, x.strides)
+    if not isinstance(inner, hlo.Concatenate):
+        return None
+    axis, offsets = inner.dimension, inner.offsets
+    start, limit = x.starts[axis], x.limits[axis]
+    numbers = range(len(inner.pieces))
+    if isinstance(limit, int) and isinstance(offsets[-1], int):
+        after = bisect.bisect_left(cast(list[int], offsets), limit, 1)
+        numbers = numbers[after - 1 : after]
+    for number in numbers:
+        offset, end = offsets[number : number + 2]
+        if dims.at_least(start, offset) and dims.at_least(end, limit):
+            starts = (*x.starts[:axis], start - offset, *x.starts[axis + 1 :])
+            limits = (*x.limits[:axis], limit - offset, *x.limits[axis + 1 :])
+            return hlo.Slice(inner.pieces[number], starts, limits, x.strides)
     return None
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.caching import cached
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction, instruction
 from tf2hlo.xla.ir.shape import Shape
@@ -115,6 +117,11 @@ class Concatenate(Instruction):
         others = self.same_dims(*(s.with_dims(s.dims[:axis] + s.dims[axis + 1 :]) for s in shapes))
         length = dims.total(shape.dims[axis] for shape in shapes)
         return shapes[0].with_dims((*others[:axis], length, *others[axis:]))
+
+    @cached
+    def offsets(self) -> list[Dim]:
+        """Where each piece starts, and then where the last ends."""
+        return [0, *itertools.accumulate(x.shape.dims[self.dimension] for x in self.pieces)]
 
 
 class Padding(NamedTuple):
