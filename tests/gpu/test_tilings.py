@@ -3,11 +3,15 @@
 import pytest
 
 from tests.cpu import test_gemm as cpu
-from tests.cpu.oracle import build
+from tests.cpu.oracle import assert_same, build
+from tests.gpu.devices import chosen_device
 from tests.gpu.oracle import arrays_of, check
 from tf2hlo import xla
-from tf2hlo.xla.gpu import autotune, compiler
-from tf2hlo.xla.gpu.gemm import launches, tiling
+from tf2hlo.xla.gpu import autotune
+from tf2hlo.xla.gpu.compiler import compile_program
+from tf2hlo.xla.gpu.executable import GpuExecutable
+from tf2hlo.xla.gpu.gemm import tiling
+from tf2hlo.xla.options import options_for
 
 
 def dot(contracting, batch=((), ())):
@@ -31,7 +35,7 @@ def small_products_are_tiled(set_options):
     set_options(gpu_tiled_multiply_adds=0)
 
 
-def run_with(monkeypatch, name, choose, precision="highest", dtype="i1", symbolic=False):
+def run_with(name, choose, precision="highest", dtype="i1", symbolic=False):
     """Small integers are exact in every precision and order."""
     product, *shapes = PRODUCTS[name]
     arrays = [
@@ -39,45 +43,45 @@ def run_with(monkeypatch, name, choose, precision="highest", dtype="i1", symboli
     ]
     chosen = []
 
-    def plan(*arguments):
-        return launches.gemm_plan(
-            *arguments[:-1], lambda _, m: chosen.append(choose(m)) or chosen[0]
-        )
+    def tune(kernel, methods):
+        chosen.append(choose(methods))
+        return chosen[0]
 
     def body(b, x, y):
         result = product(b, x, y)
         return [b.max(result - 9, 0), result * 2]
 
-    monkeypatch.setattr(compiler, "gemm_plan", plan)
-    check(
-        xla.HloModule("tiled", build(body, arrays, symbolic), precision=precision), arrays, runs=1
-    )
+    module = xla.HloModule("tiled", build(body, arrays, symbolic), precision=precision)
+    device = chosen_device()
+    code = compile_program(module, options_for(module, target=device.target), tune, device.compile)
+    got = GpuExecutable(module, device, code)(*arrays)
+    assert_same(got, xla.compile(module, "interpreter")(*arrays))
     assert len(chosen) == 1
 
 
 @pytest.mark.parametrize("number", range(len(SHAPES)))
 @pytest.mark.parametrize("turn", range(2))
-def test_each_tiling(monkeypatch, number, turn):
+def test_each_tiling(number, turn):
     shape, name = SHAPES[number], list(PRODUCTS)[(number + 3 * turn) % len(PRODUCTS)]
 
     def choose(methods):
         like = [m for m in methods if m and m[:7] == shape[:7]]
         return min(like, key=lambda m: abs(m.splits - 1 - 2 * turn))
 
-    run_with(monkeypatch, name, choose, "high" if shape.on_tensor_cores else "highest")
+    run_with(name, choose, "high" if shape.on_tensor_cores else "highest")
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "f2"])
 @pytest.mark.parametrize("name", PRODUCTS)
-def test_each_layout_and_type(monkeypatch, name, dtype):
+def test_each_layout_and_type(name, dtype):
     symbolic = name != "groups" and dtype in ("f4", "f2")
-    run_with(monkeypatch, name, lambda m: next(filter(None, m)), dtype=dtype, symbolic=symbolic)
+    run_with(name, lambda m: next(filter(None, m)), dtype=dtype, symbolic=symbolic)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "f2", "bfloat16"])
 @pytest.mark.parametrize("name", ["plain", "transposed", "odd"])
-def test_cublas(monkeypatch, name, dtype):
-    run_with(monkeypatch, name, lambda m: m[m.index(None)], dtype=dtype, symbolic=dtype == "f4")
+def test_cublas(name, dtype):
+    run_with(name, lambda m: m[m.index(None)], dtype=dtype, symbolic=dtype == "f4")
 
 
 @pytest.mark.parametrize("depth", [40, 41])
