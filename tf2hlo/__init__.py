@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tf2hlo import xla
     from tf2hlo.jit.function import jit_compile
-    from tf2hlo.jit.hook import op_library_path
     from tf2hlo.jit.keras_model import jit_compile_model
     from tf2hlo.jit.loaded import load
+    from tf2hlo.jit.runtime.hook import op_library_path
     from tf2hlo.kernels.context import XlaOpKernelContext
     from tf2hlo.kernels.registry import register_kernel, supported_ops
     from tf2hlo.model import ModelError
@@ -22,7 +22,7 @@ _MODULES = {
     "jit_compile_model": "tf2hlo.jit.keras_model",
     "load": "tf2hlo.jit.loaded",
     "ModelError": "tf2hlo.model",
-    "op_library_path": "tf2hlo.jit.hook",
+    "op_library_path": "tf2hlo.jit.runtime.hook",
     "register_kernel": "tf2hlo.kernels.registry",
     "supported_ops": "tf2hlo.kernels.registry",
     "XlaOpKernelContext": "tf2hlo.kernels.context",

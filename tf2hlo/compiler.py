@@ -33,10 +33,10 @@ from tf2hlo.graph.states import NodeState
 from tf2hlo.graph.support import unsupported_nodes
 from tf2hlo.kernels.registry import find_kernel
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, Source
 from tf2hlo.xla.ir.limits import LimitError
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 __all__ = [

@@ -7,8 +7,8 @@ from tf2hlo import xla
 from tf2hlo.xla.cpu.machine.target import current_target
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.passes import winograd
 from tf2hlo.xla.passes.expand import EXPANSIONS
+from tf2hlo.xla.passes.expansions import winograd
 
 
 def convolve(numbers, windows, groups=(1, 1)):

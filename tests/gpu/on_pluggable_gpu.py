@@ -15,8 +15,8 @@ import tensorflow as tf
 from tensorflow.python.framework.load_library import load_pluggable_device_library
 
 import tf2hlo
-from tf2hlo.jit import gpu
-from tf2hlo.jit.library import address_of
+from tf2hlo.jit.runtime import gpu
+from tf2hlo.jit.runtime.library import address_of
 from tf2hlo.xla import backends
 from tf2hlo.xla.gpu.emulator import emulated_device
 

@@ -11,7 +11,8 @@ import tensorflow as tf
 import tf2hlo
 from tests.jit.agreement import assert_same, in_tf, wave
 from tests.jit.test_gradients import first_derivative
-from tf2hlo.jit import code_cache, table, trace
+from tf2hlo.jit import trace
+from tf2hlo.jit.runtime import code_cache, table
 
 
 def registered():

@@ -13,7 +13,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import tf2hlo
 from tests.jit.agreement import wave
 from tf2hlo.jit import calling
-from tf2hlo.jit.stored import FORMAT_VERSION
+from tf2hlo.jit.runtime.stored import FORMAT_VERSION
 from tf2hlo.xla.cpu.machine.target import supported_targets
 
 USE = """

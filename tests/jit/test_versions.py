@@ -13,7 +13,7 @@ import pytest
 import tensorflow as tf
 
 import tf2hlo
-from tf2hlo.jit import library
+from tf2hlo.jit.runtime import library
 from tf2hlo.tf_internals import eager, tracing
 from tf2hlo.tf_internals.version import UnsupportedVersionError
 

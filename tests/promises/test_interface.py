@@ -13,9 +13,9 @@ import pytest
 
 import tf2hlo
 from tf2hlo.cli.parser import build_parser
-from tf2hlo.jit.code_cache import CacheInfo
 from tf2hlo.jit.function import CompiledFunction
 from tf2hlo.jit.loaded import LoadedModel
+from tf2hlo.jit.runtime.code_cache import CacheInfo
 
 NAMES = {
     "tf2hlo": """ModelError XlaOpKernelContext jit_compile jit_compile_model load op_library_path

@@ -10,7 +10,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 import tf2hlo
 from tests.model.graphs import assert_close
 from tests.promises.stored_program import Module, features, selection, wave
-from tf2hlo.jit.stored import FORMAT_VERSION
+from tf2hlo.jit.runtime.stored import FORMAT_VERSION
 from tf2hlo.xla import exchange
 from tf2hlo.xla.ir import text
 

@@ -18,9 +18,9 @@ from tests.xla.programs import PROGRAMS, module_of
 from tests.xla.test_text import SHORT
 from tests.xla.test_text import program as with_callees
 from tf2hlo import xla
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.program import Program
-from tf2hlo.jit.stored import find_program, stored_form
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.program import Program
+from tf2hlo.jit.runtime.stored import find_program, stored_form
 from tf2hlo.xla import exchange
 from tf2hlo.xla.ir.deferred import DeferredModule
 

@@ -12,7 +12,7 @@ from tests.xla.programs import PROGRAMS, assert_same, module_of
 from tests.xla.run_damaged import arguments_for, without_checks
 from tests.xla.test_damaged_input import SEEDS
 from tf2hlo import xla
-from tf2hlo.jit.stored import find_program
+from tf2hlo.jit.runtime.stored import find_program
 from tf2hlo.xla.ir import instructions as hlo
 
 BACKENDS = pytest.mark.parametrize("backend", ["interpreter", "cpu", "gpu-emulator"])

@@ -10,8 +10,8 @@ import numpy as np
 
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.xla.analysis.value_inference import ValueInference, ValueInferenceMode
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 
 if TYPE_CHECKING:
     from tf2hlo.expression.region import Region

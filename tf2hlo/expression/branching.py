@@ -25,8 +25,8 @@ from tf2hlo.expression.layouts import (
 )
 from tf2hlo.expression.region import SHAPE_LIKE_SIZE, Region, is_shape_like
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.errors import Source
-from tf2hlo.xla.ir.op import XlaOp
 
 Branch = Callable[[Region], Sequence[XlaExpression]]
 Compute = Callable[[Region, Sequence[XlaExpression]], Sequence[XlaExpression]]

@@ -14,8 +14,8 @@ from tf2hlo.expression.layouts import TensorLayout
 from tf2hlo.expression.region import Region
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 
 
 def read_row(region: Region, array: XlaOp, index: XlaOp) -> XlaOp:

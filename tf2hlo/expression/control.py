@@ -25,11 +25,10 @@ from tf2hlo.expression.layouts import (
 from tf2hlo.expression.region import Region
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.builder import BuildError, XlaOp
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 Body = Callable[[Region], None]

@@ -17,10 +17,10 @@ from tf2hlo.expression.base import Constant, OptionalValue, Tensor, Undefined, X
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.region import Region, is_shape_like
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 Sizes = tuple[Dim | None, ...]  # None where the expressions differ.

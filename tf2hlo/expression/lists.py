@@ -30,8 +30,8 @@ from tf2hlo.expression.layouts import (
 from tf2hlo.expression.region import Region
 from tf2hlo.expression.sums import add, zeros_like
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 
 PartialShape = tuple[Dim, ...] | None  # None is an unknown rank, and -1 an unknown size.
 

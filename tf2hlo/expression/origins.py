@@ -10,12 +10,12 @@ from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.region import Region
 from tf2hlo.xla.analysis.evaluator.frame import Frame, Value
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.errors import ExecutionError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.limits import MAX_EVALUATED_ELEMENTS, require_within
-from tf2hlo.xla.ir.op import XlaOp
 
 
 def parameters_behind(op: XlaOp) -> set[Instruction]:

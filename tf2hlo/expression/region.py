@@ -15,11 +15,10 @@ from tf2hlo.xla.analysis.symbolic import resolve_sizes
 from tf2hlo.xla.analysis.value_inference import ValueInference
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 # Integer tensors up to this size may be shapes, axes or paddings, and are followed one element

@@ -11,7 +11,7 @@ from tf2hlo.expression.control import choose
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.region import Region
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 
 
 @functools.singledispatch

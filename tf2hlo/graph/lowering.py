@@ -28,11 +28,10 @@ from tf2hlo.graph.support import repeated_functions
 from tf2hlo.graph.templates import Templates
 from tf2hlo.kernels.context import Path, XlaOpKernelContext
 from tf2hlo.kernels.registry import find_kernel
-from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.builder import BuildError, XlaOp
 from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.limits import LimitError
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.stages import tick
 
 _NODES_PER_TICK = 256

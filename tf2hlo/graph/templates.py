@@ -28,10 +28,10 @@ from tf2hlo.graph.states import StateSlot
 from tf2hlo.xla.analysis.value_inference import ValueInference
 from tf2hlo.xla.analysis.value_inference.facts import anything, is_whole
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.limits import MAX_RANK
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 # Lowers the function in a region, and gives its results and the states of its nodes.

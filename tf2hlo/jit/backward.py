@@ -16,7 +16,7 @@ from tf2hlo.compiler import as_tf_errors, tf_error
 from tf2hlo.graph.node import Site
 from tf2hlo.graph.sites import find_again
 from tf2hlo.jit import tracer
-from tf2hlo.jit.specialisation import Slot, Snapshot, Specialisation
+from tf2hlo.jit.runtime.specialisation import Slot, Snapshot, Specialisation
 from tf2hlo.jit.trace import Trace
 from tf2hlo.tf_internals import eager, graphs
 from tf2hlo.tf_internals.tracing import call_flat

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from tf2hlo.compiler import ResourceOutput
 from tf2hlo.jit.backward import BackwardTrace
-from tf2hlo.jit.library import OP_NAME
-from tf2hlo.jit.node import EagerNode, add_node, add_snapshot
-from tf2hlo.jit.specialisation import Slot, Snapshot, Specialisation
+from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.node import EagerNode, add_node, add_snapshot
+from tf2hlo.jit.runtime.specialisation import Slot, Snapshot, Specialisation
 from tf2hlo.jit.trace import Trace
 from tf2hlo.tf_internals import eager
 from tf2hlo.tf_internals.gradients import is_filled_in

@@ -16,8 +16,8 @@ import tensorflow as tf
 
 from tf2hlo.jit import nested, recompilation, replicas, tracer  # noqa: F401  `nested` is a kernel.
 from tf2hlo.jit.calling import call
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.options import Options
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.options import Options
 from tf2hlo.jit.shortcut import Shortcut
 from tf2hlo.jit.signature import UncommonArgument, signature_of_call, with_distinct_tensors
 from tf2hlo.jit.trace import Trace

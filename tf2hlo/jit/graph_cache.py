@@ -31,8 +31,8 @@ from tf2hlo.graph import Graph, Node, from_concrete_function
 from tf2hlo.graph.fingerprint import fingerprint_of
 from tf2hlo.graph.sources import lines_of_function
 from tf2hlo.graph.support import unsupported_nodes
-from tf2hlo.jit.library import OP_NAME
-from tf2hlo.jit.options import Options
+from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.options import Options
 from tf2hlo.kernels.registry import DATAFLOW_OPS, added_ops
 from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.ir import dims, dtypes

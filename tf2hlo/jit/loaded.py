@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from tf2hlo.compiler import reject_unsupported
-from tf2hlo.jit.code_cache import CacheInfo
 from tf2hlo.jit.function import CompiledFunction, jit_compile
 from tf2hlo.jit.loaded_hlo import read_function
+from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.model import Model, ModelError, Port, read_model
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.importing import import_into_default_graph

@@ -5,10 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf2hlo import xla
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.hook import install_hook
-from tf2hlo.jit.library import OP_NAME
-from tf2hlo.jit.program import Program
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.hook import install_hook
+from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.program import Program
 from tf2hlo.model import ModelError, Port
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.selection import tf_spec

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tf2hlo.expression import Resource, Tensor
-from tf2hlo.jit.library import OP_NAME
-from tf2hlo.jit.stored import find_program
+from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.stored import find_program
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf2hlo.jit.node import EagerNode
+from tf2hlo.jit.runtime.node import EagerNode
 from tf2hlo.jit.trace import Trace
 
 

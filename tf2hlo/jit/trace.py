@@ -23,10 +23,10 @@ from tf2hlo.compiler import (
 from tf2hlo.graph import Graph
 from tf2hlo.graph.limits import require_within_limits
 from tf2hlo.jit import recompilation
-from tf2hlo.jit.code_cache import CacheInfo
 from tf2hlo.jit.graph_cache import CachedCompiler
-from tf2hlo.jit.options import Options
-from tf2hlo.jit.specialisation import Slot, Specialisation
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.options import Options
+from tf2hlo.jit.runtime.specialisation import Slot, Specialisation
 from tf2hlo.jit.split import SplitFunction, device_of_variable, is_collective
 from tf2hlo.tf_internals.eager import EagerTensor
 from tf2hlo.tf_internals.graphs import held_specs

@@ -3,7 +3,7 @@
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.elementwise import register_formulas, same_shape
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import is_nan, rounded_once, square, widen
 
 _SELU_SCALE = 1.0507009873554805

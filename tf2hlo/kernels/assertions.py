@@ -4,7 +4,7 @@ from tf2hlo.expression import Constant, XlaExpression
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 
 _MOST_SHOWN = 16
 

@@ -9,8 +9,8 @@ from tf2hlo.kernels.elementwise import broadcast, opcode, register_formulas
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.analysis.value_inference import ValueInferenceMode
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import special
 from tf2hlo.xla.lib.arithmetic import (
     all_true,

@@ -13,9 +13,9 @@ from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.arithmetic import widen
 
 # For each result of BroadcastGradientArgs whose length varies: the operand's size on every axis

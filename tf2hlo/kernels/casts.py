@@ -5,8 +5,8 @@ import ml_dtypes
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dtypes import DType
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.arithmetic import by_parts, is_nan, widen
 

@@ -8,7 +8,7 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.elementwise import broadcast, opcode, register_formulas, same_shape
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import all_true, by_parts, clipped
 from tf2hlo.xla.lib.indexing import one_if_negative
 from tf2hlo.xla.lib.searching import search_sorted

@@ -23,9 +23,9 @@ from tf2hlo.expression.branching import by_case
 from tf2hlo.expression.origins import evaluate_if_closed
 from tf2hlo.xla.analysis.value_inference import ValueInferenceMode
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 
 Key = str | int  # The name that the op's definition gives an input or an output, or a flat index.
 Path = tuple[str, ...]  # A node's name, after those of the nodes and functions that call it.

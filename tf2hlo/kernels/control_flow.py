@@ -12,7 +12,7 @@ from tf2hlo.expression.region import SHAPE_LIKE_SIZE, is_shape_like
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 
 _MOST_UNROLLED = 8
 

@@ -16,9 +16,9 @@ from tf2hlo.kernels.windows import (
     sliding_window,
 )
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instructions import ConvolutionNumbers, WindowDim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import windows
 from tf2hlo.xla.lib.indexing import positions, replaced
 

@@ -7,7 +7,7 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.windows import expect_rank, expect_unmoved, output_sizes, sliding_window
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing, windows
 from tf2hlo.xla.lib.arithmetic import at_least

@@ -15,8 +15,8 @@ from tf2hlo.kernels.random import (
 )
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import distributions, random
 from tf2hlo.xla.lib.arithmetic import all_true, widen

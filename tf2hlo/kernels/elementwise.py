@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 
 Formula = Callable[..., XlaOp]
 Align = Callable[..., list[XlaOp]]

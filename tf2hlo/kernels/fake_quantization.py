@@ -10,7 +10,7 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.elementwise import same_shape
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import clipped
 from tf2hlo.xla.lib.quantization import along, round_half_up
 

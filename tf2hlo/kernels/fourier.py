@@ -4,8 +4,8 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.instructions.linalg import half_spectrum
-from tf2hlo.xla.ir.op import XlaOp
 
 
 def _signal(ctx: XlaOpKernelContext) -> tuple[XlaOp, str, int]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import indexing
 from tf2hlo.xla.lib.arithmetic import widen
 

@@ -8,8 +8,8 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing, resampling
 from tf2hlo.xla.lib.arithmetic import all_true

@@ -10,9 +10,9 @@ from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.kernels.windows import expect_rank
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing
 from tf2hlo.xla.lib.arithmetic import all_true

@@ -6,8 +6,8 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.arithmetic import all_true, conjugate, is_nan, widen
 from tf2hlo.xla.lib.indexing import positions, take, take_points

@@ -6,8 +6,8 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.windows import expect_rank
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.arithmetic import widen
 from tf2hlo.xla.lib.indexing import pad_in_dim
 from tf2hlo.xla.lib.lstm import Activations, Cell, over_time

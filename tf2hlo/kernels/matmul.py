@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import conjugate
 from tf2hlo.xla.lib.einsum import Term, broadcast_labels, einsum
 

@@ -15,10 +15,10 @@ from tf2hlo.kernels.windows import (
     sliding_window,
 )
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.instructions import WindowDim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing, windows
 from tf2hlo.xla.lib.arithmetic import at_least, widen

@@ -12,10 +12,10 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.fake_quantization import channel_axis, per_channel
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.instructions import ConvolutionNumbers, WindowDim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import windows
 from tf2hlo.xla.lib.arithmetic import all_true
 from tf2hlo.xla.lib.quantization import along, rescaled

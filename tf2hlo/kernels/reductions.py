@@ -6,8 +6,7 @@ from tf2hlo.kernels.broadcasting import stretched_axes, sum_stretched
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.builder import Combiner, identity
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import Combiner, XlaOp, identity
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.arithmetic import by_parts, conjugate, log_add_exp, square, widen
 from tf2hlo.xla.lib.indexing import pad_in_dim, positions

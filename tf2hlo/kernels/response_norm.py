@@ -5,8 +5,8 @@ from tf2hlo.kernels.elementwise import same_shape
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.windows import expect_rank
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.instructions import WindowDim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.arithmetic import widen
 
 

@@ -9,10 +9,9 @@ from tf2hlo.kernels.gathering import ignores_bad_indices
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.codegen.accumulation import wide_dtype
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.builder import Combiner, identity
+from tf2hlo.xla.ir.builder import Combiner, XlaOp, identity
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instructions import SliceNumbers
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing, segments
 from tf2hlo.xla.lib.arithmetic import all_true

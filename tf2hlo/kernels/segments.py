@@ -7,8 +7,8 @@ from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.scattering import SEGMENT_OPCODES, finite_identity
 from tf2hlo.xla.codegen.accumulation import wide_dtype
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import indexing, segments
 from tf2hlo.xla.lib.arithmetic import all_true, by_parts, widen
 

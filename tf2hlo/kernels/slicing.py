@@ -9,10 +9,10 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import by_sign, counted_sizes
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import S64
 from tf2hlo.xla.ir.instructions import Padding
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.indexing import index_in_dim, one_if_negative
 
 _BEYOND_ANY_SIZE = 2**60  # Ends such as sys.maxsize are cut to this, so that sums cannot overflow.

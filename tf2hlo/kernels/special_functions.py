@@ -3,7 +3,7 @@
 from functools import partial
 
 from tf2hlo.kernels.elementwise import register_formulas
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib import incomplete, special
 from tf2hlo.xla.lib.arithmetic import next_after
 from tf2hlo.xla.lib.bessel import bessel_i, bessel_j

@@ -4,7 +4,7 @@ import math
 
 from tf2hlo.kernels.elementwise import opcode, register_formulas, same_size
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib import special, trigonometry
 from tf2hlo.xla.lib.arithmetic import conjugate, is_inf, is_nan, parts, square, zero_where_zero
 

@@ -5,8 +5,8 @@ import numpy as np
 from tf2hlo.expression import Cell, Constant, Resource, Undefined, XlaExpression
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 
 # TF's name for a variable that lives only as long as its handle.
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"

@@ -22,7 +22,7 @@ from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.lists import merged
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 
 
 @register_kernel("AddN")

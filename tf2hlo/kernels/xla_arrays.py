@@ -15,9 +15,9 @@ from tf2hlo.xla.exchange import proto_fields
 from tf2hlo.xla.exchange.sharding import sharding_text
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.arithmetic import conjugate
 from tf2hlo.xla.lib.indexing import positions
 

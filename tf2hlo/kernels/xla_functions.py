@@ -11,10 +11,9 @@ from tf2hlo.xla.exchange.proto_fields import SCATTER_NUMBERS
 from tf2hlo.xla.exchange.rules import FLATTENING
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.ordering import sorted_by
 from tf2hlo.xla.passes.expand import expansion

@@ -4,19 +4,15 @@ import warnings
 from typing import Any
 
 from tf2hlo.xla.analysis.value_inference import OptionalLiteral, ValueInference, ValueInferenceMode
+from tf2hlo.xla.analysis.verifier import verify
 from tf2hlo.xla.backends import compile
 from tf2hlo.xla.executable import Executable
-from tf2hlo.xla.ir.builder import XlaBuilder
-from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.builder import BuildError, XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation as XlaComputation
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError, HloError
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.graphviz import module_to_dot
 from tf2hlo.xla.ir.text.parser import ParseError, parse_hlo
-from tf2hlo.xla.ir.text.printer import print_module
-from tf2hlo.xla.ir.verifier import verify
 
 __all__ = [
     "BuildError",
@@ -39,8 +35,23 @@ __all__ = [
 ]
 
 
-def _module_to_proto(module: HloModule) -> Any:
-    from tf2hlo.xla.exchange import export  # Few programs need it, and it is slow to import.
+# Each format is imported when a module is first written in it.
+
+
+def _to_text(module: HloModule) -> str:
+    from tf2hlo.xla.ir.text.printer import print_module
+
+    return print_module(module)
+
+
+def _to_dot(module: HloModule) -> str:
+    from tf2hlo.xla.ir.text.graphviz import module_to_dot
+
+    return module_to_dot(module)
+
+
+def _to_proto(module: HloModule) -> Any:
+    from tf2hlo.xla.exchange import export
 
     exported = export(module)
     for text in exported.warnings:
@@ -48,4 +59,4 @@ def _module_to_proto(module: HloModule) -> Any:
     return exported.to_proto()
 
 
-HloModule.WRITERS.update(text=print_module, dot=module_to_dot, proto=_module_to_proto)
+HloModule.WRITERS.update(text=_to_text, dot=_to_dot, proto=_to_proto)

@@ -2,10 +2,10 @@
 
 import importlib
 
+from tf2hlo.xla.analysis.verifier import verify
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.deferred import DeferredModule
-from tf2hlo.xla.ir.verifier import verify
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.stages import compilation, stage
 

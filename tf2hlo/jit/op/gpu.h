@@ -6,7 +6,7 @@
 
 #include "arguments.h"
 
-// tf2hlo/jit/gpu.py mirrors this, and fills it in from the device's queue.
+// tf2hlo/jit/runtime/gpu.py mirrors this, and fills it in from the device's queue.
 struct gpu {
   pthread_mutex_t *queue_mutex;
   void *context;

@@ -1,5 +1,5 @@
 // The executables that the op can run, by key. Python compiles them and owns their memory;
-// tf2hlo/jit/library.py mirrors these structures.
+// tf2hlo/jit/runtime/library.py mirrors these structures.
 #ifndef TF2HLO_TABLE_H
 #define TF2HLO_TABLE_H
 

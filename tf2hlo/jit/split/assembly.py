@@ -12,9 +12,9 @@ from tensorflow.core.framework.attr_value_pb2 import AttrValue
 from tf2hlo.graph import Endpoint
 from tf2hlo.graph.attributes import named_functions
 from tf2hlo.graph.node import BRANCHES
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.node import add_shapeless_node
-from tf2hlo.jit.options import Options
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.node import add_shapeless_node
+from tf2hlo.jit.runtime.options import Options
 from tf2hlo.jit.split.functions import Functions
 from tf2hlo.jit.split.plan import Cluster, Plan
 from tf2hlo.jit.split.steps import LOOPS, Input, Step, Value

@@ -15,9 +15,9 @@ import numpy as np
 import tensorflow as tf
 
 from tf2hlo.compiler import Argument
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.options import Options
-from tf2hlo.jit.program import Program
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.options import Options
+from tf2hlo.jit.runtime.program import Program
 from tf2hlo.jit.split import report
 from tf2hlo.jit.split.assembly import Splitter
 from tf2hlo.jit.split.steps import Input, is_numeric, local_device, tensor_argument

@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from tf2hlo.compiler import Argument, NeedsConstant, XlaCompiler, tf_error
 from tf2hlo.graph import Endpoint, Graph
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.options import Options
-from tf2hlo.jit.specialisation import Specialisation
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.options import Options
+from tf2hlo.jit.runtime.specialisation import Specialisation
 from tf2hlo.jit.split.clusters import Clustering, Group
 from tf2hlo.jit.split.functions import Functions, merged
 from tf2hlo.jit.split.steps import Input, Step, Steps, is_collective, local_device, tensor_argument

@@ -1,1 +1,1 @@
-"""Facts about HLO: its values, and their bounds."""
+"""Facts about HLO: its validity, its values, and their bounds."""

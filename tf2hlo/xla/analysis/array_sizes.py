@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 
 from tf2hlo.xla.ir import dims
-from tf2hlo.xla.ir.builder_core import BuilderCore
+from tf2hlo.xla.ir.builder.core import BuilderCore
 from tf2hlo.xla.ir.dims import Atom, Compound, Dim
 
 # A polynomial with positive coefficients. A monomial is the sorted keys of its symbols.

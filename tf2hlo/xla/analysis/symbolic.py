@@ -19,11 +19,9 @@ from tf2hlo.xla.analysis.value_inference.premises import Path, Premises
 from tf2hlo.xla.analysis.value_inference.walk import Walk
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
-from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.builder import BuildError, XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction, Message
-from tf2hlo.xla.ir.op import XlaOp
 
 MAX_NAMED = 64  # A larger array is data. Its elements get symbols only when they are asked for.
 MAX_FACTOR = 1 << 22  # An s64 size times more than this is likely a hash, which is meant to wrap.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from tf2hlo.xla.codegen import elementwise
-from tf2hlo.xla.codegen.expr import Element, Expr, const, node, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Element, Expr, const, node, post_order
 from tf2hlo.xla.codegen.indices import Index, Variable, computed_in, ravel, variables_of
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from tf2hlo.xla.codegen import elementwise
 from tf2hlo.xla.codegen.access import Guard
 from tf2hlo.xla.codegen.element_rules import guarded
-from tf2hlo.xla.codegen.expr import Element, const
+from tf2hlo.xla.codegen.elementwise.expr import Element, const
 from tf2hlo.xla.codegen.indices import Index, deepest, variables_of
 from tf2hlo.xla.codegen.reader import At
 from tf2hlo.xla.codegen.reduction_rules import is_short, window_element

@@ -1,8 +1,8 @@
 """Rules for the dots and convolutions that are summed one element at a time."""
 
-from tf2hlo.xla.codegen import expr
 from tf2hlo.xla.codegen.contraction import contraction_of
-from tf2hlo.xla.codegen.expr import Element, const
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Element, const
 from tf2hlo.xla.codegen.indices import Index
 from tf2hlo.xla.codegen.reader import At, element
 from tf2hlo.xla.codegen.reduction_rules import (

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.codegen import access, elementwise, expr
+from tf2hlo.xla.codegen import access, elementwise
 from tf2hlo.xla.codegen.access import Guard
-from tf2hlo.xla.codegen.expr import Element, Expr
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Element, Expr
 from tf2hlo.xla.codegen.indices import Computed, Index, reshape_index
 from tf2hlo.xla.codegen.reader import At, element, split_parts
 from tf2hlo.xla.ir import dims, dtypes

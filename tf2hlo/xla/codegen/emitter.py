@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tf2hlo.xla.codegen import access, expr
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen import access
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.indices import Computed, Variable, compounds_in, variables_of
 from tf2hlo.xla.codegen.llvm import Function, Module, Value, literal, type_name, vector_literal
 from tf2hlo.xla.codegen.operations import emit_operation

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Compound, Dim, Symbol, SymbolicDim
 from tf2hlo.xla.options import options

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from tf2hlo.xla.codegen import access
-from tf2hlo.xla.codegen.expr import Expr, Subroutine, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, Subroutine, post_order
 from tf2hlo.xla.codegen.indices import Variable, estimate, moves_together, variables_of
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim, Symbol

@@ -4,10 +4,11 @@ import itertools
 import operator
 from collections.abc import Container, Sequence
 
-from tf2hlo.xla.codegen import access, expr
+from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.element_rules import guarded, sliced_index, window_index
-from tf2hlo.xla.codegen.expr import Element, Expr
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Element, Expr
 from tf2hlo.xla.codegen.indices import (
     Computed,
     Index,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.llvm import Function, Value, literal, suffix
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Sequence
 
-from tf2hlo.xla.codegen import access, expr
-from tf2hlo.xla.codegen.elementwise import compute, part_dtype
-from tf2hlo.xla.codegen.expr import Element, Subroutine
+from tf2hlo.xla.codegen import access
+from tf2hlo.xla.codegen.elementwise import compute, expr, part_dtype
+from tf2hlo.xla.codegen.elementwise.expr import Element, Subroutine
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dtypes import DType

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Sequence
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Guard
-from tf2hlo.xla.codegen.expr import Element
+from tf2hlo.xla.codegen.elementwise.expr import Element
 from tf2hlo.xla.codegen.indices import Index, Loops
 from tf2hlo.xla.codegen.outlining import outlined_element
 from tf2hlo.xla.ir.computation import Computation

@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.codegen import access, elementwise, expr
+from tf2hlo.xla.codegen import access, elementwise
 from tf2hlo.xla.codegen.access import Guard, Reduction
 from tf2hlo.xla.codegen.element_rules import guarded, undilate
-from tf2hlo.xla.codegen.expr import Element
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Element
 from tf2hlo.xla.codegen.indices import Index, ravel
 from tf2hlo.xla.codegen.reader import At, element, split_parts
 from tf2hlo.xla.ir import dims, dtypes

@@ -20,7 +20,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.script_expressions import Variable, compile_expression, settled
 from tf2hlo.xla.codegen.script_values import Number, as_expr, function, value_of
 from tf2hlo.xla.ir import dtypes

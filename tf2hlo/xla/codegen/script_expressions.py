@@ -11,8 +11,8 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from tf2hlo.xla.codegen import expr
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.script_values import Number, Pointer, as_expr, function, given, value_of
 from tf2hlo.xla.ir import dtypes
 

@@ -11,9 +11,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tf2hlo.xla.codegen import expr
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Emitter
-from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, type_name
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tf2hlo.xla.codegen import elementwise
 from tf2hlo.xla.codegen.accumulation import Accumulators
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Emitter, Lanes
-from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop, reduction_loops, steps_of
 from tf2hlo.xla.ir import dims

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from tf2hlo.xla.analysis.verifier import verify
 from tf2hlo.xla.cpu.machine.loading import load_object
 from tf2hlo.xla.cpu.options import cpu_options
 from tf2hlo.xla.cpu.program import CompiledProgram
@@ -21,7 +22,6 @@ from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.verifier import verify
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
 from tf2hlo.xla.stages import stage

@@ -3,11 +3,11 @@
 from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.passes.blocking import block_dots
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS
+from tf2hlo.xla.passes.expansions.winograd import WINOGRAD
 from tf2hlo.xla.passes.fusion import fusion_pass
 from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
 from tf2hlo.xla.passes.standard import EARLY_PASSES, LATE_PASSES
-from tf2hlo.xla.passes.winograd import WINOGRAD
 
 CPU_PASSES = Pipeline(
     *EARLY_PASSES,

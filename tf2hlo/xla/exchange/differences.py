@@ -9,10 +9,9 @@ from tf2hlo.xla.exchange.padded_reductions import never_selected
 from tf2hlo.xla.exchange.rules import AFTER_PADDING, BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder, identity
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp, identity
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.reductions import associative_op
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.text.printer import squeezed
 from tf2hlo.xla.lib.indexing import index_in_dim, positions, stack
 

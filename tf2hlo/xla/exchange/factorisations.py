@@ -12,9 +12,8 @@ from tf2hlo.xla.exchange.loops import repeat, repeat_while
 from tf2hlo.xla.exchange.rules import BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import tridiagonal
 from tf2hlo.xla.lib.arithmetic import conjugate

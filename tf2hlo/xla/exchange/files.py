@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tf2hlo.xla.analysis.verifier import verify
 from tf2hlo.xla.exchange.exporting import export
 from tf2hlo.xla.exchange.proto_reading import module_from_proto
 from tf2hlo.xla.exchange.proto_values import messages, read_literal, write_literal
@@ -21,7 +22,6 @@ from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.limits import MAX_FILE_BYTES
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.parser import parse_hlo, starts_as_hlo
-from tf2hlo.xla.ir.verifier import verify
 
 AnyPath = str | os.PathLike[str]
 _HEAD = 1 << 16

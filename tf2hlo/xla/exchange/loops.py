@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.searching import loop
 
 Step = Callable[..., Sequence[XlaOp]]

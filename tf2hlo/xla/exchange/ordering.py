@@ -5,9 +5,8 @@ from tf2hlo.xla.exchange.loops import repeat
 from tf2hlo.xla.exchange.rules import AFTER_PADDING, BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder, identity
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp, identity
 from tf2hlo.xla.ir.instructions.reductions import associative_op
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.foreign import on_arrays
 from tf2hlo.xla.lib.indexing import pad_in_dim, positions, put, replaced, take

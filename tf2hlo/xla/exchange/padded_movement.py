@@ -14,8 +14,8 @@ from tf2hlo.xla.exchange.bounds import (
 from tf2hlo.xla.exchange.padding import Scope, padding_rule
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.indexing import flatten, positions, replaced
 

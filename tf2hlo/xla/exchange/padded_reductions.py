@@ -9,12 +9,11 @@ from tf2hlo.xla.exchange.bounds import bound, fitted, fitted_in_dim, is_dynamic
 from tf2hlo.xla.exchange.padding import Scope, padding_rule
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import identity
+from tf2hlo.xla.ir.builder import XlaOp, identity
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instructions.reductions import associative_op
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.indexing import positions
 

@@ -13,13 +13,11 @@ from typing import Any, TypeVar
 from tf2hlo.xla.exchange.bounds import Sizes, Unbounded, at_bounds, fitted, fitted_to
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
-from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.builder import BuildError, XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation, bind_sizes
 from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 Rule = TypeVar("Rule", bound=Callable[..., XlaOp])

@@ -6,9 +6,8 @@ from tf2hlo.xla.exchange.loops import repeat, repeat_while
 from tf2hlo.xla.exchange.rules import BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dtypes import DType
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import philox
 from tf2hlo.xla.lib.indexing import flatten, largest, positions, put, stack, take

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from tf2hlo.xla.exchange.padding import in_place_of
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.passes import simplify
 from tf2hlo.xla.passes.expand import Expansion, expansion
 from tf2hlo.xla.passes.rewrite import Rules

@@ -10,7 +10,7 @@ import ctypes
 import inspect
 from typing import Any, ClassVar, NamedTuple
 
-from tf2hlo.xla.codegen.expr import select
+from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tf2hlo.xla.codegen.access import Store
-from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.ir.dims import Dim
 
 

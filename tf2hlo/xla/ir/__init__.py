@@ -1,1 +1,1 @@
-"""Shapes, instructions, the builder, the verifier and the text form."""
+"""Shapes, instructions, the builder and the text form."""

@@ -2,7 +2,7 @@
 
 import math
 
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib import coefficients as fits
 from tf2hlo.xla.lib.arithmetic import polynomial, rational, square, widen
 

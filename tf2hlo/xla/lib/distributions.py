@@ -14,9 +14,9 @@ from typing import NamedTuple
 import ml_dtypes
 
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import random, special
 from tf2hlo.xla.lib.arithmetic import at_least, is_nan, square
 from tf2hlo.xla.lib.random import Stream

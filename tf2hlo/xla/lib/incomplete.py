@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib import special
 from tf2hlo.xla.lib.arithmetic import at_least, rounded_once
 from tf2hlo.xla.lib.indexing import largest

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.builder import Combiner, XlaBuilder
+from tf2hlo.xla.ir.builder import Combiner, XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instructions import SliceNumbers
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 

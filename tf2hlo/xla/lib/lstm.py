@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.searching import loop
 
 Peepholes = Sequence[XlaOp]  # The weights from the state to the gates i, f and o, or nothing.

@@ -9,7 +9,7 @@ import numpy as np
 
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.indexing import largest, positions, take
 from tf2hlo.xla.lib.searching import loop
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 

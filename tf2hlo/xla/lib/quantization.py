@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import all_true
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023

@@ -10,9 +10,9 @@ import numpy as np
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.indexing import index_in_dim, positions, take
 from tf2hlo.xla.lib.searching import search_sorted
 

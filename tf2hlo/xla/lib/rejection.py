@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import philox
 from tf2hlo.xla.lib.indexing import put, take

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import indexing
 from tf2hlo.xla.lib.arithmetic import polynomial
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.builder import identity
+from tf2hlo.xla.ir.builder import XlaOp, identity
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.arithmetic import all_true
 from tf2hlo.xla.lib.indexing import positions, put

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.indexing import index_type
 from tf2hlo.xla.lib.searching import loop
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib import coefficients as fits
 from tf2hlo.xla.lib.arithmetic import is_inf, is_whole, polynomial, rounded_once, square
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib.arithmetic import all_true
 from tf2hlo.xla.lib.indexing import index_in_dim, largest, positions, take
 from tf2hlo.xla.lib.searching import loop

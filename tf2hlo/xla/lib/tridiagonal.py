@@ -15,8 +15,7 @@ import numpy as np
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.arithmetic import all_true
 from tf2hlo.xla.lib.indexing import index_in_dim, largest, pad_in_dim, positions, take

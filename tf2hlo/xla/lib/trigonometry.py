@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from tf2hlo.xla.ir import dtypes
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import conjugate, parts, rounded_once, square
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instructions import WindowDim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.indexing import replaced, take
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.passes.rewrite import Rules
 
 EXPANSIONS = Rules()

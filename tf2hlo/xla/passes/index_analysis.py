@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from tf2hlo.xla.codegen import access, expr
+from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Guard
-from tf2hlo.xla.codegen.expr import Element
+from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Element
 from tf2hlo.xla.codegen.indices import Computed, Index, Loops, deepest, ravel, variables_of
 from tf2hlo.xla.codegen.nests import outer_index, own_nests
 from tf2hlo.xla.codegen.reader import At, element

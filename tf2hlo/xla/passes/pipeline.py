@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Callable, Iterator
 
+from tf2hlo.xla.analysis.verifier import verify
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.errors import HloError
-from tf2hlo.xla.ir.verifier import verify
 from tf2hlo.xla.options import CompilerOptions, options_for
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.rewrite import Rules, map_computations

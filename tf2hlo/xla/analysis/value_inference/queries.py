@@ -21,13 +21,12 @@ from tf2hlo.xla.analysis.value_inference.premises import Premises
 from tf2hlo.xla.analysis.value_inference.walk import Walk
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 

@@ -1,4 +1,4 @@
-"""Each element-wise instruction on each element type, as scalar expressions.
+"""Scalar expressions, and each element-wise instruction on each element type as one.
 
 Only the primitives of `expr` are used, so the results vectorise and need no maths library.
 """

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tf2hlo.xla.codegen.elementwise import exponentials, logarithms, powers
+from tf2hlo.xla.codegen.elementwise.expr import Element, Expr, const, copysign, fma, select
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     at_least,
     choose,
@@ -19,7 +20,6 @@ from tf2hlo.xla.codegen.elementwise.toolkit import (
     is_nan,
 )
 from tf2hlo.xla.codegen.elementwise.trigonometry import atan2, cosine, sine
-from tf2hlo.xla.codegen.expr import Element, Expr, const, copysign, fma, select
 from tf2hlo.xla.ir.dtypes import F64, DType
 
 

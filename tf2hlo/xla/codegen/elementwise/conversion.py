@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from tf2hlo.xla.codegen.elementwise import narrow_floats
+from tf2hlo.xla.codegen.elementwise.expr import Element, Expr, const, select
 from tf2hlo.xla.codegen.elementwise.integers import sign_extend, width_of, zero_extend
 from tf2hlo.xla.codegen.elementwise.toolkit import clamp, format_of, is_nan, unsigned_like
-from tf2hlo.xla.codegen.expr import Element, Expr, const, select
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from tf2hlo.xla.codegen.elementwise import complexes, floats, integers, narrow_floats
 from tf2hlo.xla.codegen.elementwise.conversion import convert, literal, part_dtype, store, widen
+from tf2hlo.xla.codegen.elementwise.expr import Element, Expr, select
 from tf2hlo.xla.codegen.elementwise.toolkit import unsigned
-from tf2hlo.xla.codegen.expr import Element, Expr, select
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dtypes import DType

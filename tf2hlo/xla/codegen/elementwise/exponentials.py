@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from tf2hlo.xla.codegen.elementwise import coefficients
+from tf2hlo.xla.codegen.elementwise.expr import Expr, copysign, fma, select
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     at_least,
     at_most,
@@ -17,7 +18,6 @@ from tf2hlo.xla.codegen.elementwise.toolkit import (
     round_product,
     with_exponent_field,
 )
-from tf2hlo.xla.codegen.expr import Expr, copysign, fma, select
 from tf2hlo.xla.ir.dtypes import F32, F64
 
 # exp rounds to zero and to infinity at these arguments, and tanh and expm1 to -1 at -SATURATION.

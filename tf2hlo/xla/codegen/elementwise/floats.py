@@ -8,6 +8,17 @@ import operator
 from collections.abc import Callable
 
 from tf2hlo.xla.codegen.elementwise import exponentials, logarithms, powers, trigonometry
+from tf2hlo.xla.codegen.elementwise.expr import (
+    Expr,
+    const,
+    constant_value,
+    copysign,
+    fma,
+    rarely,
+    repeat,
+    select,
+    unary,
+)
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     at_least,
     at_most,
@@ -19,17 +30,6 @@ from tf2hlo.xla.codegen.elementwise.toolkit import (
     is_nan,
     signed,
     unsigned,
-)
-from tf2hlo.xla.codegen.expr import (
-    Expr,
-    const,
-    constant_value,
-    copysign,
-    fma,
-    rarely,
-    repeat,
-    select,
-    unary,
 )
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
+from tf2hlo.xla.codegen.elementwise.expr import Expr, const, constant_value, repeat, select, unary
 from tf2hlo.xla.codegen.elementwise.toolkit import at_least, at_most, choose, signed, unsigned
-from tf2hlo.xla.codegen.expr import Expr, const, constant_value, repeat, select, unary
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 

@@ -6,6 +6,7 @@ import math
 from fractions import Fraction
 
 from tf2hlo.xla.codegen.elementwise import coefficients
+from tf2hlo.xla.codegen.elementwise.expr import Expr, fma, rarely, select
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     bits_of,
     choose,
@@ -16,7 +17,6 @@ from tf2hlo.xla.codegen.elementwise.toolkit import (
     signed,
     unsigned,
 )
-from tf2hlo.xla.codegen.expr import Expr, fma, rarely, select
 from tf2hlo.xla.ir.dtypes import F32, S32, DType
 
 

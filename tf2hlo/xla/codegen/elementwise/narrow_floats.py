@@ -7,6 +7,14 @@ import math
 import ml_dtypes
 import numpy as np
 
+from tf2hlo.xla.codegen.elementwise.expr import (
+    Expr,
+    const,
+    constant_value,
+    float_to_half,
+    half_to_float,
+    select,
+)
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     at_most,
     bits_of,
@@ -15,14 +23,6 @@ from tf2hlo.xla.codegen.elementwise.toolkit import (
     signed,
     unsigned,
     unsigned_like,
-)
-from tf2hlo.xla.codegen.expr import (
-    Expr,
-    const,
-    constant_value,
-    float_to_half,
-    half_to_float,
-    select,
 )
 from tf2hlo.xla.ir.dtypes import BF16, BY_NAME, F16, F32, S32, U16, U32, DType
 

@@ -6,13 +6,21 @@ import math
 from collections.abc import Callable
 
 from tf2hlo.xla.codegen.elementwise.exponentials import exp, exp_of_sum
+from tf2hlo.xla.codegen.elementwise.expr import (
+    Expr,
+    const,
+    constant_value,
+    copysign,
+    fma,
+    select,
+    unary,
+)
 from tf2hlo.xla.codegen.elementwise.logarithms import log, log_as_sum
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     exact_product,
     has_sign_bit,
     is_infinite,
 )
-from tf2hlo.xla.codegen.expr import Expr, const, constant_value, copysign, fma, select, unary
 from tf2hlo.xla.ir.dtypes import F32, F64
 
 

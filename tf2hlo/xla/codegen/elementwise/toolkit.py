@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
-from tf2hlo.xla.codegen.expr import Expr, const, fma, select
+from tf2hlo.xla.codegen.elementwise.expr import Expr, const, fma, select
 from tf2hlo.xla.ir.dtypes import DType
 
 

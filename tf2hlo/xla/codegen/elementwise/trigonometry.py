@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tf2hlo.xla.codegen.elementwise import coefficients
+from tf2hlo.xla.codegen.elementwise.expr import Expr, copysign, fma, lookup, rarely, select, unary
 from tf2hlo.xla.codegen.elementwise.toolkit import (
     at_least,
     choose,
@@ -23,7 +24,6 @@ from tf2hlo.xla.codegen.elementwise.toolkit import (
     unsigned_like,
     with_exponent_field,
 )
-from tf2hlo.xla.codegen.expr import Expr, copysign, fma, lookup, rarely, select, unary
 from tf2hlo.xla.ir.dtypes import F32, F64
 
 # From here on, three floats do not hold enough of pi.

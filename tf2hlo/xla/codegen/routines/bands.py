@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from tf2hlo.xla.codegen.expr import const, copysign, select, unary
+from tf2hlo.xla.codegen.elementwise.expr import const, copysign, select, unary
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
 from tf2hlo.xla.ir.dtypes import F64

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from tf2hlo.xla.codegen.elementwise.expr import Expr, unary
 from tf2hlo.xla.codegen.elementwise.toolkit import at_least
-from tf2hlo.xla.codegen.expr import Expr, unary
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number, together
 from tf2hlo.xla.ir.dtypes import U32

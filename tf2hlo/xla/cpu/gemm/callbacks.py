@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.indices import Variable, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value, literal
 from tf2hlo.xla.cpu.gemm.driver import CALLBACK_PARAMETERS, STATE_BYTES, State

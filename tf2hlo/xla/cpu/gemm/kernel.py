@@ -10,7 +10,7 @@ from tf2hlo.xla.codegen import access, loop_analysis
 from tf2hlo.xla.codegen.access import Address
 from tf2hlo.xla.codegen.accumulation import carry
 from tf2hlo.xla.codegen.contraction import DotOrConvolution
-from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import Loops, reshape_index
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
 from tf2hlo.xla.codegen.loop_analysis import Loop

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.emitter import Lanes
-from tf2hlo.xla.codegen.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import estimate, stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, type_name, vector_literal
 from tf2hlo.xla.codegen.loop_analysis import Loop

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tf2hlo.xla.codegen.accumulation import can_drift
 from tf2hlo.xla.codegen.contraction import Contraction, DotOrConvolution, contraction_of
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.indices import Index, Variable, estimate, stride_of, unravel, variables_of
 from tf2hlo.xla.codegen.reader import At
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel

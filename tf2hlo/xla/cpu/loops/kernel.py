@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tf2hlo.xla.codegen import access, loop_analysis
 from tf2hlo.xla.codegen.access import Nest, Store
-from tf2hlo.xla.codegen.expr import post_order
+from tf2hlo.xla.codegen.elementwise.expr import post_order
 from tf2hlo.xla.codegen.indices import Loops, estimate, unravel, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
 from tf2hlo.xla.codegen.loop_analysis import Loop

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterable, Sequence
 
-from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import Variable, estimate, stride_of
 from tf2hlo.xla.codegen.loop_analysis import (
     Loop,

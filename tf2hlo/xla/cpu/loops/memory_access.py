@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tf2hlo.xla.codegen.access import Address
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Lanes
-from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, suffix
 from tf2hlo.xla.codegen.operations import gather

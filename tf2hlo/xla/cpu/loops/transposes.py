@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.codegen import loop_analysis
 from tf2hlo.xla.codegen.access import Nest
-from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import Loops, estimate, stride_of, unravel
 from tf2hlo.xla.codegen.llvm import Function, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop

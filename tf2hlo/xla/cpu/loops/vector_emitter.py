@@ -7,8 +7,8 @@ from typing import Any
 
 from tf2hlo.xla.codegen import access, loop_analysis
 from tf2hlo.xla.codegen.access import Address, Store
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Lanes
-from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import Computed, Variable, stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import Function, Value, literal, vector_literal
 from tf2hlo.xla.codegen.loop_analysis import Loop

@@ -7,7 +7,7 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.codegen.expr import unary
+from tf2hlo.xla.codegen.elementwise.expr import unary
 from tf2hlo.xla.codegen.llvm import Module, vector_literal
 from tf2hlo.xla.codegen.routines.random import Maths, truncated_normal
 from tf2hlo.xla.codegen.script import loop, script

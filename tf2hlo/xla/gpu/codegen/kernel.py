@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tf2hlo.xla.codegen.access import Address
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Lanes
-from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value, literal
 from tf2hlo.xla.codegen.script_values import Pointer, current_emitter, given, writing_with

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
-from tf2hlo.xla.codegen.expr import Element, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Element, post_order
 from tf2hlo.xla.codegen.indices import Loops, Variable, ravel, stride_of, unravel, variables_of
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.gpu.codegen.kernel import GEMM, Launch

@@ -6,9 +6,10 @@ import functools
 from collections.abc import Hashable
 from typing import Any
 
-from tf2hlo.xla.codegen import access, expr
+from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
+from tf2hlo.xla.codegen.elementwise import expr
 from tf2hlo.xla.codegen.emitter import Lanes
 from tf2hlo.xla.codegen.indices import Loops, Variable, ravel, reshape_index, unravel
 from tf2hlo.xla.codegen.llvm import Module, Value

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.accumulation import can_drift
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
-from tf2hlo.xla.codegen.expr import const
+from tf2hlo.xla.codegen.elementwise.expr import const
 from tf2hlo.xla.codegen.indices import Loops
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.nests import results_of

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.codegen.expr import Element, Expr
+from tf2hlo.xla.codegen.elementwise.expr import Element, Expr
 from tf2hlo.xla.codegen.indices import Index, Loops, Variable, stride_of, unravel
 from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.gpu.codegen import threads

@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tf2hlo.xla.codegen import access
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Lanes
-from tf2hlo.xla.codegen.expr import Expr
 from tf2hlo.xla.codegen.indices import Variable, compounds_in, unravel
 from tf2hlo.xla.codegen.llvm import Module, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop, reduction_loops

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tf2hlo.xla.codegen import loop_analysis
 from tf2hlo.xla.codegen.access import Nest
-from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import variables_of
 from tf2hlo.xla.codegen.llvm import Module, Value
 from tf2hlo.xla.codegen.nests import dims_of, has_own_nests, nests_of, results_of

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from tf2hlo.xla.codegen import access, elementwise
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.accumulation import wide_dtype
-from tf2hlo.xla.codegen.expr import const
+from tf2hlo.xla.codegen.elementwise.expr import const
 from tf2hlo.xla.codegen.indices import Computed, Loops, estimate, ravel
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.nests import scatter_nest

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tf2hlo.xla.codegen.access import Address, Nest
-from tf2hlo.xla.codegen.expr import Expr, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import estimate, stride_of
 from tf2hlo.xla.codegen.loop_analysis import (
     Loop,

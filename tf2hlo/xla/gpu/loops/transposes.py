@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tf2hlo.xla.codegen.expr import Expr
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.indices import Variable, estimate, stride_of
 from tf2hlo.xla.codegen.llvm import Value
 from tf2hlo.xla.codegen.loop_analysis import Loop

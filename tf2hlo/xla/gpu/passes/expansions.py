@@ -6,11 +6,10 @@ from tf2hlo.xla.gpu.gemm.tiling import is_tiled
 from tf2hlo.xla.gpu.loops.schedule import floor_power, generous
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import PartialReduce
 from tf2hlo.xla.ir.instructions.reductions import associative_op
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.lib import tridiagonal
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import expansion

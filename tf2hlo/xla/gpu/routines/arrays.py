@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tf2hlo.xla.codegen import access, elementwise
-from tf2hlo.xla.codegen.expr import Element
+from tf2hlo.xla.codegen.elementwise.expr import Element
 from tf2hlo.xla.codegen.script_expressions import settled
 from tf2hlo.xla.codegen.script_values import (
     Number,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from tf2hlo.xla.codegen.expr import select
+from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.routines.bands import Rotation, Team
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tf2hlo.xla.codegen.expr import const, select
+from tf2hlo.xla.codegen.elementwise.expr import const, select
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number, as_expr
 from tf2hlo.xla.gpu.codegen.kernel import WARP

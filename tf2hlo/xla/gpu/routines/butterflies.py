@@ -4,8 +4,8 @@ import cmath
 import math
 from collections.abc import Sequence
 
+from tf2hlo.xla.codegen.elementwise.expr import fma, select
 from tf2hlo.xla.codegen.elementwise.toolkit import horner
-from tf2hlo.xla.codegen.expr import fma, select
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_expressions import settled
 from tf2hlo.xla.codegen.script_values import Number, as_expr

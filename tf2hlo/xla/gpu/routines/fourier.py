@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tf2hlo.xla.codegen.expr import select
+from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number

@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeAlias
 
 from tf2hlo.xla.codegen import access, elementwise
 from tf2hlo.xla.codegen.elementwise.conversion import widen
+from tf2hlo.xla.codegen.elementwise.expr import const, select
 from tf2hlo.xla.codegen.elementwise.toolkit import unsigned
-from tf2hlo.xla.codegen.expr import const, select
 from tf2hlo.xla.codegen.indices import Loops
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.codegen.script_expressions import settled

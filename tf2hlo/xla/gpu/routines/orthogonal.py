@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.elementwise.toolkit import is_finite
-from tf2hlo.xla.codegen.expr import select
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.routines.bands import Band, diagonalise_bidiagonal, diagonalise_symmetric
 from tf2hlo.xla.codegen.script import loop, script

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tf2hlo.xla.codegen.expr import select
+from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
 from tf2hlo.xla.gpu.codegen.kernel import WARP

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tf2hlo.xla.codegen.expr import const, select, unary
+from tf2hlo.xla.codegen.elementwise.expr import const, select, unary
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number
 from tf2hlo.xla.gpu.codegen.kernel import WARP

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tf2hlo.xla.codegen.elementwise.expr import const, select, unary
 from tf2hlo.xla.codegen.elementwise.toolkit import bits_of, clamp, unsigned
-from tf2hlo.xla.codegen.expr import const, select, unary
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number
 from tf2hlo.xla.gpu.codegen.threads import barrier, thread

@@ -2,7 +2,7 @@
 
 from tf2hlo.xla.codegen import elementwise
 from tf2hlo.xla.codegen.accumulation import wide_dtype
-from tf2hlo.xla.codegen.expr import post_order
+from tf2hlo.xla.codegen.elementwise.expr import post_order
 from tf2hlo.xla.codegen.indices import Loops, unravel
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.reader import Reader

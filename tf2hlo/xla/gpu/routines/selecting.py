@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from tf2hlo.xla.codegen.elementwise.conversion import widen
-from tf2hlo.xla.codegen.expr import const, select
+from tf2hlo.xla.codegen.elementwise.expr import const, select
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tf2hlo.xla.codegen.expr import const
+from tf2hlo.xla.codegen.elementwise.expr import const
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number

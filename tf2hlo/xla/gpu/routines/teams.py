@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Callable
 
-from tf2hlo.xla.codegen.expr import select
+from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number, as_expr
 from tf2hlo.xla.gpu.codegen.kernel import WARP, kernel_emitter

@@ -3,7 +3,7 @@
 import math
 
 from tf2hlo.xla.codegen.elementwise.conversion import store, widen
-from tf2hlo.xla.codegen.expr import const, select, unary
+from tf2hlo.xla.codegen.elementwise.expr import const, select, unary
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number

@@ -6,7 +6,7 @@ A script here gives 0, or a TensorFlow status code with the call's message fille
 import ctypes
 from typing import Any
 
-from tf2hlo.xla.codegen.expr import const
+from tf2hlo.xla.codegen.elementwise.expr import const
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, c_string, call, local_array
 from tf2hlo.xla.gpu.runtime import structures

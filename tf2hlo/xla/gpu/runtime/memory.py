@@ -7,7 +7,7 @@ lets them replay one graph. All work is on one stream, so a block is free as soo
 import ctypes
 from typing import Any
 
-from tf2hlo.xla.codegen.expr import unary
+from tf2hlo.xla.codegen.elementwise.expr import unary
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, call
 from tf2hlo.xla.gpu.runtime.structures import SIZE_CLASSES, Block

@@ -1,7 +1,7 @@
 """XLA's three batch-norm instructions, in element-wise instructions and sums."""
 
 from tf2hlo.xla.ir import dims
-from tf2hlo.xla.ir.op import XlaOp
+from tf2hlo.xla.ir.builder import XlaOp
 
 
 class BatchNorm:

@@ -4,12 +4,11 @@ import collections
 
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Compound, Dim, Symbol
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 
 _MOST_TRIED = 16  # Of the earlier checks, for one proof.
 

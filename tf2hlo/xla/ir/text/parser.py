@@ -5,14 +5,12 @@ import functools
 import re
 
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
-from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.builder import BuildError, XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.errors import HloError, Source
 from tf2hlo.xla.ir.instruction import RECORDS, Instruction
 from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, UNARY_KINDS
 from tf2hlo.xla.ir.limits import MAX_INSTRUCTIONS, require_within
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.scanner import (
     FLAT_BRACES,
     STRING,

@@ -2,9 +2,8 @@
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, EXPANSIONS, expansion
 from tf2hlo.xla.passes.simplify import is_zero, zero_like
 

@@ -3,9 +3,8 @@
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.instructions.internal import PartialConvolution, Snapshot
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, expansion
 

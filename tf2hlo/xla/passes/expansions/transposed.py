@@ -12,9 +12,8 @@ from typing import NamedTuple
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.passes.expand import expansion
 
 _MOST_SEPARATE_PHASES = 32  # Each is a kernel to compile.

@@ -7,9 +7,9 @@ import os
 import time
 from typing import Any
 
-from tf2hlo.jit import gpu, interrupts
-from tf2hlo.jit.library import CompileHook, address_of, library_path, load_library
-from tf2hlo.jit.stored import find_program
+from tf2hlo.jit.runtime import gpu, interrupts
+from tf2hlo.jit.runtime.library import CompileHook, address_of, library_path, load_library
+from tf2hlo.jit.runtime.stored import find_program
 from tf2hlo.xla.ir.errors import ErrorCode
 
 

@@ -14,14 +14,14 @@ import numpy.typing as npt
 
 from tf2hlo.xla.ir import dims, dtypes, limits
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder.op import XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Bound, Dim, Symbol, SymbolicDim
 from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError, Source
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
-_OWN_FOLDER = str(Path(__file__).parent)
+_OWN_FOLDER = str(Path(__file__).parents[1])
 _SEQUENCES = (tuple, list, range)
 
 

@@ -12,9 +12,9 @@ import tensorflow as tf
 
 from tf2hlo.compiler import Argument, Interface, ResourceOutput
 from tf2hlo.graph.node import Site
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.hook import install_hook
-from tf2hlo.jit.program import Program
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.hook import install_hook
+from tf2hlo.jit.runtime.program import Program
 from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.deferred import DeferredModule

@@ -10,9 +10,9 @@ import numpy.typing as npt
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder_core import BuilderCore, BuildError
+from tf2hlo.xla.ir.builder.core import BuilderCore, BuildError
+from tf2hlo.xla.ir.builder.op import XlaOp
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape, as_dims
 
 

@@ -12,12 +12,12 @@ import numpy.typing as npt
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder_arrays import ArrayBuilder
-from tf2hlo.xla.ir.builder_core import BuildError
+from tf2hlo.xla.ir.builder.arrays import ArrayBuilder
+from tf2hlo.xla.ir.builder.core import BuildError
+from tf2hlo.xla.ir.builder.op import XlaOp
 from tf2hlo.xla.ir.computation import Computation, bind_sizes, paired_dims
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.dtypes import DType
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.ir.shape import Shape
 
 Combiner = Computation | str  # A string is a binary opcode.

@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf2hlo.jit.gpu import placement
-from tf2hlo.jit.library import OP_NAME
-from tf2hlo.jit.specialisation import Specialisation
-from tf2hlo.jit.stored import stored_form
+from tf2hlo.jit.runtime.gpu import placement
+from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.specialisation import Specialisation
+from tf2hlo.jit.runtime.stored import stored_form
 from tf2hlo.tf_internals import eager, graphs
 
 

@@ -14,11 +14,10 @@ from numpy.polynomial import polynomial
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.builder import XlaBuilder
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import CheckedConvolution, TileTransform
-from tf2hlo.xla.ir.op import XlaOp
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import expansion
 from tf2hlo.xla.passes.expansions.contractions import absorb_padding

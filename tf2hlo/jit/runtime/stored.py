@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tf2hlo.jit import code_cache
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.program import Program, living_program
+from tf2hlo.jit.runtime import code_cache
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.program import Program, living_program
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.text.parser import parse_hlo

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tf2hlo.jit import code_cache, garbage, gpu
-from tf2hlo.jit.code_cache import CacheInfo
-from tf2hlo.jit.table import Registration
+from tf2hlo.jit.runtime import code_cache, garbage, gpu
+from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.table import Registration
 from tf2hlo.xla import backends
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.computation import HloModule

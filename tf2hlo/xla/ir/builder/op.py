@@ -11,7 +11,7 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.instruction import Instruction
 
 if TYPE_CHECKING:
-    from tf2hlo.xla.ir.builder import XlaBuilder
+    from tf2hlo.xla.ir.builder.xla_builder import XlaBuilder
 
 Operator = Callable[["XlaOp", Any], "XlaOp"]
 

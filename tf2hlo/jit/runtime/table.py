@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf2hlo.jit import gpu, interpreted
-from tf2hlo.jit.library import ArraySpec, StateSpec, TableEntry, address_of, load_library
+from tf2hlo.jit.runtime import gpu, interpreted
+from tf2hlo.jit.runtime.library import ArraySpec, StateSpec, TableEntry, address_of, load_library
 from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
 from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable

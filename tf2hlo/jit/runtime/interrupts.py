@@ -12,7 +12,7 @@ import threading
 import time
 from types import FrameType
 
-from tf2hlo.jit.library import address_of
+from tf2hlo.jit.runtime.library import address_of
 from tf2hlo.tf_internals import eager
 from tf2hlo.xla.cpu.runtime import native
 
