@@ -34,12 +34,12 @@ static char *vector(Basis basis, int64_t i) { return basis.vectors + i * basis.b
     ((type *)y)[k] = c * ((type *)y)[k] - s * old;         \
   }
 
-INLINED void turn(double cosine, double sine, void *restrict x, void *restrict y, uint64_t bytes,
-                  bool holds_doubles) {
+VECTORISED static void turn(double cosine, double sine, void *restrict x, void *restrict y,
+                            uint64_t bytes, bool holds_doubles) {
   if (holds_doubles) TURN(double) else TURN(float)
 }
 
-VECTORISED void turn_vectors(const Basis *b, double cosine, double sine, int64_t i, int64_t j) {
+void turn_vectors(const Basis *b, double cosine, double sine, int64_t i, int64_t j) {
   turn(cosine, sine, vector(*b, i), vector(*b, j), b->bytes, b->holds_doubles);
 }
 
