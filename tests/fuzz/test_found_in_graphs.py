@@ -91,3 +91,20 @@ def test_an_outer_tape_may_need_a_size_that_the_forward_pass_does_not():
             tape.watch(updates)
             y = compiled(tf.constant(X), tf.constant(places), updates) * X
         np.testing.assert_array_equal(tape.gradient(y, updates), [-X[i, j] for i, j in places])
+
+
+@pytest.mark.parametrize("mode", ["CONSTANT", "SYMMETRIC"])
+def test_code_grows_no_faster_than_a_chain_of_pads_by_run_time_amounts(mode):
+    def code_bytes(count):
+        def padded(x, amounts):
+            for borders in tf.unstack(amounts):
+                x = tf.pad(x, borders, mode)
+            return x
+
+        x = np.arange(8, dtype=np.float32).reshape(1, 2, 2, 2)
+        amounts = np.random.default_rng(0).integers(0, 2, (count, 4, 2), np.int32)
+        executable = tf2hlo.xla.compile(tf2hlo.jit_compile(padded).lower(x, amounts))
+        np.testing.assert_array_equal(executable(x, amounts)[0], padded(x, amounts))
+        return len(executable.compiled.code)
+
+    assert code_bytes(4) < 4 * 3 * code_bytes(1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ from tf2hlo.xla.ir.shape import Shape
 SHAPE_LIKE_SIZE = 16
 _HOISTED_DEPTH = 5
 _LONGEST_UNNAMED_SIZE = 150
+_MOST_MULTIPLIED_TERMS = 32
 _CHEAP = (hlo.Constant, hlo.Elementwise, hlo.Broadcast, hlo.Reshape, hlo.Slice, hlo.Transpose)
 
 
@@ -173,6 +175,9 @@ class Region(XlaBuilder):
         if not (isinstance(value, Tensor) and value.op.shape.symbols and value.op.builder is self):
             return value
         sizes = tuple(map(self.shortened, value.op.dims))
+        # Strides and counts of elements are products of the sizes, and are multiplied out.
+        if math.prod(map(_term_count, sizes)) > _MOST_MULTIPLIED_TERMS:
+            sizes = tuple(self.shortened(n, 0) if _term_count(n) > 1 else n for n in sizes)
         return value if sizes == value.op.dims else Tensor(self.refine(value.op, sizes))
 
     def shortened(self, size: Dim, longest: int = _LONGEST_UNNAMED_SIZE) -> Dim:
@@ -271,3 +276,7 @@ class Region(XlaBuilder):
     def live_captures(self, root: XlaOp) -> dict[Instruction, XlaOp]:
         live = set(Computation.of(self.name, [], self.instructions, root.instruction).instructions)
         return {parameter: op for parameter, op in self.captures.items() if parameter in live}
+
+
+def _term_count(size: Dim) -> int:
+    return 1 if isinstance(size, int) else len(size.terms)
