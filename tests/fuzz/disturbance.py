@@ -10,6 +10,7 @@ from tf2hlo.xla.ir import dtypes
 # Each error is half of what the judge allows. Those of sums are shares of their terms' magnitudes.
 _SUM_ERRORS = {"float16": 2e-3, "bfloat16": 1.6e-2, "float32": 5e-6, "float64": 2e-10}
 _HIGH_PRECISION_ERROR = 3e-5
+_TF32_ERROR = 2**-11  # Each of two factors is rounded by as much.
 _TILE_REACH = 5  # Winograd's widest tile reads six pixels.
 _OFF_THE_GRID = 1e30
 
@@ -83,7 +84,14 @@ def linear_bounds(own, add_up, operands, accumulator=None, has_fractions=False):
     return sum_bounds(own, exact, terms, is_exact, accumulator)
 
 
-def high_precision_bounds(own, add_up, operands, spatial_axes=()):
+def inexact_product_error(precision, backend="cpu"):
+    """What `precision="high"` may cost a float32 product, or None."""
+    if precision != "high":
+        return None
+    return _TF32_ERROR if backend.startswith("gpu") else _HIGH_PRECISION_ERROR
+
+
+def high_precision_bounds(own, add_up, operands, error, spatial_axes=()):
     """A float32 product is never exact then, and a convolution's error spreads over a tile."""
     exact, terms = add_up(*map(widened, operands)), add_up(*map(magnitudes, operands))
     for axis in spatial_axes:
@@ -92,7 +100,7 @@ def high_precision_bounds(own, add_up, operands, spatial_axes=()):
             lines[1:] = np.maximum(lines[1:], lines[:-1])
             lines[:-1] = np.maximum(lines[:-1], lines[1:])
     bounds = sum_bounds(own, exact, terms)
-    return bounds._replace(error=terms * _HIGH_PRECISION_ERROR)
+    return bounds._replace(error=terms * error)
 
 
 class Disturbance:

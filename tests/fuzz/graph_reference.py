@@ -121,11 +121,11 @@ class _Node:
 
 
 class Replay:
-    def __init__(self, function, precision):
+    def __init__(self, function, product_error):
         self._main, self._captures = function.function_def, function.captured_inputs
         library = [self._main, *function.graph.as_graph_def().library.function]
         self._library = {f.signature.name: f for f in library}
-        self._precision, self._orders, self._memo = precision, {}, disturbance.Memo()
+        self._product_error, self._orders, self._memo = product_error, {}, disturbance.Memo()
 
     def disturbed(self, disturb):
         """A function like the traced one, whose random streams start afresh."""
@@ -208,7 +208,7 @@ class Replay:
         def add_up(*arrays):
             return node.run_wide(inputs, dict(zip(places, arrays, strict=True)), op)[0]
 
-        if node.op in _PRODUCTS and self._precision == "high" and own.dtype == np.float32:
+        if node.op in _PRODUCTS and self._product_error and own.dtype == np.float32:
             axes = _SPATIAL_AXES.get(node.op, ())
-            return disturbance.high_precision_bounds(own, add_up, terms, axes)
+            return disturbance.high_precision_bounds(own, add_up, terms, self._product_error, axes)
         return disturbance.linear_bounds(own, add_up, terms, has_fractions=node.op in _AVERAGES)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import tf2hlo
 from tests.fuzz.cases import Outcome
+from tests.fuzz.disturbance import inexact_product_error
 from tests.fuzz.graph_programs import GLOBALS, random_sources
 from tests.fuzz.graph_reference import Replay, used_nodes
 from tests.fuzz.judge import judge
@@ -124,7 +125,8 @@ def run(case, on_trial):
     with settings.applied():
         in_a_graph = case.stream("caller").random() < 0.3
         got = traced.outcome(traced.called(compile_(traced.function), in_a_graph))
-    error, replay = traced.error, functools.cache(lambda: Replay(traced.whole, settings.precision))
+    product_error = inexact_product_error(settings.precision, case.backend)
+    error, replay = traced.error, functools.cache(lambda: Replay(traced.whole, product_error))
     status, detail = judge(got, want, lambda disturb: traced.outcome(replay().disturbed(disturb)))
     if status == "mismatch" and error:
         detail += f"\n{error.message[-300:]}"

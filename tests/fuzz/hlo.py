@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from tests.fuzz.cases import Outcome
-from tests.fuzz.disturbance import Memo
+from tests.fuzz.disturbance import Memo, inexact_product_error
 from tests.fuzz.hlo_programs import random_module
 from tests.fuzz.hlo_reference import DisturbedFrame
 from tests.fuzz.judge import judge
@@ -22,12 +22,12 @@ def _outcome_of(function):
         return error.code.name
 
 
-def judge_module(got, module, arrays, want=None):
+def judge_module(got, module, arrays, want=None, backend="cpu"):
     """`got` and `want` are a backend's and the evaluator's outcomes."""
     memo = Memo()
 
     def rerun(disturb):
-        frame = DisturbedFrame(disturb, memo, module.precision)
+        frame = DisturbedFrame(disturb, memo, inexact_product_error(module.precision, backend))
         for parameter, array in zip(module.entry.parameters, arrays, strict=True):
             frame.bind(parameter.shape, array)
         return _outcome_of(lambda: frame.call(module.entry, *arrays))
@@ -63,4 +63,4 @@ def run(case, on_trial, prepare=lambda module: module):
         got = _outcome_of(lambda: xla.compile(prepare(module), case.backend)(*arrays))
     if before != _checksums(arrays):
         return Outcome("mismatch", "an argument has changed")
-    return judge_module(got, module, arrays, want)
+    return judge_module(got, module, arrays, want, case.backend)

@@ -44,9 +44,9 @@ def _in_float64(x, dtype):
 
 
 class DisturbedFrame(Frame):
-    def __init__(self, disturb, memo, precision):
+    def __init__(self, disturb, memo, product_error):
         super().__init__({})
-        self._disturb, self._memo, self._precision = disturb, memo, precision
+        self._disturb, self._memo, self._product_error = disturb, memo, product_error
         self._plain = Frame(self.symbols)
 
     def evaluate(self, x, operands):
@@ -86,9 +86,9 @@ class DisturbedFrame(Frame):
             wide = _in_float64(x, arrays[0].dtype)
             return np.array(self._plain.evaluate(wide, [*map(np.asarray, given.values())]))
 
-        if isinstance(x, _PRODUCTS) and self._precision == "high" and y.dtype == dtypes.F32:
+        if isinstance(x, _PRODUCTS) and self._product_error and y.dtype == dtypes.F32:
             axes = x.numbers.output_spatial if isinstance(x, hlo.Convolution) else ()
-            return disturbance.high_precision_bounds(y, add_up, terms, axes)
+            return disturbance.high_precision_bounds(y, add_up, terms, self._product_error, axes)
         if not isinstance(x, _PRODUCTS | hlo.Reduce):  # These round at every term.
             return disturbance.linear_bounds(y, add_up, terms)
         bounds = disturbance.linear_bounds(y, add_up, terms, WORKING_DTYPES[y.dtype])

@@ -68,7 +68,7 @@ def judge_hlo(got, body, x):
 def judge_tf(got, body, x):
     traced = tf.function(body, autograph=False).get_concrete_function(x := tf.constant(x))
     with grappler_off():
-        want, replay = [traced(x).numpy()], Replay(traced, "highest")
+        want, replay = [traced(x).numpy()], Replay(traced, None)
     return judge(got, want, lambda disturb: [y.numpy() for y in replay.disturbed(disturb)(x)])
 
 
