@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 
 from tf2hlo.tf_internals import functions as tf_functions
+from tf2hlo.xla.stages import stage
 
 Lines = Mapping[str, tuple[str, int]]  # Each node's file and line.
 # Frames in these packages are the means, not the program.
@@ -20,6 +21,7 @@ def _is_users(path: str) -> bool:
     return not (in_framework or generated or path.startswith(_OWN_FOLDER))
 
 
+@stage("reading")
 def lines_of_function(name: str) -> Lines:
     """Each node's innermost frame that is the user's."""
     debug_info = tf_functions.debug_info(name)
