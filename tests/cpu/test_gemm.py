@@ -150,6 +150,23 @@ def test_whole_vectors_that_do_not_fill_the_last_tile(group, rows, target, monke
     check(b.build(b.tuple([b.dot_general(x, w, ([1], [0]))])), arrays)
 
 
+def test_gemms_that_differ_only_in_sizes_share_their_code():
+    rng = np.random.default_rng(0)
+    arrays = [random_array(rng, s) for s in ((60, 96), (96, 64), (120, 80), (80, 128))]
+    program = build(lambda b, x, w, y, u: [b.dot(x, w) + 1, b.dot(y, u) + 1], arrays)
+    compiled = check(program, arrays).compiled
+    assert sum("dot" in work for work, _ in compiled.descriptions) == 2
+    assert len(compiled.generated) == 1
+
+
+@pytest.mark.parametrize("symbolic", [False, True])
+def test_a_costly_scalar_in_the_epilogue(symbolic):
+    rng = np.random.default_rng(0)
+    arrays = [random_array(rng, s) for s in ((60, 96), (96, 64), ())]
+    program = build(lambda b, x, w, t: b.dot(x, w) * b.exp(t), arrays, symbolic)
+    assert any("dot" in w and "exp" in w for w, _ in check(program, arrays).compiled.descriptions)
+
+
 def test_one_program_serves_few_and_many_rows():
     rng = np.random.default_rng(0)
     w = random_array(rng, (300, 130))

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import llvmlite.binding as llvm
 import numpy as np
 import pytest
 
@@ -15,7 +16,7 @@ from tf2hlo.xla.cpu.executable import CpuExecutable
 from tf2hlo.xla.cpu.gemm.micro_kernel import micro_kernel
 from tf2hlo.xla.cpu.gemm.micro_kernels import MICRO_KERNELS, choose
 from tf2hlo.xla.cpu.gemm.vector_tile import VectorTile
-from tf2hlo.xla.cpu.machine.target import TARGETS, is_extension, supported_targets
+from tf2hlo.xla.cpu.machine.target import TARGETS, current_target, is_extension, supported_targets
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dtypes import BF16, F32, S8, S16, S32, U8
@@ -92,7 +93,9 @@ def targets_that_choose(k, candidates):
 
 def check(k, case, target):
     module, arrays = program_of(case, k.a, k.b, k.sums_in)
-    compiled = compile_program(module, dataclasses.replace(SMALL_BLOCKS, target=target))
+    shared_from = 0 if list(CASES).index(case) % 3 else 2**30
+    options = dataclasses.replace(SMALL_BLOCKS, target=target, gemm_shared_cycles=shared_from)
+    compiled = compile_program(module, options)
     (got,), (want,) = (
         CpuExecutable(module, compiled)(*arrays),
         xla.compile(module, "interpreter")(*arrays),
@@ -104,6 +107,8 @@ def check(k, case, target):
 def test_it_is_chosen_somewhere_and_compiles(k):
     targets = targets_that_choose(k, TARGETS)
     assert targets, "no level has its needs, or another entry always wins"
+    if targets[0].triple == current_target().triple == LEVELS["sse4"].triple:
+        assert k.needs <= llvm.get_host_cpu_features().keys(), "LLVM has no such feature"
     module, _ = program_of("plain", k.a, k.b, k.sums_in)
     for target in targets if k.needs else targets[:1]:
         code = compile_program(module, dataclasses.replace(SMALL_BLOCKS, target=target)).code
@@ -157,6 +162,14 @@ def test_only_conversions_that_change_no_value_are_left_out(stored, steps, opera
     c = contraction_of(program.root.operands[0])
     assert c.a_dtype == c.b_dtype == operand_type
     check_against_evaluator(program, arrays)
+
+
+@pytest.mark.parametrize("b", [S8, S16], ids=str)
+def test_llvm_finds_pmaddwd(b, tmp_path):
+    options = CompilerOptions(target=LEVELS["avx2"], dump_dir=str(tmp_path))
+    compile_program(program_of("plain", S16, b, S32)[0], options)
+    (assembly,) = (path.read_text() for path in tmp_path.glob("*.s"))
+    assert "vpmaddwd" in assembly and "vpmulld" not in assembly
 
 
 class WideningTile(VectorTile):

@@ -8,6 +8,7 @@ from tests.cpu import random_programs
 from tests.cpu.random_programs import row_numbers
 from tests.fuzz.hlo_large_steps import FILTER_GRADIENT
 from tf2hlo import xla
+from tf2hlo.xla.cpu.gemm.micro_kernels import MICRO_KERNELS
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, DIRECTIONS, UNARY_KINDS
@@ -168,6 +169,26 @@ def any_dot(p, x):
     batch = left[contracted:], right[contracted:]
     y = p.b.dot_general(lhs, rhs, (left[:contracted], right[:contracted]), batch)
     return None if x.dtype == dtypes.PRED else y
+
+
+@step
+def narrow_product(p, x):
+    """Operands for one of the CPU's micro-kernels, in its own types or in narrower ones."""
+    k, choose = p.random.choice(MICRO_KERNELS), p.random.choice
+    a, b = (choose([own, choose([t for t in TYPES if dtypes.holds(own, t)])]) for own in (k.a, k.b))
+    depth, columns = (p.size_of(choose([3, 8, 17, 33, 70])) for _ in range(2))
+    rows = [p.size_of(p.random.randint(1, 9)) for _ in range(2)]
+    lhs, is_dot = p.input([1, *rows, depth], a), p.random.random() < 0.6
+    if not dtypes.is_complex(x.dtype) and p.random.random() < 0.5:
+        lhs = _resized(p, x, lhs.dims).astype(a)
+    sizes = [depth, columns][:: (order := choose([1, -1]))] if is_dot else [3, 3, depth, columns]
+    rhs = p.input(sizes, b, tame=True)
+    if p.random.random() < 0.3:
+        lhs, rhs = lhs.astype(k.sums_in), rhs.astype(k.sums_in)
+    if is_dot:
+        return p.b.dot_general(lhs, rhs, ([3], [int(order < 0)]), dtype=k.sums_in)
+    window, numbers = [hlo.WindowDim(3, 1, 1, 1)] * 2, hlo.ConvolutionNumbers.channels_last(2)
+    return p.b.convolution(lhs, rhs, window, numbers, dtype=k.sums_in)
 
 
 def _resized(p, x, sizes):

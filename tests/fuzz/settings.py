@@ -26,6 +26,7 @@ LOWERED = [
     {"loop_task_cycles": 16},
     {"inlined_functions": (1, 40)},
     {"gemm_task_cycles": 16, "gemm_block_rows": 12},
+    {"gemm_shared_cycles": 0},
     {"gemm_cache_share": 1 / 128},
     {"streamed_elements": 32},
     {"kept_row_length": 8},

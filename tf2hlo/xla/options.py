@@ -71,6 +71,7 @@ class CompilerOptions:
     llvm_worker_bytes: int = 40_000  # So much IR takes LLVM as long as a process takes to start.
     loop_task_cycles: int = 2048  # Enough to hide the cost of finding a task's place.
     gemm_task_cycles: int = 8192
+    gemm_shared_cycles: int = 1024  # A strip that takes so long hides the calls of shared code.
     gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.
     gemm_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
     streamed_elements: int = 32768  # A larger `b` that is read once is read a few rows at a time.

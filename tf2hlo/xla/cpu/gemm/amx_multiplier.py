@@ -18,7 +18,7 @@ from tf2hlo.xla.codegen.llvm import Function, Slot, Value, literal, vector_liter
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.reader import At
 from tf2hlo.xla.cpu.gemm.amx_instructions import BLOCK, ROW_BYTES, configured_tiles
-from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch, Span
+from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan, Setting
@@ -166,7 +166,7 @@ class AmxMultiplier(Multiplier):
         return f.binary("xor", f.any_lane(found.get()), True)
 
     def multiply(self, e: Callback) -> None:
-        f, p = e.f, self.plan
+        f = e.f
         depth = f.binary("mul", e.segments.length, e.steps.length)
         done = f.slot(literal(False, dtypes.PRED))
         with f.when(f.load(e.in_scratch(self.b_is_narrow), dtypes.PRED)):
@@ -174,16 +174,17 @@ class AmxMultiplier(Multiplier):
             with f.when(done.get()):
                 self._blocks(e, depth)
         if self.parts > 1:
-            with (
-                f.when(f.binary("xor", done.get(), True)),
-                f.loop(0, e.strip.length, p.tile_rows) as row,
-            ):
-                start = f.add(e.strip.start, row)
-                stop = f.intrinsic("smin", f.add(start, p.tile_rows), e.strip.stop)
-                rows = Span(start, stop, f.binary("sub", stop, start))
-                self.vectors.packing.point_at_rows(e, rows)
-                sums = f.offset(e.sums, p.accumulator, e.times(row, p.sums_step))
-                self.vectors.multiply_rows(e, rows, sums)
+            with f.when(f.binary("xor", done.get(), True)):
+                self._on_vectors(e)
+
+    def _on_vectors(self, e: Callback) -> None:
+        f, p = e.f, self.plan
+        with f.loop(0, e.strip.length, p.tile_rows) as row:
+            start = f.add(e.strip.start, row)
+            rows = e.span(start, f.intrinsic("smin", f.add(start, p.tile_rows), e.strip.stop))
+            self.vectors.packing.point_at_rows(e, rows)
+            sums = f.offset(e.sums, p.accumulator, e.times(row, p.sums_step))
+            self.vectors.multiply_rows(e, rows, sums)
 
     def _blocks(self, e: Callback, depth: Value) -> None:
         """A block is always whole. Its rows and columns beyond the result's are never read."""

@@ -1,22 +1,18 @@
-"""Emits the functions that the driver calls.
-
-Strides, block sizes and the numbers of buffers are not written into their text, but passed among
-the kernel's sizes. So GEMMs that differ only in those share their callbacks, which compile once.
-"""
+"""The emitter for what the driver calls: packing, multiplying and the epilogue."""
 
 import contextlib
-import functools
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from tf2hlo.xla.codegen.elementwise.expr import Expr
-from tf2hlo.xla.codegen.indices import Variable, variables_of
-from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value, literal
-from tf2hlo.xla.cpu.gemm.driver import CALLBACK_PARAMETERS, STATE_BYTES, State
+from tf2hlo.xla.codegen.indices import Variable
+from tf2hlo.xla.codegen.llvm import Function, Value, literal
+from tf2hlo.xla.cpu.gemm.driver import Block, Blocking, Callbacks, Driver, Strip
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan
 from tf2hlo.xla.cpu.loops.vector_emitter import SCRATCH, VectorEmitter
 from tf2hlo.xla.ir import dims, dtypes
-from tf2hlo.xla.ir.dims import Dim, Symbol, SymbolicDim
+from tf2hlo.xla.ir.dims import Dim
+
+_HEADER_BYTES = 128  # The driver's tag, and its `Block`.
 
 
 class Span(NamedTuple):
@@ -34,7 +30,7 @@ class Scratch:
     """Lays out a thread's scratch memory."""
 
     def __init__(self) -> None:
-        self.size: Dim = STATE_BYTES
+        self.size: Dim = _HEADER_BYTES
 
     def take(self, size: Dim) -> Dim:
         """The place of so many bytes."""
@@ -44,45 +40,29 @@ class Scratch:
 
 
 class Callback(VectorEmitter):
-    """`invariants` are the expressions that the kernel has left at places in the scratch memory."""
+    """Sizes go through `passed`, `times` and `in_scratch`, which may keep them out of the text."""
 
-    def __init__(self, module: Module, plan: GemmPlan, invariants: Mapping[Expr, Dim]) -> None:
-        super().__init__(Function(module, CALLBACK_PARAMETERS), plan.target)
-        self.plan, self._invariants = plan, invariants
-        self.sizes: list[Dim] = []
-        self.sums = self.f.parameters[-1]
-        self.bind({plan.batch: literal(0) if plan.batch.extent == 1 else self.state(State.BATCH)})
+    def __init__(self, f: Function, plan: GemmPlan) -> None:
+        super().__init__(f, plan.target)
+        self.plan = plan
 
-    # Where the driver is
+    def enter_block(self, block: Block) -> None:
+        p, self.block = self.plan, block
+        self.bind({p.batch: literal(0) if p.batch.extent == 1 else block.batch})
+        self.columns = self.span(block.column_start, block.column_stop)
+        self.steps = self.span(block.step_start, block.step_stop)
+        is_one = p.segment.extent == 1
+        self.segments = ONCE if is_one else self.span(block.segment_start, block.segment_stop)
 
-    def state(self, word: int) -> Value:
-        return self._entry(SCRATCH, word, dtypes.S64)
+    def enter_strip(self, strip: Strip) -> None:
+        self.strip, self.sums = self.span(strip.start, strip.stop), strip.sums
 
-    @functools.cached_property
-    def strip(self) -> Span:
-        return self._span(*self.f.parameters[2:4])
-
-    @functools.cached_property
-    def columns(self) -> Span:
-        return self._span(self.state(State.COLUMNS), self.state(State.COLUMNS + 1))
-
-    @functools.cached_property
-    def segments(self) -> Span:
-        if self.plan.segment.extent == 1:
-            return ONCE
-        return self._span(self.state(State.SEGMENTS), self.state(State.SEGMENTS + 1))
-
-    @functools.cached_property
-    def steps(self) -> Span:
-        return self._span(self.state(State.STEPS), self.state(State.STEPS + 1))
-
-    def _span(self, start: Value, stop: Value) -> Span:
-        with self.f.outside(0):
-            return Span(start, stop, self.f.binary("sub", stop, start))
+    def span(self, start: Value, stop: Value) -> Span:
+        return Span(start, stop, self.f.binary("sub", stop, start))
 
     def adds(self) -> Value:
         """Whether earlier blocks of the depth have left sums."""
-        return self.f.compare("ne", self.state(State.BLOCK), 0)
+        return self.f.compare("ne", self.block.number, 0)
 
     @contextlib.contextmanager
     def each(self, variable: Variable, span: Span) -> Iterator[Value]:
@@ -96,11 +76,8 @@ class Callback(VectorEmitter):
             self.bind({variable: self.f.add(span.start, place)})
             yield place
 
-    # Numbers that stay out of the text
-
     def passed(self, size: Dim) -> Value:
-        self.sizes.append(size)
-        return self._entry(1, len(self.sizes) - 1, dtypes.S64)
+        return self.first_index(size)
 
     def times(self, count: Value, size: Dim) -> Value:
         return count if count == literal(0) else self.f.binary("mul", count, self.passed(size))
@@ -109,33 +86,21 @@ class Callback(VectorEmitter):
         with self.f.outside(0):
             return self.f.offset(self.f.parameters[SCRATCH], dtypes.U8, self.passed(place))
 
-    def size(self, symbol: Symbol) -> Value:
-        return self.once(("size", symbol), frozenset(), lambda: self.passed(symbol.dim))
 
-    def buffer(self, number: int) -> Value:
-        f = self.f
+Emit = Callable[[Callback], None]
 
-        def load() -> Value:
-            return f.load(f.offset(f.parameters[0], POINTER, self.passed(number)), POINTER)
 
-        return self.local_buffers.get(number) or self.once(("buffer", number), frozenset(), load)
+class InlineDriver(Driver):
+    """Makes one function of the loops and the callbacks, with the sizes as literals."""
 
-    def first_index(self, dim: Dim) -> Value:
-        """A divisor, or the stride of a vector loop, stays a literal, which makes better code."""
-        if isinstance(dim, SymbolicDim) and len(dim.terms) == 1:
-            ((monomial, stride),) = dim.terms.items()
-            variables, lanes = variables_of(dim), self.lanes
-            if abs(stride) > 1 and variables and not (lanes and lanes.variable in variables):
-                count = SymbolicDim({monomial: 1})
-                return self.once(
-                    dim, variables, lambda: self.times(self.first_index(count), stride)
-                )
-        return super().first_index(dim)
+    def __init__(self, e: Callback, sizes: Blocking[Dim], callbacks: Callbacks[Emit]) -> None:
+        super().__init__(e.f, Blocking(*map(e.passed, sizes)), callbacks)
+        self.e = e
 
-    def is_ready(self, x: Expr) -> bool:
-        return x in self._invariants or super().is_ready(x)
+    def enter(self, block: Block) -> None:
+        self.e.enter_block(block)
 
-    def compute(self, x: Expr) -> Any:
-        if x in self._invariants:
-            return self.f.load(self.in_scratch(self._invariants[x]), x.dtype)
-        return super().compute(x)
+    def call(self, callback: Emit, strip: Strip) -> None:
+        with self.f.block():
+            self.e.enter_strip(strip)
+            callback(self.e)

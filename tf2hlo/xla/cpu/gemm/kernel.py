@@ -3,35 +3,32 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.codegen import access, loop_analysis
+from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address
 from tf2hlo.xla.codegen.accumulation import carry
 from tf2hlo.xla.codegen.contraction import DotOrConvolution
-from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import Loops, reshape_index
-from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
+from tf2hlo.xla.codegen.llvm import Function, Module
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.nests import dims_of, result_stores, results_of
 from tf2hlo.xla.codegen.outlining import instructions_to_outline
 from tf2hlo.xla.codegen.reader import Reader
-from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch
-from tf2hlo.xla.cpu.gemm.driver import NULL, Blocking, Callbacks, State, define_driver
+from tf2hlo.xla.cpu.gemm.callbacks import Callback, Emit, InlineDriver, Scratch
+from tf2hlo.xla.cpu.gemm.driver import Blocking, Callbacks
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.packing import packed_ahead
 from tf2hlo.xla.cpu.gemm.plan import Setting
+from tf2hlo.xla.cpu.gemm.sharing import call_shared_driver
 from tf2hlo.xla.cpu.loops import loop_plan
-from tf2hlo.xla.cpu.loops.vector_emitter import SCRATCH, VectorEmitter, emit_stores
+from tf2hlo.xla.cpu.loops.vector_emitter import emit_stores
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
 from tf2hlo.xla.host.kernel import Kernel, sharable_buffers
-from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.options import options
 
 _SUMS = -1  # The buffer number of the strip that the epilogue reads.
-_COSTLY_CYCLES = 8
 
 
 class GemmKernel:
@@ -57,48 +54,28 @@ class GemmKernel:
         self.shares = sharable_buffers(self.stores, len(kernel.parameters), [p.a, p.b])
         self._sum_count = (p.strip_rows if p.whole_depth else p.row_block) * p.sums_step
         self._roots = [store.value for store in self.stores]
-        self._invariants = {
-            y: self.scratch.take(y.dtype.itemsize)
-            for y in _costly_invariants([p.a, p.b, *self._roots])
-        }
 
     def emit(self) -> Kernel:
         p, m = self.plan, self.multiplier
-        parts = Callbacks(m.pack_b, m.pack_a, m.multiply, self._carry, self._epilogue)
-        functions, own_sizes = zip(*map(self._callback, Callbacks._fields, parts), strict=True)
-        blocking = self._blocking()
-        places = itertools.accumulate(map(len, own_sizes[:-1]), initial=len(blocking) + len(parts))
-        symbol, sizes = self._entry(functions)
+        e, blocking = Callback(Function(self.module, KERNEL_PARAMETERS), p), self._blocking()
+        callbacks = Callbacks[Emit](m.pack_b, m.pack_a, m.multiply, self._carry, self._epilogue)
+        sizes: list[Dim] = []
+        with m.prepared(e.f):
+            if p.strip_cycles < options().gemm_shared_cycles:
+                InlineDriver(e, blocking, callbacks).emit()
+            else:
+                roots = [p.a, p.b, *self._roots]
+                sizes = call_shared_driver(e, blocking, callbacks, self.scratch, roots)
         repacked = (p.b.data.buffer, functools.partial(packed_ahead, p)) if p.prepacked else None
         return Kernel(
-            symbol,
-            (*sizes, *blocking, *places, *itertools.chain(*own_sizes)),
+            self.module.define(e.f, "gemm"),
+            (*(symbol.dim for symbol in e.symbols), *sizes),
             p.batch.extent * p.column_blocks * p.row_blocks,
             p.work,
             self.scratch.size,
             may_share=self.shares,
             repacked=repacked,
         )
-
-    def _callback(self, name: str, emit: Callable[[Callback], None]) -> tuple[Value, list[Dim]]:
-        e = Callback(self.module, self.plan, self._invariants)
-        lines = len(e.f.blocks[0].lines)
-        emit(e)
-        if len(e.f.blocks[0].lines) == lines:
-            return NULL, []
-        return Value("@" + self.module.define(e.f, name, "internal"), POINTER), e.sizes
-
-    def _entry(self, callbacks: Sequence[Value]) -> tuple[str, list[Dim]]:
-        """Computes the invariants, and starts the driver on the sizes that follow its own."""
-        f = Function(self.module, KERNEL_PARAMETERS)
-        e, (buffers, sizes, *others) = VectorEmitter(f, self.plan.target), f.parameters
-        for x, place in self._invariants.items():
-            f.store(e.value(x), f.offset(f.parameters[SCRATCH], dtypes.U8, e.first_index(place)))
-        driver = self.module.shared(define_driver, define_driver)
-        rest = f.offset(sizes, dtypes.S64, len(e.symbols))
-        with self.multiplier.prepared(f):
-            f.call(driver, None, 1, buffers, rest, *others, *callbacks)
-        return self.module.define(f, "gemm"), [symbol.dim for symbol in e.symbols]
 
     def _blocking(self) -> Blocking[Dim]:
         p, item = self.plan, self.plan.accumulator.itemsize
@@ -117,8 +94,8 @@ class GemmKernel:
         f, p, dtype = e.f, self.plan, self.plan.accumulator
         if not p.blocks_per_carry:
             return
-        last = f.compare("ne", e.state(State.IS_LAST_BLOCK), 0)
-        has_totals = f.compare("sge", e.state(State.BLOCK), e.passed(p.blocks_per_carry))
+        last = f.compare("ne", e.block.is_last, 0)
+        has_totals = f.compare("sge", e.block.number, e.passed(p.blocks_per_carry))
         with f.loop(0, e.strip.length) as row, f.loop(0, e.columns.length, p.lanes) as column:
             run = f.offset(e.sums, dtype, f.add(e.times(row, p.sums_step), column))
             total = f.offset(run, dtype, e.passed(self._sum_count))
@@ -139,10 +116,3 @@ class GemmKernel:
             e.vector_loop(
                 loop, lanes, self._roots, lambda: emit_stores(e, self.stores), e.columns[:2]
             )
-
-
-def _costly_invariants(roots: Sequence[Expr]) -> list[Expr]:
-    """Such as an optimiser's step size, which a callback would compute again for each strip."""
-    varying = post_order(roots, lambda x: not x.variables)
-    invariants = dict.fromkeys(y for x in varying for y in x.args if not y.variables)
-    return [x for x in invariants if loop_analysis.cycles([x]) >= _COSTLY_CYCLES]

@@ -45,10 +45,12 @@ class MicroKernel(NamedTuple):
     a: DType
     b: DType
     sums_in: DType
-    speed: float
+    speed: float = 1
+    vector_bytes: int | None = None
 
     def runs_on(self, target: Target) -> bool:
-        return self.needs <= {*target.features, *target.extensions}
+        has_features = self.needs <= {*target.features, *target.extensions}
+        return has_features and self.vector_bytes in (None, target.vector_bytes)
 
     def define(self, module: Module, target: Target, form: Hashable) -> str:
         """The name of the tile's function."""
@@ -68,16 +70,25 @@ TileType = TypeVar("TileType", bound=type[Tile])
 
 
 def micro_kernel(
-    *, needs: Iterable[str] = (), a: DType, b: DType, sums_in: DType, speed: float = 1
+    *,
+    needs: Iterable[str] = (),
+    a: DType,
+    b: DType,
+    sums_in: DType,
+    speed: float = 1,
+    vector_bytes: int | None = None,
 ) -> Callable[[TileType], TileType]:
     """Adds a tile to the table.
 
     `needs` are LLVM's names of processor features. The tile reads operands of the types `a` and
     `b`, and so serves all types that those hold. `speed` is a rough multiple of plain vectors'.
+    `vector_bytes` keeps it to the levels whose vectors have that width.
     """
 
     def register(tile: TileType) -> TileType:
-        MICRO_KERNELS.append(MicroKernel(tile, frozenset(needs), a, b, sums_in, speed))
+        MICRO_KERNELS.append(
+            MicroKernel(tile, frozenset(needs), a, b, sums_in, speed, vector_bytes)
+        )
         return tile
 
     return register

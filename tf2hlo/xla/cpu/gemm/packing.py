@@ -45,10 +45,6 @@ class GemmPacking:
         self.a_step: Dim = (
             TABLE_ROWS if p.turns_a else p.group * (1 if p.a_step is None else p.a_step)
         )
-        self._row_stride = direct_stride(p.a, p.row) if p.segment.extent == 1 else None
-        self.a_is_matrix = not (
-            self._row_stride is None or p.a_step is None or p.turns_a or p.a.data.guard
-        )
 
     def padded(self, e: Callback, steps: Value) -> Value:
         group = self.plan.group
@@ -61,9 +57,8 @@ class GemmPacking:
         """
         p = self.plan
         if self.packs_b:
-            return e.f.offset(
-                e.in_scratch(self._panels), p.b.dtype, e.times(across, self._panel_depth)
-            )
+            start = e.in_scratch(self._panels)
+            return e.f.offset(start, p.b.dtype, e.times(across, self._panel_depth))
         if not p.prepacked:
             return e.pointer(p.b.data, p.b.dtype)
         width, length = p.tile_columns, p.padded_steps
@@ -146,25 +141,12 @@ class GemmPacking:
 
     def point_at_rows(self, e: Callback, strip: Span) -> None:
         """Fills the table of pointers to `a`."""
-        if self.a_is_matrix:
-            self._point_at_matrix(e, strip)
-        elif self.plan.turns_a:
+        if self.plan.turns_a:
             self._turn_strip(e, strip)
         elif self.plan.a_step is None:
             self._copy_strip(e, strip)
         else:
             self._point_in_place(e, strip)
-
-    def _point_at_matrix(self, e: Callback, strip: Span) -> None:
-        f, p = e.f, self.plan
-        assert self._row_stride is not None
-        table, stride = e.in_scratch(self.table), e.passed(self._row_stride)
-        with f.block():
-            e.bind({p.row: strip.start, p.step: e.steps.start})
-            pointer = e.pointer(p.a.data, p.a.dtype)
-        for row in range(p.tile_rows):
-            f.store(pointer, f.offset(table, POINTER, row))
-            pointer = f.offset(pointer, p.a.dtype, stride)
 
     def _point_in_place(self, e: Callback, strip: Span) -> None:
         f, p, address = e.f, self.plan, self.plan.a.data

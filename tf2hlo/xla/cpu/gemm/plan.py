@@ -275,6 +275,13 @@ class GemmPlan:
         return self.column_block + self.lanes
 
     @property
+    def strip_cycles(self) -> int:
+        """About how long one strip takes, for one block of the depth."""
+        columns = min(self.column_block, estimate(self.column.extent))
+        depth = min(self.depth_block, estimate(self.segment.extent * self.step.extent))
+        return self.strip_rows * columns * depth // (2 * self.lanes * self.group)
+
+    @property
     def work(self) -> Dim:
         extents = (v.extent for v in (self.batch, self.row, self.column))
         return (

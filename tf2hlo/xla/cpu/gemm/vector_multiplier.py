@@ -1,22 +1,22 @@
-"""Runs a micro-kernel of vector instructions on each tile of a strip."""
+"""Runs a micro-kernel of vector instructions on the tiles of a strip."""
 
 from typing import NamedTuple
 
 from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch, Span
-from tf2hlo.xla.cpu.gemm.driver import State
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
 from tf2hlo.xla.cpu.gemm.packing import TABLE_ROWS, GemmPacking
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan
-from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
 
 UNROLL = 4
+_UNUSED = Value("poison", dtypes.S64)
 
 
 class TileForm(NamedTuple):
-    """What a tile's function is specialised to. A step is one group of the depth."""
+    """What a tile's function is specialised to."""
 
     rows: int
     vectors: int
@@ -24,7 +24,31 @@ class TileForm(NamedTuple):
     b_step: int | None
     masked: bool
     unrolled: bool
-    run_steps: int | None  # The most that are summed from zero before they join `c`.
+    has_runs: bool  # More than one.
+
+
+class TileArguments(NamedTuple):
+    """For `c[row, column] (+)= sum over s, k of a[s][row][k * a_step] * b[s, k, column]`.
+
+    Each k is a step: one group of the depth. Distances count elements.
+    """
+
+    a: Value  # A table with TABLE_ROWS pointers for each segment s.
+    segments: Value
+    steps: Value  # In each segment.
+    b: Value
+    c: Value
+    c_row_step: Value
+    adds: Value  # Whether `c` holds sums already.
+    ahead: Value  # A tile-wide row to prefetch. Each unrolled trip takes the next.
+    ahead_step: Value
+    # Only some forms read the rest.
+    a_step: Value = _UNUSED
+    b_step: Value = _UNUSED
+    columns: Value = _UNUSED  # That exist in `b`.
+    # A run is summed from zero before it joins `c`. These are the most that it takes.
+    run_segments: Value = _UNUSED
+    run_steps: Value = _UNUSED
 
 
 class VectorMultiplier(Multiplier):
@@ -36,51 +60,47 @@ class VectorMultiplier(Multiplier):
         self.packing.pack_panels(e)
 
     def pack_a(self, e: Callback) -> None:
-        if not self.packing.a_is_matrix:
-            self.packing.point_at_rows(e, e.strip)
+        self.packing.point_at_rows(e, e.strip)
 
     def multiply(self, e: Callback) -> None:
-        if self.packing.a_is_matrix:  # Too little work for a call of its own.
-            self.packing.point_at_rows(e, e.strip)
         self.multiply_rows(e, e.strip, e.sums)
 
-    def multiply_rows(self, e: Callback, strip: Span, sums: Value) -> None:
+    def multiply_rows(self, e: Callback, rows: Span, sums: Value) -> None:
         f, p, a_step = e.f, self.plan, self.packing.a_step
         known_a = a_step if isinstance(a_step, int) and a_step in (p.group, TABLE_ROWS) else None
         known_b = p.tile_columns * p.group if p.b_step is None else None
-        run_steps = p.run_terms and max(p.run_terms // p.group, 1)
-        steps = self.packing.padded(e, e.steps.length)
-        steps = f.binary("udiv", steps, p.group) if p.group > 1 else steps
-        of_a = (
-            *(e.in_scratch(self.packing.table), e.segments.length, steps),
-            literal(known_a) if known_a else e.passed(a_step),
-        )
-        b_step = literal(known_b) if p.b_step is None else e.passed(p.b_step)
-        heights, adds = self._heights(e, strip), e.adds()
+        sizes = {} if known_a else {"a_step": e.passed(a_step)}
+        if p.b_step is not None:
+            sizes["b_step"] = e.passed(p.b_step)
+        if terms := p.run_terms:
+            sizes["run_segments"] = e.passed(max(terms // p.step_block, 1))
+            sizes["run_steps"] = e.passed(max(terms // p.group, 1))
+        steps = f.binary("udiv", self.packing.padded(e, e.steps.length), p.group)
+        of_a = e.in_scratch(self.packing.table), e.segments.length, steps
+        heights, adds = self._heights(e, rows), e.adds()
         e.bind({p.segment: e.segments.start, p.step: e.steps.start})
-        number = f.binary(
-            "udiv", f.binary("sub", strip.start, e.state(State.FIRST_ROW)), p.tile_rows
-        )
         with f.loop(0, e.columns.length, p.tile_columns) as across:
             e.bind({p.column: f.add(e.columns.start, across)})
             b, left = self.packing.panel(e, across), f.binary("sub", e.columns.length, across)
-            of_c = f.offset(sums, p.accumulator, across), e.passed(p.sums_step), adds, left
-            arguments = *of_a, b, b_step, *of_c, *self._read_ahead(e, number, b)
+            of_c = f.offset(sums, p.accumulator, across), e.passed(p.sums_step), adds
+            ahead = self._read_ahead(e, rows, b)
+            arguments = TileArguments(*of_a, b, *of_c, *ahead)._replace(**sizes)
             for vectors, masked, wide in self._widths(e, left):
+                own = arguments._replace(columns=left) if masked else arguments
                 for height, tall in heights:
                     unrolled = height == p.tile_rows and not masked
-                    form = TileForm(height, vectors, known_a, known_b, masked, unrolled, run_steps)
+                    form = TileForm(
+                        height, vectors, known_a, known_b, masked, unrolled, bool(terms)
+                    )
                     chosen = f.all_of([tall, wide])
                     with f.when(chosen) if chosen else f.block():
-                        f.call(
-                            self.micro_kernel.define(f.module, p.target, form), None, 1, *arguments
-                        )
+                        f.call(self.micro_kernel.define(f.module, p.target, form), None, 1, *own)
 
-    def _read_ahead(self, e: Callback, number: Value, panel: Value) -> tuple[Value, Value]:
-        """Where the micro-kernel prefetches for the strip with this number, and its step.
+    def _read_ahead(self, e: Callback, rows: Span, panel: Value) -> tuple[Value, Value]:
+        """Where the micro-kernel prefetches, and its step.
 
-        The first strips each fetch a part of the next block of `b`, so that memory is busy while
-        the sums are. Weights are mostly too large for any cache.
+        The first rows of tiles each fetch a part of the next block of `b`, so that memory is busy
+        while the sums are. Weights are mostly too large for any cache.
         """
         f, p = e.f, self.plan
         row_step: Dim
@@ -91,16 +111,17 @@ class VectorMultiplier(Multiplier):
         else:
             return panel, literal(0)
         next_block = p.column_block * column_step if p.whole_depth else p.depth_block * row_step
+        number = f.binary("udiv", f.binary("sub", rows.start, e.block.first_row), p.tile_rows)
         part = e.times(number, p.depth_block // UNROLL * row_step)
         ahead = f.offset(start, p.b.dtype, f.add(part, e.passed(next_block)))
         wanted = f.compare("slt", number, UNROLL)
         return f.select(wanted, ahead, panel), f.select(wanted, e.passed(row_step * p.group), 0)
 
-    def _heights(self, e: Callback, strip: Span) -> list[tuple[int, Value | None]]:
-        full, rows = self.plan.tile_rows, self.plan.row.extent
-        heights = {full, rows % full or full} if isinstance(rows, int) else range(1, full + 1)
+    def _heights(self, e: Callback, rows: Span) -> list[tuple[int, Value | None]]:
+        full, count = self.plan.tile_rows, self.plan.row.extent
+        heights = {full, count % full or full} if isinstance(count, int) else range(1, full + 1)
         return [
-            (h, e.f.compare("eq", strip.length, h) if len(heights) > 1 else None)
+            (h, e.f.compare("eq", rows.length, h) if len(heights) > 1 else None)
             for h in sorted(heights, reverse=True)
         ]
 

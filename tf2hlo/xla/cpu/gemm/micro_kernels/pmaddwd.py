@@ -5,8 +5,6 @@ from tf2hlo.xla.cpu.gemm.micro_kernel import micro_kernel
 from tf2hlo.xla.cpu.gemm.vector_tile import VectorTile
 from tf2hlo.xla.ir.dtypes import S8, S16, S32
 
-_BY_LANES = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
-
 
 @micro_kernel(needs={"sse2"}, a=S16, b=S8, sums_in=S32, speed=2)
 @micro_kernel(needs={"sse2"}, a=S16, b=S16, sums_in=S32, speed=2)
@@ -17,5 +15,8 @@ class PmaddwdTile(VectorTile):
         return self.f.resize(b, S16)
 
     def multiply_add(self, a: Value, b: Value, sums: Value) -> Value:
-        products = self.f.call(f"llvm.x86.{_BY_LANES[self.lanes]}", S32, self.lanes, a, b)
-        return self.f.add(sums, products)
+        """LLVM makes the instruction of this pattern, at any width."""
+        f = self.f
+        products = f.binary("mul", f.resize(a, S32), f.resize(b, S32))
+        even, odd = (f.shuffle(products, None, range(i, products.lanes, 2)) for i in range(2))
+        return f.add(sums, f.add(even, odd))
