@@ -122,6 +122,7 @@ class Trace:
                 return found
             with compilation(self.concrete.graph.name, sum(self.times.values())) as times:
                 found = self._compile(inputs)
+            found.program.title = self.concrete.graph.name
             found.program.front_end_times = CompileTimes(self.times, times)
             return found
 

@@ -47,7 +47,7 @@ class Program:
         self._gpu: int | None = None  # TF's number for the one that it was made for.
         self._for_gpus: dict[int, Program] = {}
         self._counts, self.last_use = counts, 0
-        self.front_end_times = CompileTimes()
+        self.title, self.front_end_times = deferred.name, CompileTimes()  # For the user to see.
         self._options = options()  # TF chooses the thread that compiles.
         _programs[self.key] = self
 
@@ -75,7 +75,7 @@ class Program:
 
     def _load(self) -> Executable:
         earlier = sum(self.front_end_times.values())
-        with gpu.selected(self._gpu), compilation(self.deferred.name, earlier):
+        with gpu.selected(self._gpu), compilation(self.title, earlier):
             executable = backends.compile(self.deferred, self.backend, self._options)
         registration = Registration(
             self.key, executable, self.initial_states, self.assignments, self.unseeded
@@ -114,7 +114,8 @@ class Program:
                     self.assignments,
                     self.unseeded,
                 )
-                placed._options, placed.front_end_times = self._options, self.front_end_times
+                placed._options = self._options
+                placed.title, placed.front_end_times = self.title, self.front_end_times
                 placed._gpu, self._for_gpus[number] = number, placed
             return self._for_gpus[number]
 
