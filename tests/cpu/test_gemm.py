@@ -3,6 +3,7 @@ import pytest
 
 from tests.cpu.oracle import build, check, random_array
 from tf2hlo import xla
+from tf2hlo.xla.cpu.compiler import compile_program
 from tf2hlo.xla.cpu.machine.target import supported_targets
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
@@ -154,9 +155,10 @@ def test_gemms_that_differ_only_in_sizes_share_their_code():
     rng = np.random.default_rng(0)
     arrays = [random_array(rng, s) for s in ((60, 96), (96, 64), (120, 80), (80, 128))]
     program = build(lambda b, x, w, y, u: [b.dot(x, w) + 1, b.dot(y, u) + 1], arrays)
-    compiled = check(program, arrays).compiled
-    assert sum("dot" in work for work, _ in compiled.descriptions) == 2
-    assert len(compiled.generated) == 1
+    first = compile_program(
+        xla.HloModule("first", build(lambda b, x, w: b.dot(x, w) + 1, arrays[:2]))
+    )
+    assert check(program, arrays).compiled.code == first.code
 
 
 @pytest.mark.parametrize("symbolic", [False, True])

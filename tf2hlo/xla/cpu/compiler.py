@@ -36,7 +36,7 @@ def compile_program(
             code = objects.finish()
     kernels = [host.kernels[x] for x in host.launches]
     generated = {k.symbol for k in kernels if k.generated}
-    generated |= {k.comparator for k in kernels if k.comparator}
+    generated |= {function for k in kernels for function in k.functions}
     return CompiledProgram(
         target=options.target.name,
         code=code,

@@ -37,11 +37,11 @@ class KernelGenerator:
     def __call__(self, x: Instruction) -> Kernel:
         if isinstance(x, hlo.Routine):
             call = routine_call(x)
-            order = None
+            order: tuple[str, ...] = ()
             if call.comparator:
-                order = emit_comparator(call.comparator, self.module, self.target)
+                order = (emit_comparator(call.comparator, self.module, self.target),)
             amounts = call.tasks, call.work, call.scratch_bytes
-            return Kernel(call.symbol, call.sizes, *amounts, comparator=order, generated=False)
+            return Kernel(call.symbol, call.sizes, *amounts, functions=order, generated=False)
         assert isinstance(x, hlo.Fusion)
         hero = next(filter(is_tiled, x.calls.instructions), None)
         constants = (
@@ -66,11 +66,11 @@ class KernelGenerator:
         if dims.substitute(rows, dict.fromkeys(rows.symbols, 1)) not in range(FEW_ROWS + 1):
             return usual
         setting = setting._replace(few_rows=True, constants=frozenset())
-        few = kernel(setting, choose(hero, self.target, few_rows=True)).emit()
+        few = kernel(setting, choose(hero, self.target, few_rows=True)).emit(usual.functions)
         return self._either(dims.clamp(0, FEW_ROWS + 1 - rows, 1), few, usual)
 
     def _either(self, first_runs: Dim, first: Kernel, second: Kernel) -> Kernel:
-        """`first_runs` is 1 or 0."""
+        """`first_runs` is 1 or 0. The functions of the first begin with those of the second."""
         f = Function(self.module, KERNEL_PARAMETERS)
         buffers, sizes, *others = f.parameters
         choice = f.load(sizes, dtypes.S64)
@@ -83,6 +83,7 @@ class KernelGenerator:
             first_runs * first.tasks + (1 - first_runs) * second.tasks,
             second.work,
             dims.maximum(first.scratch_bytes, second.scratch_bytes),
+            functions=first.functions,
             may_share=first.may_share & second.may_share,
         )
 

@@ -87,6 +87,6 @@ class GuardedProgram(CpuProgram):
                     if places[other] == result.place:
                         described[other] = size, _Use.READ | _Use.WRITTEN, first
             described.append((size, _Use.READ | _Use.WRITTEN if updated else _Use.WRITTEN, first))
-        if kernel.comparator:
+        for _ in kernel.functions:
             described.append((0, _Use.NO_ARRAY, len(described)))
         return [(size, int(use), first) for size, use, first in described]

@@ -24,8 +24,9 @@ class CpuProgram(HostProgram[Kernel]):
     def _hold_for(self, x: Instruction) -> Iterable[Instruction]:
         """A kernel's slot holds the constant that it has repacked."""
         operands, kernel = list(x.operands), self.kernels.get(x)
-        if kernel and kernel.comparator:
-            self._hold(kernel.comparator, kernel.comparator)
+        for function in kernel.functions if kernel else ():
+            if function not in self._constant_slots:
+                self._hold(function, function)
         if kernel and kernel.repacked:
             number, repack = kernel.repacked
             self._hold(x, repack(cast(hlo.Constant, operands.pop(number)).value))
@@ -35,9 +36,7 @@ class CpuProgram(HostProgram[Kernel]):
         kernel, places = self.kernels[x], [storage.place for storage in operands + results]
         if kernel.repacked:
             places[kernel.repacked[0]] = Place(self._constant_slots[x])
-        if kernel.comparator:
-            places.append(Place(self._constant_slots[kernel.comparator]))
-        return places
+        return places + [Place(self._constant_slots[function]) for function in kernel.functions]
 
     def _launch(self, x: Instruction, operands: Arrays, results: Arrays) -> None:
         w, kernel, places = self.writer, self.kernels[x], self._places(x, operands, results)

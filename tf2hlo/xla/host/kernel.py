@@ -25,7 +25,8 @@ class Kernel(Launchable):
     tasks: Dim
     work: Dim  # Roughly, in cycles.
     scratch_bytes: Dim
-    comparator: str | None = None
+    # Those that it calls, such as a sort's comparator. Their addresses follow its buffers.
+    functions: tuple[str, ...] = ()
     generated: bool = True  # Else it is one of the runtime's routines.
     # A constant argument, and how to lay it out as the kernel reads it.
     repacked: tuple[int, Callable[[np.ndarray], np.ndarray]] | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address
@@ -19,7 +20,7 @@ from tf2hlo.xla.cpu.gemm.driver import Blocking, Callbacks
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.packing import packed_ahead
 from tf2hlo.xla.cpu.gemm.plan import Setting
-from tf2hlo.xla.cpu.gemm.sharing import call_shared_driver
+from tf2hlo.xla.cpu.gemm.sharing import FunctionTable, call_shared_driver
 from tf2hlo.xla.cpu.loops import loop_plan
 from tf2hlo.xla.cpu.loops.vector_emitter import emit_stores
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
@@ -52,20 +53,23 @@ class GemmKernel:
         index = reshape_index(p.contraction.join(*p.index), x.shape.dims, root)
         self.stores = result_stores(kernel, reader, index)
         self.shares = sharable_buffers(self.stores, len(kernel.parameters), [p.a, p.b])
+        self._buffer_count = len(kernel.parameters) + len(list(kernel.root.shape.leaves()))
         self._sum_count = (p.strip_rows if p.whole_depth else p.row_block) * p.sums_step
         self._roots = [store.value for store in self.stores]
 
-    def emit(self) -> Kernel:
+    def emit(self, earlier: Sequence[str] = ()) -> Kernel:
+        """Its functions follow the `earlier` ones."""
         p, m = self.plan, self.multiplier
         e, blocking = Callback(Function(self.module, KERNEL_PARAMETERS), p), self._blocking()
         callbacks = Callbacks[Emit](m.pack_b, m.pack_a, m.multiply, self._carry, self._epilogue)
         sizes: list[Dim] = []
+        functions = FunctionTable(self._buffer_count, list(earlier))
         with m.prepared(e.f):
             if p.strip_cycles < options().gemm_shared_cycles:
                 InlineDriver(e, blocking, callbacks).emit()
             else:
                 roots = [p.a, p.b, *self._roots]
-                sizes = call_shared_driver(e, blocking, callbacks, self.scratch, roots)
+                sizes = call_shared_driver(e, blocking, callbacks, self.scratch, functions, roots)
         repacked = (p.b.data.buffer, functools.partial(packed_ahead, p)) if p.prepacked else None
         return Kernel(
             self.module.define(e.f, "gemm"),
@@ -73,6 +77,7 @@ class GemmKernel:
             p.batch.extent * p.column_blocks * p.row_blocks,
             p.work,
             self.scratch.size,
+            functions=tuple(functions.names),
             may_share=self.shares,
             repacked=repacked,
         )

@@ -131,7 +131,11 @@ class GemmPacking:
                 return regrouped(f, values, word)
 
             def body() -> None:
-                loads = list(map(load, places))
+                # Hidden from strength reduction, which is slow on so many addresses.
+                step = f.intrinsic("smin", e.find(p.step), e.steps.stop)
+                with f.block():
+                    e.bind({p.step: step})
+                    loads = list(map(load, places))
                 row = f.add(first_row, f.binary("sub", e.find(p.step), e.steps.start))
                 start = f.offset(panel, p.b.dtype, f.binary("mul", row, p.tile_columns))
                 for i, vector in enumerate(transposed(f, loads)):

@@ -7,7 +7,7 @@ their text, but passed among the kernel's sizes.
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tf2hlo.xla.codegen import loop_analysis
 from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
@@ -23,8 +23,21 @@ from tf2hlo.xla.ir.dims import Dim, Symbol, SymbolicDim
 
 # As a kernel's, with a strip's rows for the tasks. The strip's sums follow.
 _CALLBACK_PARAMETERS = (*KERNEL_PARAMETERS, POINTER)
-_NULL = Value("null", POINTER)  # For a callback that does nothing.
 _COSTLY_CYCLES = 8
+
+
+class FunctionTable(NamedTuple):
+    """The functions whose addresses follow a kernel's buffers."""
+
+    buffer_count: int
+    names: list[str]
+
+    def add(self, name: str | None) -> int:
+        """Gives its number among the buffers, and 0 for no function."""
+        if name is None:
+            return 0
+        self.names.append(name)
+        return self.buffer_count + len(self.names) - 1
 
 
 def call_shared_driver(
@@ -32,6 +45,7 @@ def call_shared_driver(
     sizes: Blocking[Dim],
     callbacks: Callbacks[Emit],
     scratch: Scratch,
+    functions: FunctionTable,
     roots: Sequence[Expr],
 ) -> list[Dim]:
     """Gives the sizes that follow those of `e`. `roots` are all that the callbacks compute."""
@@ -39,12 +53,14 @@ def call_shared_driver(
     for x, place in invariants.items():
         f.store(e.value(x), e.in_scratch(place))
     emitters = [_SharedCallback(f.module, e.plan, invariants) for _ in callbacks]
-    functions = list(map(_SharedCallback.define, emitters, callbacks, Callbacks._fields))
+    names = map(_SharedCallback.define, emitters, callbacks, Callbacks._fields)
+    numbers = list(map(functions.add, names))
     driver = f.module.shared(_SharedDriver, _SharedDriver.define)
     buffers, own, *others = f.parameters
-    f.call(driver, None, 1, buffers, f.offset(own, dtypes.S64, len(e.symbols)), *others, *functions)
-    counts = [len(sizes) + len(callbacks), *(len(x.sizes) for x in emitters[:-1])]
-    return [*sizes, *itertools.accumulate(counts), *(size for x in emitters for size in x.sizes)]
+    f.call(driver, None, 1, buffers, f.offset(own, dtypes.S64, len(e.symbols)), *others)
+    counts = [len(sizes) + 2 * len(callbacks), *(len(x.sizes) for x in emitters[:-1])]
+    own_sizes = (size for x in emitters for size in x.sizes)
+    return [*sizes, *numbers, *itertools.accumulate(counts), *own_sizes]
 
 
 def _costly_invariants(roots: Sequence[Expr]) -> list[Expr]:
@@ -59,18 +75,17 @@ def _words(f: Function, pointer: Value, numbers: range) -> list[Value]:
 
 
 class _SharedDriver(Driver):
-    """It takes a kernel's arguments, and then the callbacks.
-
-    Its sizes are a `Blocking`, and then the place of each callback's own among the sizes.
-    """
+    """Its sizes are a `Blocking`, each callback's number, and the place of each one's own sizes."""
 
     @classmethod
     def define(cls, module: Module) -> str:
-        count, calls = len(Blocking._fields), len(Callbacks._fields)
-        f = Function(module, (*KERNEL_PARAMETERS, *[POINTER] * calls))
-        words = _words(f, f.parameters[1], range(count + calls))
-        own_sizes = [f.offset(f.parameters[1], dtypes.S64, place) for place in words[count:]]
-        callbacks = Callbacks(*zip(f.parameters[-calls:], own_sizes, strict=True))
+        f, count, calls = (
+            Function(module, KERNEL_PARAMETERS),
+            len(Blocking._fields),
+            len(Callbacks._fields),
+        )
+        words = _words(f, f.parameters[1], range(count + 2 * calls))
+        callbacks = Callbacks(*zip(words[count:-calls], words[-calls:], strict=True))
         cls(f, Blocking(*words[:count]), callbacks).emit()
         return module.define(f, "gemm_driver", "internal")
 
@@ -79,9 +94,11 @@ class _SharedDriver(Driver):
             self.f.store(value, self.f.offset(self.scratch, dtypes.S64, word))
 
     def call(self, callback: tuple[Value, Value], strip: Strip) -> None:
-        f, (function, sizes) = self.f, callback
-        arguments = f.parameters[0], sizes, strip.start, strip.stop, self.scratch, strip.sums
-        with f.when(f.compare("ne", function, _NULL)):
+        f, (number, place), (buffers, sizes) = self.f, callback, self.f.parameters[:2]
+        with f.when(f.compare("ne", number, 0)):
+            function = f.load(f.offset(buffers, POINTER, number), POINTER)
+            own = f.offset(sizes, dtypes.S64, place)
+            arguments = buffers, own, strip.start, strip.stop, self.scratch, strip.sums
             f.line(f"call void {function.text}({', '.join(map(str, arguments))})")
 
 
@@ -93,15 +110,14 @@ class _SharedCallback(Callback):
         self.sizes: list[Dim] = []
         self._invariants = invariants
 
-    def define(self, emit: Emit, name: str) -> Value:
+    def define(self, emit: Emit, name: str) -> str | None:
+        """None if it does nothing."""
         f, (*_, start, stop, _, sums) = self.f, self.f.parameters
         self.enter_block(Block(*_words(f, f.parameters[SCRATCH], range(1, len(Block._fields) + 1))))
         self.enter_strip(Strip(start, stop, sums))
         lines = len(f.blocks[0].lines)
         emit(self)
-        if len(f.blocks[0].lines) == lines:
-            return _NULL
-        return Value(f"@{f.module.define(f, name, 'internal')}", POINTER)
+        return f.module.define(f, name, "internal") if len(f.blocks[0].lines) > lines else None
 
     def passed(self, size: Dim) -> Value:
         self.sizes.append(size)
