@@ -11,6 +11,12 @@ from tests.kernels.harness import grappler_off
 
 X = np.float32([[1, 2, 3], [4, 5, 6]])
 CASES = {
+    "a slice of pieces whose run-time sizes have a known sum": (
+        lambda x, m, n: tf.roll(tf.roll(x, m, 0), n, 0)[:1],
+        X,
+        np.int32(7),
+        np.int32(-4),
+    ),
     "a rank that a run-time size sets": (tf.gather_nd, X, np.int32([[1, 2]])),
     "an empty array of run-time size in a branch": (
         lambda x, p: (lambda y: tf.cond(p, lambda: -y, lambda: y))(tf.zeros([tf.size(x), 0])),

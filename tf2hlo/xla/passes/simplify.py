@@ -2,7 +2,6 @@
 
 import bisect
 import functools
-from typing import cast
 
 import numpy as np
 
@@ -258,8 +257,8 @@ def simplify_slice(x: hlo.Slice) -> Instruction | None:
     axis, offsets = inner.dimension, inner.offsets
     start, limit = x.starts[axis], x.limits[axis]
     numbers = range(len(inner.pieces))
-    if isinstance(limit, int) and isinstance(offsets[-1], int):
-        after = bisect.bisect_left(cast(list[int], offsets), limit, 1)
+    if isinstance(limit, int) and inner.static_offsets:
+        after = bisect.bisect_left(inner.static_offsets, limit, 1)
         numbers = numbers[after - 1 : after]
     for number in numbers:
         offset, end = offsets[number : number + 2]

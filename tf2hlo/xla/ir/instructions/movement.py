@@ -123,6 +123,11 @@ class Concatenate(Instruction):
         """Where each piece starts, and then where the last ends."""
         return [0, *itertools.accumulate(x.shape.dims[self.dimension] for x in self.pieces)]
 
+    @cached
+    def static_offsets(self) -> list[int] | None:
+        known = [offset for offset in self.offsets if isinstance(offset, int)]
+        return known if len(known) == len(self.offsets) else None
+
 
 class Padding(NamedTuple):
     """Negative `low` and `high` crop."""
