@@ -157,11 +157,12 @@ def test_only_conversions_that_change_no_value_are_left_out(stored, steps, opera
         return b.dot_general(*operands, ([1], [0]), dtype=S32)
 
     rng = np.random.default_rng(0)
-    arrays = [exact_values(rng, shape, stored) for shape in ((9, 21), (21, 18))]
+    arrays = [exact_values(rng, shape, stored) for shape in ((31, 72), (72, 37))]
     program = build(body, arrays)
     c = contraction_of(program.root.operands[0])
     assert c.a_dtype == c.b_dtype == operand_type
-    check_against_evaluator(program, arrays)
+    code = check_against_evaluator(program, arrays).compiled.code
+    assert choose(program.root.operands[0], current_target()).tile.__name__.lower().encode() in code
 
 
 @pytest.mark.parametrize("b", [S8, S16], ids=str)
@@ -175,7 +176,7 @@ def test_llvm_finds_pmaddwd(b, tmp_path):
 class WideningTile(VectorTile):
     def prepare_b(self, b, vector):
         f = self.f
-        return f.cast("bitcast", f.binary("shl", f.resize(b, dtypes.U32), 16), F32)
+        return f.cast("bitcast", f.binary("shl", f.int_cast(b, dtypes.U32), 16), F32)
 
 
 class QuadTile(VectorTile):
@@ -183,7 +184,7 @@ class QuadTile(VectorTile):
 
     def multiply_add(self, a, b, sums):
         f = self.f
-        products = f.binary("mul", f.resize(a, S32), f.resize(b, S32))
+        products = f.binary("mul", f.int_cast(a, S32), f.int_cast(b, S32))
         for step in range(4):
             sums = f.add(sums, f.shuffle(products, None, range(step, products.lanes, 4)))
         return sums

@@ -12,7 +12,8 @@ from tf2hlo import xla
 from tf2hlo.xla.cpu.passes import CPU_PASSES
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.computation import HloModule
+from tf2hlo.xla.ir.cloning import replace_instructions
+from tf2hlo.xla.ir.computation import Computation, HloModule
 
 MB = 1 << 20
 
@@ -371,3 +372,14 @@ def test_random_programs_as_if_they_were_large(seed, set_options):
     set_options(sibling_bytes=1, rescheduled_peak_bytes=0)
     set_options(unrolled_axis_operations=0, tiled_transpose_elements=0)
     check(*random_program(1_000_000 + seed))
+
+
+def test_a_replacement_may_use_a_later_instruction_that_is_replaced_too():
+    x = hlo.Parameter(0, xla.Shape.parse("f32[3]"))
+    first, second = hlo.Unary("sine", x), hlo.Unary("cosine", x)
+    root = hlo.Tuple((first, second))
+    replaced = replace_instructions(
+        Computation("test", (x,), (x, first, second, root), root),
+        {first: hlo.Unary("negate", second), second: hlo.Unary("abs", x)},
+    )
+    assert [y.opcode for y in replaced.instructions] == ["parameter", "abs", "negate", "tuple"]

@@ -175,7 +175,10 @@ def any_dot(p, x):
 def narrow_product(p, x):
     """Operands for one of the CPU's micro-kernels, in its own types or in narrower ones."""
     k, choose = p.random.choice(MICRO_KERNELS), p.random.choice
-    a, b = (choose([own, choose([t for t in TYPES if dtypes.holds(own, t)])]) for own in (k.a, k.b))
+    a, b = (
+        choose([own, choose([t for t in TYPES if dtypes.can_represent(own, t)])])
+        for own in (k.a, k.b)
+    )
     depth, columns = (p.size_of(choose([3, 8, 17, 33, 70])) for _ in range(2))
     rows = [p.size_of(p.random.randint(1, 9)) for _ in range(2)]
     lhs, is_dot = p.input([1, *rows, depth], a), p.random.random() < 0.6

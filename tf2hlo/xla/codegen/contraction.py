@@ -70,14 +70,14 @@ class Contraction(abc.ABC):
     def _narrowest(self, operand: Instruction) -> Instruction:
         """The operand before the conversions that change no value."""
         x = operand
-        while isinstance(x, hlo.Convert) and dtypes.holds(x.dtype, x.operand.shape.dtype):
+        while isinstance(x, hlo.Convert) and dtypes.can_represent(x.dtype, x.operand.shape.dtype):
             x = x.operand
-        return x if dtypes.holds(self._result, x.shape.dtype) else operand
+        return x if dtypes.can_represent(self._result, x.shape.dtype) else operand
 
     def _own_dtype(self, operand: Instruction) -> DType:
         """An operand is converted to the result's type first, which matters if that rounds it."""
         dtype = operand.shape.dtype
-        return dtype if dtypes.holds(self._result, dtype) else self._result
+        return dtype if dtypes.can_represent(self._result, dtype) else self._result
 
     def _factor(
         self, at: At, operand: Instruction, index: Index, dtype: DType | None, guard: Guard = ()

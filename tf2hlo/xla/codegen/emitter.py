@@ -154,7 +154,7 @@ class Emitter:
             case "load":
                 return self.load(x)
             case "index":
-                return self.f.resize(self.index(x.data, x.dtype), x.dtype)
+                return self.f.int_cast(self.index(x.data, x.dtype), x.dtype)
             case "holds":
                 return self.holds(x.data) or literal(True, dtypes.PRED)
             case "reduce":
@@ -236,7 +236,7 @@ class Emitter:
 
     def _repeat(self, x: Expr) -> list[Value]:
         f, (state, unfinished, steps) = self.f, x.data
-        slots = [f.slot(value) for value in f.together(*map(self.value, x.args))]
+        slots = [f.slot(value) for value in f.broadcast_all(*map(self.value, x.args))]
         with f.forever() as end:
             current = [slot.get() for slot in slots]
             f.blocks[-1].is_hoist_barrier = True
@@ -304,11 +304,11 @@ class Emitter:
 
         def of_atom(atom: Atom) -> Value:
             if atom is lanes.variable:
-                first = f.resize(self.find(atom), dtype)
+                first = f.int_cast(self.find(atom), dtype)
                 return f.add(first, vector_literal(range(lanes.count), dtype))
             if lanes.variable not in _variables([atom]):
-                return f.resize(self.first_index(SymbolicDim({(atom,): 1})), dtype)
-            return f.resize(self._atom(atom, lambda d: self._lane_index(d, dtype, lanes)), dtype)
+                return f.int_cast(self.first_index(SymbolicDim({(atom,): 1})), dtype)
+            return f.int_cast(self._atom(atom, lambda d: self._lane_index(d, dtype, lanes)), dtype)
 
         def compute() -> Value:
             terms = dim.ordered_terms if isinstance(dim, SymbolicDim) else []
@@ -317,7 +317,7 @@ class Emitter:
             total = (
                 literal(rest, dtype)
                 if isinstance(rest, int)
-                else f.resize(self.first_index(rest), dtype)
+                else f.int_cast(self.first_index(rest), dtype)
             )
             for monomial, coefficient in varying.items():
                 factors = list(map(of_atom, monomial))
@@ -335,7 +335,7 @@ class Emitter:
     def _atom(self, atom: Atom, index: Callable[[Dim], Value]) -> Value:
         f = self.f
         if isinstance(atom, Computed):
-            return f.resize(self.value(atom.value), self.index_dtype)
+            return f.int_cast(self.value(atom.value), self.index_dtype)
         if isinstance(atom, Symbol):
             return self.find(atom) or self.size(atom)
         assert isinstance(atom, Compound)

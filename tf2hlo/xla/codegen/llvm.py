@@ -186,7 +186,7 @@ class Function:
         )
         return self.value(f"shufflevector {spread}", x.dtype, lanes)
 
-    def together(self, *values: Value | int) -> list[Value]:
+    def broadcast_all(self, *values: Value | int) -> list[Value]:
         """With one count of lanes. An `int` takes the type of the last value."""
         given = [x for x in values if isinstance(x, Value)] or [literal(0)]
         counts = {x.lanes for x in given}
@@ -199,20 +199,20 @@ class Function:
         ]
 
     def binary(self, op: str, a: Value | int, b: Value | int) -> Value:
-        x, y = self.together(a, b)
+        x, y = self.broadcast_all(a, b)
         return self.value(f"{op} {x}, {y.text}", x.dtype, x.lanes)
 
     def add(self, a: Value | int, b: Value | int) -> Value:
         return self.binary("add", a, b)
 
     def compare(self, test: str, a: Value | int, b: Value | int) -> Value:
-        x, y = self.together(a, b)
+        x, y = self.broadcast_all(a, b)
         kind = "fcmp" if x.dtype.kind == "f" else "icmp"
         return self.value(f"{kind} {test} {x}, {y.text}", dtypes.PRED, x.lanes)
 
     def select(self, condition: Value, a: Value | int, b: Value | int) -> Value:
-        x, y = self.together(a, b)
-        test, x, y = self.together(condition, x, y)
+        x, y = self.broadcast_all(a, b)
+        test, x, y = self.broadcast_all(condition, x, y)
         return self.value(f"select {test}, {x}, {y}", x.dtype, x.lanes)
 
     def all_of(self, conditions: Iterable[Value | None]) -> Value | None:
@@ -231,7 +231,7 @@ class Function:
             return x._replace(dtype=dtype)
         return self.value(f"{op} {x} to {type_name(dtype, x.lanes)}", dtype, x.lanes)
 
-    def resize(self, x: Value, dtype: DType) -> Value:
+    def int_cast(self, x: Value, dtype: DType) -> Value:
         """Between integer types."""
         widen = "sext" if x.dtype.kind == "i" else "zext"
         return self.cast("trunc" if dtype.itemsize < x.dtype.itemsize else widen, x, dtype)
@@ -247,7 +247,7 @@ class Function:
         return self.value(text, dtype, lanes)
 
     def intrinsic(self, name: str, *arguments: Value | int, flags: Sequence[Value] = ()) -> Value:
-        values = self.together(*arguments)
+        values = self.broadcast_all(*arguments)
         first = values[0]
         return self.call(f"llvm.{name}.{suffix(first)}", first.dtype, first.lanes, *values, *flags)
 
@@ -382,7 +382,7 @@ class Function:
     def loop(
         self, start: Value | int, stop: Value | int, step: Value | int = 1
     ) -> contextlib.AbstractContextManager[Value]:
-        return self.advance(self.slot(self.together(start)[0]), stop, step)
+        return self.advance(self.slot(self.broadcast_all(start)[0]), stop, step)
 
 
 @dataclass

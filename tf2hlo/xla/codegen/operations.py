@@ -80,4 +80,4 @@ def _cast(f: Function, x: Value, dtype: DType) -> Value:
         return _frozen(f, f.cast("fptosi" if dtype.kind == "i" else "fptoui", x, dtype))
     if dtype.kind == "f":
         return f.cast("sitofp" if x.dtype.kind == "i" else "uitofp", x, dtype)
-    return f.resize(x, dtype)
+    return f.int_cast(x, dtype)

@@ -102,7 +102,7 @@ class Pointer:
     def __add__(self, count: Number) -> Pointer:
         steps = count if isinstance(count, int) else value_of(count)
         if isinstance(steps, Value) and steps.dtype.kind != "i":
-            steps = function().resize(steps, dtypes.S64)
+            steps = function().int_cast(steps, dtypes.S64)
         return Pointer(function().offset(self.value, self._stored, steps), self.dtype)
 
     @property
@@ -173,7 +173,7 @@ def call(target: str | Number, *arguments: Number, result: DType = dtypes.S32) -
     f = function()
     addresses = (x.address if isinstance(x, Pointer | Record) else x for x in arguments)
     values = [value_of(x) for x in addresses]
-    values = [x if x.dtype.kind == "f" else f.resize(x, dtypes.S64) for x in values]
+    values = [x if x.dtype.kind == "f" else f.int_cast(x, dtypes.S64) for x in values]
     if isinstance(target, str):
         f.module.declare(target, "void", [])
     callee = f"@{target}" if isinstance(target, str) else Pointer.at(target).value.text

@@ -1,6 +1,6 @@
 """Makes changed copies of computations, since instructions themselves never change."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
@@ -40,6 +40,15 @@ class Cloner:
     def clone_all(self, instructions: Iterable[Instruction]) -> list[Instruction]:
         return list(map(self.clone, instructions))
 
+    def missing(self, instructions: Iterable[Instruction]) -> Iterator[Instruction]:
+        """Those that cloning these would append, users first."""
+        seen, stack = set(), list(instructions)
+        while stack:
+            if (x := stack.pop()) not in self._new and x not in seen:
+                seen.add(x)
+                yield x
+                stack += x.operands
+
     def build(self, name: str, parameters: Sequence[Instruction], root: Instruction) -> Computation:
         """With the clone of `root` as its root, and without the dead instructions."""
         root = self.clone(root)
@@ -55,11 +64,17 @@ def replace_instructions(computation: Computation, replacements: Replacements) -
     if not replacements:
         return computation
     cloner = Cloner()
+    steps = {x: [y] if isinstance(y, Instruction) else y for x, y in replacements.items()}
+    unplaced = set(steps)
     for x in computation.instructions:
-        if (new := replacements.get(x)) is None:
-            cloner.clone(x)
-        else:
-            cloner.bind(x, cloner.clone_all([new] if isinstance(new, Instruction) else new)[-1])
+        stack = [x] if x in unplaced else []
+        while stack:  # A replacement may need one that comes later.
+            unplaced.discard(old := stack[-1])
+            if early := next((y for y in cloner.missing(steps[old]) if y in unplaced), None):
+                stack.append(early)
+            else:
+                cloner.bind(old, cloner.clone_all(steps[stack.pop()])[-1])
+        cloner.clone(x)
     return cloner.build(computation.name, computation.parameters, computation.root)
 
 

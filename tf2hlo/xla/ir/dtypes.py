@@ -124,7 +124,7 @@ def integer_range(dtype: DType) -> tuple[int, int]:
     return int(info.min), int(info.max)
 
 
-def holds(wide: DType, narrow: DType) -> bool:
+def can_represent(wide: DType, narrow: DType) -> bool:
     """Whether every value of `narrow` is one of `wide`. It may miss a pair of narrow floats."""
     if wide == narrow:
         return True

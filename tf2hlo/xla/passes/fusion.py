@@ -128,7 +128,7 @@ class _Fuser:
                 joined = {host: wants[host]}
             else:
                 self._start_kernel(x, position)
-                joined = joined if costs.is_generated(x) else {}
+                joined = joined if costs.is_rematerializable(x) else {}
         for kernel, want in joined.items():
             self._join(x, kernel, want)
 
@@ -162,10 +162,10 @@ class _Fuser:
             return False  # The update would have to copy the whole array.
         limits = self.options
         full = want.depth > limits.fusion_depth or len(kernel.members) > limits.fused_instructions
-        if full and not costs.is_generated(x):
+        if full and not costs.is_rematerializable(x):
             return False
         if want.repeated:
-            return costs.packs_freely(x)
+            return costs.fuses_into_packing(x)
         if costs.is_free(x):
             return True
         if x in self.tiled:

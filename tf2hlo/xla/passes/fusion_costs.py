@@ -68,15 +68,18 @@ def is_cheap(x: Instruction) -> bool:
     return x.opcode in _CHEAP_OPCODES
 
 
-def is_generated(x: Instruction) -> bool:
+def is_rematerializable(x: Instruction) -> bool:
     """Whether computing it again beats reading it, even where it is in memory."""
     return not x.operands or (isinstance(x, hlo.Broadcast) and not x.operand.shape.rank)
 
 
-def packs_freely(x: Instruction) -> bool:
+def fuses_into_packing(x: Instruction) -> bool:
     """Whether a tiled GEMM reads through it at no cost."""
-    widens = isinstance(x, hlo.Convert) and dtypes.is_narrow_float(x.operand.shape.dtype)
-    return widens or isinstance(x, _VIEWS)
+    if not isinstance(x, hlo.Convert):
+        return isinstance(x, _VIEWS)
+    stored = x.operand.shape.dtype
+    widens_integers = dtypes.is_integer(x.dtype) and dtypes.can_represent(x.dtype, stored)
+    return widens_integers or dtypes.is_narrow_float(stored)
 
 
 def is_reduction(x: Instruction) -> bool:

@@ -20,7 +20,7 @@ class Pass:
     name: str
     run: ModuleChange  # Gives the new entry.
     required: bool = False  # The backend cannot do without it.
-    parts: tuple[str, ...] = ()  # The names of rules in it that can be switched off.
+    optional_rules: tuple[str, ...] = ()  # Their names switch them off.
 
 
 def module_pass(name: str, required: bool = False) -> Callable[[ModuleChange], Pass]:
@@ -60,7 +60,7 @@ class Pipeline:
     @property
     def optional(self) -> list[str]:
         """The names that `disabled_passes` may hold."""
-        names = (name for p in self for name in (p.parts if p.required else (p.name, *p.parts)))
+        names = (name for p in self for name in (*[p.name] * (not p.required), *p.optional_rules))
         return list(dict.fromkeys(names))
 
     def run(self, module: HloModule, options: CompilerOptions | None = None) -> HloModule:

@@ -9,10 +9,6 @@ from tf2hlo.xla.passes.schedule import order_updates, schedule
 from tf2hlo.xla.passes.sibling_fusion import fuse_siblings
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
 
-EARLY_PASSES = Pipeline(
-    rewrite_pass("simplify", SIMPLIFICATIONS, FORWARDING, required=True),
-    eliminate_checks,
-    merge_dots,
-    licm,
-)
+simplify = rewrite_pass("simplify", SIMPLIFICATIONS, FORWARDING, required=True)
+EARLY_PASSES = Pipeline(simplify, eliminate_checks, merge_dots, licm)
 LATE_PASSES = Pipeline(fuse_siblings, schedule, order_updates)

@@ -105,7 +105,7 @@ class AmxMultiplier(Multiplier):
         padded = f.binary("and", f.add(depth, self.tile_depth - 1), -self.tile_depth)
         found = f.slot(literal(False, dtypes.PRED, BLOCK))
         with f.loop(0, e.columns.length, BLOCK) as across:
-            left = f.resize(f.binary("sub", e.columns.length, across), dtypes.S32)
+            left = f.int_cast(f.binary("sub", e.columns.length, across), dtypes.S32)
             exists = f.compare("slt", vector_literal(range(BLOCK), dtypes.S32), left)
             panel, narrow = self.vectors.packing.panel(e, across), self._narrow_panel(e, across)
 
@@ -193,4 +193,4 @@ class AmxMultiplier(Multiplier):
         a, row_bytes = e.in_scratch(self.narrow_a), f.binary("mul", depth, self.item)
         with f.loop(0, e.columns.length, BLOCK) as across:
             b, c = self._narrow_panel(e, across), f.offset(e.sums, p.accumulator, across)
-            f.call(name, None, 1, a, b, row_bytes, c, e.adds())
+            f.call(name, None, 1, a, b, row_bytes, c, e.accumulates())

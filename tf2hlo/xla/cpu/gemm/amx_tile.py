@@ -58,20 +58,20 @@ class AmxTile(Tile):
         return [dims.product(group) - least for group, least in groups]
 
     @classmethod
-    def suits(cls, x: DotOrConvolution, few_rows: bool) -> bool:
+    def is_applicable(cls, x: DotOrConvolution, few_rows: bool) -> bool:
         return not few_rows and all(dims.bounds(size)[1] >= 0 for size in cls.surpluses(x))
 
     def emit(self) -> None:
         f, c_step = self.f, self.form.c_step
-        a, b, row_bytes, c, adds = f.parameters
+        a, b, row_bytes, c, accumulates = f.parameters
         sums = [
             (f.offset(c, dtypes.U32, (i * c_step + j) * TILE_ROWS), literal(4 * c_step))
             for i, j in _QUARTERS
         ]
-        with f.when(adds):
+        with f.when(accumulates):
             for tile, place in enumerate(sums):
                 amx(f, "tileloadd64", tile, *place)
-        with f.when(f.binary("xor", adds, True)):
+        with f.when(f.binary("xor", accumulates, True)):
             for tile in range(len(sums)):
                 amx(f, "tilezero", tile)
         with f.loop(0, row_bytes, ROW_BYTES) as k:

@@ -60,7 +60,7 @@ class Callback(VectorEmitter):
     def span(self, start: Value, stop: Value) -> Span:
         return Span(start, stop, self.f.binary("sub", stop, start))
 
-    def adds(self) -> Value:
+    def accumulates(self) -> Value:
         """Whether earlier blocks of the depth have left sums."""
         return self.f.compare("ne", self.block.number, 0)
 

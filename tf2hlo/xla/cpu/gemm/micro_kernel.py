@@ -31,7 +31,7 @@ class Tile(abc.ABC):
     def emit(self) -> None: ...
 
     @classmethod
-    def suits(cls, x: DotOrConvolution, few_rows: bool) -> bool:
+    def is_applicable(cls, x: DotOrConvolution, few_rows: bool) -> bool:
         """For conditions other than the processor and the types, such as sizes or precision.
 
         `few_rows` is a promise about a count that is known only at run time.
@@ -101,9 +101,9 @@ def choose(x: DotOrConvolution, target: Target, few_rows: bool = False) -> Micro
         k
         for k in MICRO_KERNELS
         if k.sums_in == c.accumulator
-        and dtypes.holds(k.a, c.a_dtype)
-        and dtypes.holds(k.b, c.b_dtype)
+        and dtypes.can_represent(k.a, c.a_dtype)
+        and dtypes.can_represent(k.b, c.b_dtype)
         and k.runs_on(target)
-        and k.tile.suits(x, few_rows)
+        and k.tile.is_applicable(x, few_rows)
     )
     return max(able, key=lambda k: (k.speed, -k.b.itemsize, -k.a.itemsize, len(k.needs)))

@@ -39,4 +39,4 @@ class Multiplier(abc.ABC):
 
     @abc.abstractmethod
     def multiply(self, e: Callback) -> None:
-        """Stores a strip's sums at `e.sums`, or, if `e.adds()` holds, adds them to those there."""
+        """Stores a strip's sums at `e.sums`, or adds them there if `e.accumulates()`."""

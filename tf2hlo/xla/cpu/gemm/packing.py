@@ -197,7 +197,7 @@ class GemmPacking:
         """For a transposed `a`: each step's elements lie together, but the steps far apart."""
         f, p, dtype = e.f, self.plan, self.plan.a.dtype
         rows = vector_literal(range(TABLE_ROWS), dtypes.S32)
-        exists = f.compare("slt", rows, f.resize(strip.length, dtypes.S32))
+        exists = f.compare("slt", rows, f.int_cast(strip.length, dtypes.S32))
         with f.block():
             e.bind({p.row: strip.start}, Lanes(p.row, TABLE_ROWS, exists))
             with e.each(p.segment, e.segments) as segment:

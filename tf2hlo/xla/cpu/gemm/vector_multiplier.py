@@ -39,7 +39,7 @@ class TileArguments(NamedTuple):
     b: Value
     c: Value
     c_row_step: Value
-    adds: Value  # Whether `c` holds sums already.
+    accumulates: Value  # Whether `c` holds sums already.
     ahead: Value  # A tile-wide row to prefetch. Each unrolled trip takes the next.
     ahead_step: Value
     # Only some forms read the rest.
@@ -77,12 +77,12 @@ class VectorMultiplier(Multiplier):
             sizes["run_steps"] = e.passed(max(terms // p.group, 1))
         steps = f.binary("udiv", self.packing.padded(e, e.steps.length), p.group)
         of_a = e.in_scratch(self.packing.table), e.segments.length, steps
-        heights, adds = self._heights(e, rows), e.adds()
+        heights, accumulates = self._heights(e, rows), e.accumulates()
         e.bind({p.segment: e.segments.start, p.step: e.steps.start})
         with f.loop(0, e.columns.length, p.tile_columns) as across:
             e.bind({p.column: f.add(e.columns.start, across)})
             b, left = self.packing.panel(e, across), f.binary("sub", e.columns.length, across)
-            of_c = f.offset(sums, p.accumulator, across), e.passed(p.sums_step), adds
+            of_c = f.offset(sums, p.accumulator, across), e.passed(p.sums_step), accumulates
             ahead = self._read_ahead(e, rows, b)
             arguments = TileArguments(*of_a, b, *of_c, *ahead)._replace(**sizes)
             for vectors, masked, wide in self._widths(e, left):

@@ -12,7 +12,7 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 
 _CACHE_LINE = 64
-_TYPES = {"adds": dtypes.PRED, **dict.fromkeys(["a", "b", "c", "ahead"], POINTER)}
+_TYPES = {"accumulates": dtypes.PRED, **dict.fromkeys(["a", "b", "c", "ahead"], POINTER)}
 
 
 class VectorTile(Tile):
@@ -58,23 +58,25 @@ class VectorTile(Tile):
         if self.form.has_runs:
             self._runs()
         else:
-            self._run(literal(0), x.segments, literal(0), x.steps, x.adds)
+            self._run(literal(0), x.segments, literal(0), x.steps, x.accumulates)
 
     def _runs(self) -> None:
         """A run takes several whole segments, or a piece of one."""
         f, x = self.f, self._given
-        first, step, adds = f.slot(literal(0)), f.slot(literal(0)), f.slot(x.adds)
+        first, step, accumulates = f.slot(literal(0)), f.slot(literal(0)), f.slot(x.accumulates)
         with f.forever() as end:
             last = f.intrinsic("smin", f.add(first.get(), x.run_segments), x.segments)
             stop = f.intrinsic("smin", f.add(step.get(), x.run_steps), x.steps)
-            self._run(first.get(), last, step.get(), stop, adds.get())
+            self._run(first.get(), last, step.get(), stop, accumulates.get())
             has_steps = f.compare("slt", stop, x.steps)
             step.set(f.select(has_steps, stop, 0))
             first.set(f.select(has_steps, first.get(), last))
-            adds.set(literal(True, dtypes.PRED))
+            accumulates.set(literal(True, dtypes.PRED))
             f.branch_unless(f.compare("slt", first.get(), x.segments), end)
 
-    def _run(self, first: Value, last: Value, start: Value, stop: Value, adds: Value) -> None:
+    def _run(
+        self, first: Value, last: Value, start: Value, stop: Value, accumulates: Value
+    ) -> None:
         f, rows = self.f, range(self.form.rows)
         places = itertools.product(rows, range(self.form.vectors))
         self._sums = {place: f.slot(literal(0, self._c, self.lanes)) for place in places}
@@ -82,7 +84,7 @@ class VectorTile(Tile):
         with f.loop(first, last) as segment:
             entries = f.offset(self._given.a, POINTER, f.binary("mul", segment, TABLE_ROWS))
             self._steps([f.load(f.offset(entries, POINTER, i), POINTER) for i in rows], start, stop)
-        self._store(adds)
+        self._store(accumulates)
 
     def _steps(self, rows: list[Value], start: Value, stop: Value) -> None:
         f, x, counter = self.f, self._given, self.f.slot(start)
@@ -116,7 +118,7 @@ class VectorTile(Tile):
         for place, total in self._sums.items():
             total.set(sums[place])
 
-    def _store(self, adds: Value) -> None:
+    def _store(self, accumulates: Value) -> None:
         f, dtype, c_step = self.f, self._c, self._given.c_row_step
         rows = [self._given.c]
         while len(rows) < self.form.rows:
@@ -124,7 +126,7 @@ class VectorTile(Tile):
         places = [f.offset(rows[row], dtype, vector * self.lanes) for row, vector in self._sums]
         for (row, vector), total in self._sums.items():
             total.set(self.finish(total.get(), row, vector))
-        with f.when(adds):
+        with f.when(accumulates):
             for total, place in zip(self._sums.values(), places, strict=True):
                 before = f.load(place, dtype, self.lanes)
                 total.set(f.binary("fadd" if dtype.kind == "f" else "add", total.get(), before))
@@ -135,7 +137,7 @@ class VectorTile(Tile):
         if not self.form.masked:
             return None
         own = vector_literal(range(vector * self.lanes, (vector + 1) * self.lanes), dtypes.S32)
-        return self.f.compare("slt", own, self.f.resize(self._given.columns, dtypes.S32))
+        return self.f.compare("slt", own, self.f.int_cast(self._given.columns, dtypes.S32))
 
 
 def plain(dtype: DType) -> MicroKernel:

@@ -190,5 +190,5 @@ def emit_comparator(comparator: Computation, module: Module, target: Target) -> 
         for number, parameter in enumerate(comparator.parameters)
     ]
     (before,) = Reader(loops).at().call(comparator, arguments)
-    f.line(f"ret {f.resize(emitter.value(before), dtypes.S32)}")
+    f.line(f"ret {f.int_cast(emitter.value(before), dtypes.S32)}")
     return module.define(f, "comparator")

@@ -120,7 +120,7 @@ class MemoryEmitter(SerialEmitter):
 
     def store(self, address: Address, value: Value) -> None:
         f, lanes = self.f, self._lanes_of(address)
-        value = f.resize(value, dtypes.U8) if value.dtype == dtypes.PRED else value
+        value = f.int_cast(value, dtypes.U8) if value.dtype == dtypes.PRED else value
         inside = self.holds(address.guard)
         if inside and inside.lanes == 1:
             with f.when(inside):
@@ -138,7 +138,7 @@ class MemoryEmitter(SerialEmitter):
         if self._stride(first, lanes) != ways or (lanes.mask and not lanes.active):
             return False
         count, dtype = lanes.count, _stored_dtype(values[first].dtype)
-        parts = [f.splat(f.resize(value, dtype), count) for value in values.values()]
+        parts = [f.splat(f.int_cast(value, dtype), count) for value in values.values()]
         while len(parts) > 2:
             pairs = zip(parts[::2], parts[1::2] + parts[:1], strict=False)
             parts = [f.shuffle(low, high, range(2 * low.lanes)) for low, high in pairs]

@@ -113,7 +113,7 @@ class VectorEmitter(MemoryEmitter):
                 mask = vector_literal((lane < known for lane in range(count)), dtypes.PRED)
             elif remainder != 0:
                 left = f.intrinsic("smin", f.binary("sub", stop, position), count)
-                mask = f.compare("slt", steps, f.resize(left, dtypes.S32))
+                mask = f.compare("slt", steps, f.int_cast(left, dtypes.S32))
             self.enter(loop, position, Lanes(loop.variable, count, mask, known))
             body()
             counter.set(f.add(position, count))

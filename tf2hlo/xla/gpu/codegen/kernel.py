@@ -94,7 +94,7 @@ class KernelEmitter(SerialEmitter):
 
     def size(self, symbol: Symbol) -> Value:
         value = self._sizes.setdefault(symbol, Value(f"%n{len(self._sizes)}", dtypes.S64))
-        return self.f.resize(value, self.index_dtype)
+        return self.f.int_cast(value, self.index_dtype)
 
     def buffer(self, number: int) -> Value:
         return self._buffers.setdefault(number, Value(f"%p{len(self._buffers)}", POINTER))
@@ -153,7 +153,7 @@ class KernelEmitter(SerialEmitter):
 
     def store(self, address: Address, value: Value) -> None:
         f, dtype = self.f, stored_dtype(value.dtype)
-        value = f.resize(value, dtype) if value.dtype == dtypes.PRED else value
+        value = f.int_cast(value, dtype) if value.dtype == dtypes.PRED else value
         for number, (place, condition, count) in enumerate(self._accesses(address, dtype)):
             part = f.splat(value, count) if count > 1 else self._lane(value, number)
             with f.when(condition) if condition else f.block():

@@ -51,7 +51,7 @@ def _merged(parts: Sequence[Launch], module: Module) -> Launch:
         by_symbol[x.symbol].append(x)
     e = KernelEmitter(module, parts[0].threads)
     f, e.shared_bytes = e.f, max(x.shared_bytes for x in parts)
-    block, start = f.resize(e.block, dtypes.S64), dims.total([])
+    block, start = f.int_cast(e.block, dtypes.S64), dims.total([])
     for symbol, alike in by_symbol.items():
         starts = list(itertools.accumulate((x.blocks for x in alike), initial=start))
         own = f.binary("sub", block, e.first_index(start))
@@ -60,7 +60,9 @@ def _merged(parts: Sequence[Launch], module: Module) -> Launch:
             slots = [f.slot(x) for x in (*blanks, *[literal(0)] * len(alike[0].sizes))]
             _choose(e, block, list(zip(starts, alike, strict=False)), slots)
             first, *arguments = (slot.get() for slot in slots)
-            f.call(symbol, None, 1, f.resize(f.binary("sub", block, first), dtypes.S32), *arguments)
+            f.call(
+                symbol, None, 1, f.int_cast(f.binary("sub", block, first), dtypes.S32), *arguments
+            )
         start = starts[-1]
     return e.finish("wave", start)
 

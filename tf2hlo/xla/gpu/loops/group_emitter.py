@@ -69,7 +69,7 @@ class GroupEmitter(KernelEmitter):
     def register(self, name: str) -> Value:
         """The number of the `thread` or the `block`."""
         number = self.block if name == "block" else self.f.call("gpu.thread", dtypes.S32, 1)
-        return self.f.resize(number, self.index_dtype)
+        return self.f.int_cast(number, self.index_dtype)
 
     def multiply_add(self, a: Value | int, b: Value | int, c: Value | int) -> Value:
         return self.f.add(self.f.binary("mul", a, b), c)

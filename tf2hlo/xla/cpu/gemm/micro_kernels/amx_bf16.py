@@ -14,7 +14,7 @@ _UPPER_HALF, _ROUNDING = 0xFFFF0000, 0x8000
 
 
 def _upper_half(f: Function, bits: Value) -> Value:
-    return f.resize(f.binary("lshr", bits, 16), U16)
+    return f.int_cast(f.binary("lshr", bits, 16), U16)
 
 
 @micro_kernel(needs={"amx-bf16"}, a=BF16, b=BF16, sums_in=F32, speed=8)
@@ -35,8 +35,10 @@ class AmxSplitTile(AmxTile):
         return options().amx_f32_sizes
 
     @classmethod
-    def suits(cls, x: DotOrConvolution, few_rows: bool) -> bool:
-        return x.dtype == F32 and options().precision == "high" and super().suits(x, few_rows)
+    def is_applicable(cls, x: DotOrConvolution, few_rows: bool) -> bool:
+        return (
+            x.dtype == F32 and options().precision == "high" and super().is_applicable(x, few_rows)
+        )
 
     @classmethod
     def narrowed(cls, f: Function, x: Value) -> list[Value]:

@@ -12,11 +12,11 @@ class PmaddwdTile(VectorTile):
     group = 2
 
     def prepare_b(self, b: Value, vector: int) -> Value:
-        return self.f.resize(b, S16)
+        return self.f.int_cast(b, S16)
 
     def multiply_add(self, a: Value, b: Value, sums: Value) -> Value:
         """LLVM makes the instruction of this pattern, at any width."""
         f = self.f
-        products = f.binary("mul", f.resize(a, S32), f.resize(b, S32))
+        products = f.binary("mul", f.int_cast(a, S32), f.int_cast(b, S32))
         even, odd = (f.shuffle(products, None, range(i, products.lanes, 2)) for i in range(2))
         return f.add(sums, f.add(even, odd))
