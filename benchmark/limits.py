@@ -6,9 +6,9 @@ peak     matmul and resnet50 as a share of peak.c's rate
 batch    a batch size of None against a static one
 threads  two threads against one, and whether all runs give the same bits
 memory   peak resident memory beside XLA's, each in its own process
-startup  the first calls beside XLA's, and again in a process that finds the disk cache filled
+startup  the first calls beside TF's and XLA's, and again in a process that finds the cache filled
 loops    a loop's time at 1,000 and 10,000 iterations
-chain    the time to compile chains of 2,000 and 20,000 nodes
+chain    the time to compile chains of 2,000 and 20,000 nodes, and 200 sines beside XLA
 churn    the memory that 1,000 different functions leave behind, beside `tf.function`
 """
 
@@ -73,6 +73,8 @@ def in_new_process(function: Callable[..., Any], *args: Any) -> Any:
 
 def runner_named(name: str) -> Runner:
     """XLA's process never imports tf2hlo."""
+    if name == "tf":
+        return lambda program: (tf.function(program[0]), program[1])
     return with_xla if name == "xla" else with_tf2hlo()
 
 
@@ -167,24 +169,26 @@ def memory(_: float) -> Figures:
 
 
 def first_calls(runner: str) -> dict[str, float]:
-    totals = {"seconds": 0.0} | ({} if runner == "xla" else {"compilations": 0, "disk_hits": 0})
+    totals = {"seconds": 0.0} | ({"compilations": 0, "disk_hits": 0} if runner == "tf2hlo" else {})
     for name, build in WORKLOADS.items():
         if name not in ADDITIONAL:
             compiled, args = runner_named(runner)(build())
             start = time.perf_counter()
             compiled(*args)
             totals["seconds"] += time.perf_counter() - start
-            if runner != "xla":
+            if runner == "tf2hlo":
                 totals["compilations"] += compiled.cache_info().compilations
                 totals["disk_hits"] += compiled.cache_info().disk_hits
     return totals
 
 
 def startup(_: float) -> Figures:
-    runners = {"xla": "xla", "first process": "tf2hlo", "second process": "tf2hlo"}
+    runners = {"tf": "tf", "xla": "xla", "first process": "tf2hlo", "second process": "tf2hlo"}
     totals = {label: in_new_process(first_calls, runner) for label, runner in runners.items()}
     return {
-        k: {**v, "over_xla": v["seconds"] / totals["xla"]["seconds"]} for k, v in totals.items()
+        label: v
+        | {f"over_{peer}": v["seconds"] / totals[peer]["seconds"] for peer in ("tf", "xla")}
+        for label, v in totals.items()
     }
 
 
@@ -234,9 +238,10 @@ def loops(seconds: float) -> Figures:
     return figures
 
 
-def seconds_to_compile(nodes: int) -> float:
+def seconds_to_compile(nodes: int, only_sines: bool = False, runner: str = "tf2hlo") -> float:
     """The links are in random order, since equal kernels would be generated once."""
     links = [tf.tanh, tf.sin, tf.nn.softsign, tf.negative, tf.nn.softmax, lambda x: x * x]
+    links = [tf.sin] if only_sines else links
 
     def links_in_turn(x: tf.Tensor) -> tf.Tensor:
         for link in random.Random(0).choices(links, k=nodes):
@@ -245,14 +250,25 @@ def seconds_to_compile(nodes: int) -> float:
 
     x = normal(8, 64)
     traced = tf.function(links_in_turn, autograph=False).get_concrete_function(x)
+    wrap = runner_named(runner)
+    wrap((lambda x: x + 1, ()))[0](x)  # Each compiler starts up once in a process.
     start = time.perf_counter()
-    with_tf2hlo()((traced, ()))[0](x)
+    wrap((traced, ()))[0](x)
     return time.perf_counter() - start
 
 
+def _compiled_afresh(*arguments: Any) -> float:
+    with empty_cache():
+        return in_new_process(seconds_to_compile, *arguments)
+
+
 def chain(_: float) -> Figures:
-    short, long = (in_new_process(seconds_to_compile, nodes) for nodes in (2_000, 20_000))
-    return {"seconds": {"at_2000": short, "at_20000": long, "growth": long / short}}
+    short, long = (_compiled_afresh(nodes) for nodes in (2_000, 20_000))
+    xla, ours = (_compiled_afresh(200, True, r) for r in ("xla", "tf2hlo"))
+    return {
+        "seconds": {"at_2000": short, "at_20000": long, "growth": long / short},
+        "sines": {"xla": xla, "tf2hlo": ours, "ratio": ours / xla},
+    }
 
 
 def resident_mb() -> float:

@@ -67,4 +67,5 @@ class Settings(NamedTuple):
 
     def applied(self):
         target = supported_targets()[self.target]
-        return changed_options(target=target, verify_passes=True, **self.options)
+        in_process = {"llvm_worker_bytes": 2**40}  # A campaign's jobs fill the cores.
+        return changed_options(target=target, verify_passes=True, **in_process, **self.options)
