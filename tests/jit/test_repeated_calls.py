@@ -76,8 +76,15 @@ def one_variable_twice(compile):
         with tf.control_dependencies([tf.raw_ops.AssignVariableOp(resource=v, value=tf.tanh(old))]):
             return tf.raw_ops.ReadVariableOp(resource=w, dtype=tf.float32)
 
-    pairs = [(a, b), (a, a), (b, a), (b, b)]
-    return compile(lambda: [step(v.handle, w.handle) for v, w in pairs])()
+    def steps():
+        results = []
+        for v, w in [(a, b), (a, a), (b, a), (b, b)]:
+            # TF takes a variable that comes twice for one that is only read, so the calls race.
+            with tf.control_dependencies(results):
+                results.append(step(v.handle, w.handle))
+        return results
+
+    return compile(steps)()
 
 
 def run_time_sizes(compile):
