@@ -16,6 +16,7 @@ import pytest
 
 from tests.cpu.oracle import build, check, random_array
 from tf2hlo import xla
+from tf2hlo.xla.host import disk_cache
 from tf2hlo.xla.options import CompilerOptions
 
 MB = 1 << 20
@@ -170,7 +171,9 @@ def a_full_disk_costs_a_compilation():
         os.environ["TF2HLO_CACHE_DIR"] = folder
         for room in (0, 100, 2000, resource.RLIM_INFINITY):
             resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
-            assert not list(Path(folder).glob("*/*"))
+            assert not list(Path(folder).glob("programs/*"))
+            functions = Path(folder).glob("functions/*/*")
+            assert all(disk_cache.load_function(path.name) for path in functions)
             assert not check(build(lambda b, y: y + b.constant(x), [x]), [x]).from_disk
         assert check(build(lambda b, y: y + b.constant(x), [x]), [x]).from_disk
 

@@ -1,6 +1,7 @@
 """A quick share of the fuzzers, and proof that they notice faults."""
 
 import dataclasses
+import functools
 import os
 import signal
 
@@ -42,7 +43,8 @@ def test_a_wrong_rewrite_is_found_and_shrunk():
         return " reverse(" in random_module(case)[0].to_text()
 
     def fails(case):
-        return hlo.run(case, lambda: None, wrong.run).status == "mismatch"
+        prepare = functools.partial(wrong.run, options=CompilerOptions())
+        return hlo.run(case, lambda: None, prepare).status == "mismatch"
 
     cases = (Case(KINDS["hlo"], seed, "cpu") for seed in range(500))
     case = next(x for x in cases if x.step_count in (3, 4) and reverses(x) and fails(x))
