@@ -7,7 +7,8 @@ import threading
 from collections.abc import Iterator
 
 # Young objects only. A full collection walks all of TensorFlow, and most instructions survive it.
-_THRESHOLDS = 10_000, 10, 1 << 30
+# Middle ones are rare too, since ten of them would bring on a full one straight afterwards.
+_THRESHOLDS = 10_000, 100, 1 << 30
 _changing = threading.Lock()
 _usual = gc.get_threshold()
 
