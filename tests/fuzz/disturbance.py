@@ -123,6 +123,9 @@ class Disturbance:
         exact, error = bounds.exact, bounds.error
         if self.is_random:
             error = error * self.rng.choice([1, 1, 1, 1 / 4, 1 / 32])
+            # Large terms that cancel leave either their own rounding, or some of the small terms.
+            some = np.minimum(error, magnitudes(exact) * self.rng.random(exact.shape))
+            error = np.where(self._coins(exact.shape), some, error)
         if dtype.kind == "c":
             moved = np.empty(exact.shape, exact.dtype)
             moved.real, moved.imag = (self._move(way, x, error) for x in (exact.real, exact.imag))

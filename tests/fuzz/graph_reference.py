@@ -1,6 +1,7 @@
 """Runs a traced function on TF's kernels, one node at a time, with each rounding disturbed."""
 
 import collections
+import functools
 import graphlib
 
 import numpy as np
@@ -133,7 +134,7 @@ class Replay:
         name = self._main.signature.name
         return lambda *arguments: self._call(name, [*arguments, *self._captures])
 
-    def _call(self, name, arguments):
+    def _call(self, name, arguments, callers=()):
         function = self._library[name]
         if name not in self._orders:
             nodes = {node.name: node for node in function.node_def}
@@ -141,40 +142,40 @@ class Replay:
             self._orders[name] = [_Node(nodes[x]) for x in order]
         values = dict(zip([x.name for x in function.signature.input_arg], arguments, strict=True))
         for node in self._orders[name]:
-            outputs = self._run(node, [values[edge] for edge in node.inputs])
+            outputs = self._run(node, [values[edge] for edge in node.inputs], (*callers, node))
             values.update(zip(node.outputs, outputs, strict=True))
         return [values[function.ret[x.name]] for x in function.signature.output_arg]
 
-    def _run(self, node, inputs):
-        attrs = node.attrs
+    def _run(self, node, inputs, path):
+        attrs, call = node.attrs, functools.partial(self._call, callers=path)
         match node.op.removeprefix("Stateless").removeprefix("Stateful"):
             case "PartitionedCall":
-                return self._call(attrs["f"], inputs)
+                return call(attrs["f"], inputs)
             case "If":
-                return self._call(attrs["then_branch" if inputs[0] else "else_branch"], inputs[1:])
+                return call(attrs["then_branch" if inputs[0] else "else_branch"], inputs[1:])
             case "Case":
                 index, branches = int(inputs[0]), attrs["branches"]
-                return self._call(branches[index if 0 <= index < len(branches) else -1], inputs[1:])
+                return call(branches[index if 0 <= index < len(branches) else -1], inputs[1:])
             case "While":
-                while self._call(attrs["cond"], inputs)[0]:
-                    inputs = self._call(attrs["body"], inputs)
+                while call(attrs["cond"], inputs)[0]:
+                    inputs = call(attrs["body"], inputs)
                 return inputs
         if node.op in _STATELESS and attrs.get("seed"):
-            outputs = self._draw(node, *inputs)
+            outputs = self._draw(node, path, *inputs)
         elif node.op_def.is_stateful:
             outputs = node.run(inputs)
         else:
             outputs = self._memo(node, inputs, lambda: self._values_or_bounds(node, inputs))
         return [tf.constant(self._disturb(y)) if isinstance(y, Bounds) else y for y in outputs]
 
-    def _draw(self, node, shape):
-        """Eager kernels would keep their place in the stream from run to run."""
+    def _draw(self, node, path, shape):
+        """TF inlines calls, so each `path` has a stream. Eager kernels would never restart it."""
         key = np.uint64([node.attrs["seed"]])
-        counter = np.uint64([self._drawn[node], node.attrs["seed2"]])
+        counter = np.uint64([self._drawn[path], node.attrs["seed2"]])
         y = _STATELESS[node.op](
             shape=shape, key=key, counter=counter, alg=1, dtype=node.attrs["dtype"]
         )
-        self._drawn[node] += _BLOCKS_PER_DRAW * y.shape.num_elements()
+        self._drawn[path] += _BLOCKS_PER_DRAW * y.shape.num_elements()
         own = np.asarray(y.numpy())
         return [disturbance.function_bounds(own, widened(own)) if node.op in _ROUNDED else y]
 

@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests.cpu.oracle import build
+from tests.fuzz.disturbance import Disturbance
 from tests.fuzz.graph_reference import Replay
 from tests.fuzz.hlo import judge_module
 from tests.fuzz.judge import difference, judge
@@ -14,6 +15,7 @@ from tf2hlo import xla
 F = np.float32
 TENTHS = np.full((1, 100_000), 0.1, F)
 CANCELLING = F([[1e6, 0.1, -1e6], [0.1, 0.2, 0.3], [1, 2, 3], [0, 0, 0]])
+SWALLOWING = F([[1e15, -1e15, 5.5, 5.5]])
 # A program for HLO, and the same for TF.
 SUM = (lambda b, x: b.reduce_with("add", x, [1]), lambda x: tf.reduce_sum(x, 1))
 SCAN = (lambda b, x: b.scan(x, "add", 1), lambda x: tf.cumsum(x, 1))
@@ -23,6 +25,7 @@ SQUARES = (
 )
 ROOT = (lambda b, x: b.sqrt(SUM[0](b, x)), lambda x: tf.sqrt(SUM[1](x)))
 FLOOR = (lambda b, x: SUM[0](b, x).astype("i4"), lambda x: tf.cast(SUM[1](x), tf.int32))
+NEAR_FIVE = (lambda b, x: b.abs(SUM[0](b, x) - 5) < 4, lambda x: tf.abs(SUM[1](x) - 5) < 4)
 EXP = (lambda b, x: b.exp(x), tf.exp)
 NEGATE = (lambda b, x: -x, tf.negative)
 PLACES = (
@@ -34,6 +37,7 @@ CASES = {
     "a large element excuses no other": (NEGATE, F([-1e6, 5, -3]), F([1e6, 5, 0.1]), "mismatch"),
     "a sum whose terms cancel": (SUM, CANCELLING, F([0.125, 0.6, 6, 0]), "agrees"),
     "its neighbour": (SUM, CANCELLING, F([0.125, 0.6001, 6, 0]), "mismatch"),
+    "a small term that large ones swallow": (NEAR_FIVE, SWALLOWING, np.array([True]), "agrees"),
     "a whole sum": (SUM, CANCELLING, F([0.1, 0.6, 6.0000005, 0]), "mismatch"),
     "a sum of zeros": (SUM, CANCELLING, F([0.1, 0.6, 6, 1e-30]), "mismatch"),
     "whole numbers beyond 2^24": (SUM, F([[2**24, 1, 1]]), F([2**24]), "agrees"),
@@ -78,6 +82,13 @@ def test_verdict(name, reference):
     bodies, x, got, status = CASES[name]
     got = got if isinstance(got, str) else [got]
     assert (judge_hlo, judge_tf)[reference](got, bodies[reference], x).status == status
+
+
+def test_the_replay_gives_each_call_of_a_function_tfs_stream():
+    draw = tf.function(lambda: tf.random.uniform([3], seed=7))
+    traced = tf.function(lambda: [draw(), draw()]).get_concrete_function()
+    with grappler_off():
+        np.testing.assert_array_equal(Replay(traced, None).disturbed(Disturbance(0))(), traced())
 
 
 @pytest.mark.parametrize(
