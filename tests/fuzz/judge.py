@@ -100,8 +100,9 @@ def _mismatch(texts):
 
 
 def _runs(rerun, wants_more):
+    yield rerun(Disturbance(0))  # It finds the bounds, which is slow for a large case, once.
     end = time.process_time() + _MOST_SECONDS
-    for trial in range(_MOST_TRIALS):
+    for trial in range(1, _MOST_TRIALS):
         if (trial >= _TRIALS and not wants_more()) or time.process_time() > end:
             return
         yield rerun(Disturbance(trial))

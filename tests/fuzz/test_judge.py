@@ -1,5 +1,7 @@
 """What the judge lets pass, and what it does not."""
 
+import time
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -82,6 +84,17 @@ def test_verdict(name, reference):
     bodies, x, got, status = CASES[name]
     got = got if isinstance(got, str) else [got]
     assert (judge_hlo, judge_tf)[reference](got, bodies[reference], x).status == status
+
+
+def test_a_slow_first_run_leaves_time_for_the_disturbed_ones(monkeypatch):
+    runs = []
+
+    def rerun(disturb):
+        runs.append(disturb)
+        return [F([len(runs)])]
+
+    monkeypatch.setattr(time, "process_time", lambda: 1000.0 * bool(runs))
+    assert judge([F([2])], [F([1])], rerun).status == "agrees"
 
 
 def test_the_replay_gives_each_call_of_a_function_tfs_stream():

@@ -18,6 +18,7 @@ _ON_TRIAL = "on trial"
 _CASES_IN_A_PROCESS = 2500  # TF keeps something of every graph.
 _M_PERTURB = -6  # glibc then scribbles on memory that is fresh or freed.
 _ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # On a busy machine, more would spin away the time of a case.
     "TF2HLO_CACHE_DIR": os.devnull,
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "TF_ENABLE_ONEDNN_OPTS": "0",
