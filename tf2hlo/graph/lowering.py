@@ -32,9 +32,8 @@ from tf2hlo.xla.ir.builder import BuildError, XlaOp
 from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.limits import LimitError
-from tf2hlo.xla.stages import tick
+from tf2hlo.xla.stages import ticking
 
-_NODES_PER_TICK = 256
 _NONE: frozenset[int] = frozenset()
 
 
@@ -121,7 +120,7 @@ class Lowering:
         schedule, outer_source = graph.pruned(wanted), region.source
         used = schedule.used
         try:
-            for count, node in enumerate(schedule.nodes, 1):
+            for node in ticking(schedule.nodes):
                 region.source = node.source
                 inputs = [
                     values.get(x) or _missing(x, node)
@@ -134,8 +133,6 @@ class Lowering:
                 )
                 for index, output in enumerate(outputs):
                     values.setdefault((node.name, index), output)
-                if not count % _NODES_PER_TICK:
-                    tick()
         finally:
             region.source = outer_source
         return [

@@ -19,10 +19,9 @@ from tf2hlo.tf_internals import functions as tf_functions
 from tf2hlo.tf_internals.graphs import op_definition
 from tf2hlo.xla.ir.errors import ErrorCode, Source
 from tf2hlo.xla.ir.limits import LimitError
-from tf2hlo.xla.stages import stage, tick
+from tf2hlo.xla.stages import stage, ticking
 
 _MOST_SHARED_BYTES = 4096  # Larger attributes are weights, which seldom repeat.
-_NODES_PER_TICK = 1024
 
 # For each function of the process, since fetching one copies its constants.
 _implementations: dict[str, Implementation | None] = {}
@@ -187,7 +186,7 @@ class Library:
         """The nodes without their inputs. One whose op is a function's name becomes a call."""
         require_few_nodes(node_defs)
         nodes = {}
-        for place, node_def in enumerate(node_defs):
+        for place, node_def in enumerate(ticking(node_defs)):
             name, op = node_def.name, node_def.op
             source, attr = Source(op, name, *lines.get(name, ())), node_def.attr
             values = [attr[x].SerializeToString() for x in attr]
@@ -199,8 +198,6 @@ class Library:
                 node = nodes[name] = self._read_node(node_def, source, place)
                 if key and not node.functions:  # The choice among implementations changes those.
                     self._forms[key] = copy.copy(node)
-            if not place % _NODES_PER_TICK:
-                tick()
         return nodes
 
     def _read_node(self, node_def: Any, source: Source, place: int) -> Node:

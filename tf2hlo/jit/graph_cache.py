@@ -20,6 +20,7 @@ import tensorflow as tf
 
 from tf2hlo.compiler import (
     Argument,
+    CompilationResult,
     Interface,
     NeedsConstant,
     NodeState,
@@ -76,22 +77,22 @@ class CachedCompiler:
             name = self._concrete.name.decode()
             return _read_interface(outcome), _read_module(outcome, name, self._precision, key, make)
         try:
-            interface, module = self._lower(arguments)
+            result = self._lower(arguments)
         except NeedsConstant as need:
             self._store(key, {"need": [need.arguments, need.node, need.input]})
             raise
-        self._store(key, _outcome_of(interface, module))
-        return interface, DeferredModule.of(module, key)
+        self._store(key, _outcome_of(result))
+        return result, DeferredModule.of(result.module, key)
 
     @stage("lowering")
-    def _lower(self, arguments: Sequence[Argument]) -> tuple[Interface, HloModule]:
+    def _lower(self, arguments: Sequence[Argument]) -> CompilationResult:
         result = self._compiler.compile(self.graph, arguments)
         result.module.precision = self._precision
-        return result, result.module
+        return result
 
     def _lower_again(self, arguments: Sequence[Argument]) -> HloModule:
         with compilation(self._concrete.graph.name):
-            return self._lower(arguments)[1]
+            return self._lower(arguments).module
 
     def _key(self, *settings: object) -> str:
         """Empty where no key can tell what the graph means."""
@@ -107,10 +108,8 @@ class CachedCompiler:
     @stage("disk-cache")
     def _store(self, key: str, outcome: dict[str, Any]) -> None:
         if key:
-            outcomes = [
-                *self._load().items(),
-                (key, outcome),
-            ]  # Other processes may have added some.
+            # Other processes may have added some.
+            outcomes = [*self._load().items(), (key, outcome)]
             text = json.dumps(dict(outcomes[-_MOST_OUTCOMES:]))
             disk_cache.store(self._key(), lambda file: file.write(gzip.compress(text.encode(), 1)))
 
@@ -131,16 +130,17 @@ def _described(argument: Argument) -> object:
     return argument.kind, argument.dtype.name, argument.shape, argument.same_as, value
 
 
-def _outcome_of(interface: Interface, module: HloModule) -> dict[str, Any]:
+def _outcome_of(result: CompilationResult) -> dict[str, Any]:
+    module = result.module
     shapes = [*module.parameter_shapes, *module.result_shape.leaves()]
     return {
-        "parameters": interface.parameters,
-        "states": [(x.name, x.initial.tobytes().hex(), x.entropy) for x in interface.states],
-        "outputs": interface.outputs,
-        "updates": list(interface.updates.items()),
-        "state_updates": interface.state_updates,
-        "shapes": list(interface.shapes.items()),
-        "sites": interface.sites,
+        "parameters": result.parameters,
+        "states": [(x.name, x.initial.tobytes().hex(), x.entropy) for x in result.states],
+        "outputs": result.outputs,
+        "updates": list(result.updates.items()),
+        "state_updates": result.state_updates,
+        "shapes": list(result.shapes.items()),
+        "sites": result.sites,
         "aliases": list(module.aliases.items()),
         "arrays": [
             (dtypes.name(x.dtype), [size if isinstance(size, int) else None for size in x.dims])

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from tf2hlo.xla.collector import rare_collections
 
 Item = TypeVar("Item")
-_ITEMS_IN_TICK = 2048
+_ITEMS_IN_TICK = 256
 _QUIET_SECONDS = 2
 _LEAST_SHOWN_SHARE = 0.02
 
