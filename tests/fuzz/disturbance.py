@@ -122,7 +122,7 @@ class Disturbance:
             return bounds.own
         exact, error = bounds.exact, bounds.error
         if self.is_random:
-            error = error * self.rng.choice([1, 1, 1, 1 / 4, 1 / 32])
+            error = error * self.rng.choice([1, 1, 1, 1 / 4, 1 / 8, 1 / 32])
             # Large terms that cancel leave either their own rounding, or some of the small terms.
             some = np.minimum(error, magnitudes(exact) * self.rng.random(exact.shape))
             error = np.where(self._coins(exact.shape), some, error)

@@ -101,6 +101,15 @@ def bitcast(p, x):
 
 
 @step
+def part_of_a_piece(p, x):
+    """Two separate steps seldom give a slice that lies inside one piece of a concatenation."""
+    axis, pieces = p.axis(x), [x, p.input(x.dims), p.like(x)]
+    size, number = x.dims[axis], p.random.randrange(len(pieces))
+    start = number * size + dims.floordiv(size, p.random.choice([2, 3]))
+    return p.b.slice_in_dim(p.b.concatenate(pieces, axis), start, (number + 1) * size, axis)
+
+
+@step
 def iota(p, x):
     counted = p.b.iota(xla.Shape(dtypes.S32, x.dims), p.axis(x))
     return p.b.select(counted % 3 < p.random.choice([1, x.dims[0] % 3]), x, counted.astype(x.dtype))
