@@ -28,7 +28,7 @@ _CORE = ("executor.py", "interrupt.c", "memory.c", "pool.c")
 # Routines take seconds to compile, so a library gets only those whose prefixes it uses.
 _ROUTINES = {
     ("fft",): ("routine_fft.c",),
-    ("philox",): ("routine_random.py",),
+    ("permutation",): ("routine_random.py",),
     ("nonzero", "unique"): ("routine_search.c",),
     ("sort", "top_k"): ("routine_sort.c",),
     ("",): ("routine_matrix.c", "routine_band.py"),

@@ -8,7 +8,6 @@ from tf2hlo.xla.cpu.host import CpuProgram
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.cpu.options import cpu_options
 from tf2hlo.xla.cpu.passes import CPU_PASSES
-from tf2hlo.xla.host.explain import describe_kernel
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.options import options_for
 from tf2hlo.xla.profile import kernel_line
@@ -19,14 +18,12 @@ def fused(module: HloModule, target: Target) -> HloModule:
 
 
 def llvm_of(module: HloModule, target: Target) -> str:
-    """The kernels, under a list of their launches. The steps between them are data, not code."""
+    """The kernels, under a list of their launches. Most steps between them are data."""
     options = cpu_options(module, options_for(module, target=target))
     generator = KernelGenerator(Module(), options)
-    host = CpuProgram(CPU_PASSES.run(module, options), generator)
-    launches = [
-        f"; @{host.kernels[x].symbol} {json.dumps(kernel_line(*describe_kernel(x)))}"
-        for x in host.launches
-    ]
+    with options.in_force():
+        host = CpuProgram(CPU_PASSES.run(module, options), generator)
+    launches = [f"; @{x.symbol} {json.dumps(kernel_line(*x.description))}" for x in host.entries]
     features = ",".join(f"+{feature}" for feature in target.features)
     return "\n".join(
         [

@@ -46,7 +46,9 @@ def _single(ctx: XlaOpKernelContext, size: Dim, index: Dim, stride: Dim) -> _Spa
     ctx.builder.require(stride - 1, "a single index needs a positive stride")
     inside = dims.minimum(index + size, size - 1 - index)
     ctx.builder.require(inside, "the index ", index, " is outside a size of ", size)
-    return _Span(by_sign(ctx, index, index + size, index), 1)
+    start = by_sign(ctx, index, index + size, index)
+    ctx.builder.assume(dims.minimum(start, 1, size - 1 - start))  # As a slice would ask again.
+    return _Span(start, 1)
 
 
 def _range(

@@ -54,6 +54,14 @@ class CompilerOptions:
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
     unrolled_axis_operations: int = 32768  # So much work repays writing a short axis out.
 
+    # Loops that the CPU runs as machine code
+    light_kernel_cycles: int = 2048  # On average. Longer kernels hide the cost of their steps.
+    inline_kernel_cycles: int = 256  # A longer one hides the cost of a launch.
+    segment_operations: int = 2000  # In one function. LLVM's time grows faster than its length.
+    register_bytes: int = 256  # Of an array that may stay in registers.
+    copied_state_bytes: int = 2048  # Copying so much costs as much as counting references.
+    small_matrix_products: int = 256  # In a factorisation or a solve that is written out.
+
     # An array between two GEMMs that is computed in blocks
     blocked_array_bytes: int = 4 << 20
     block_bytes: int = 2 << 20

@@ -3,5 +3,6 @@
 from tf2hlo.xla.codegen import (  # They register rules.
     contraction_rules,
     element_rules,
+    random_rules,
     reduction_rules,
 )

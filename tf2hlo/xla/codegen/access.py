@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from tf2hlo.xla.codegen import elementwise
-from tf2hlo.xla.codegen.elementwise.expr import Element, Expr, const, node, post_order
+from tf2hlo.xla.codegen.elementwise.expr import (
+    Element,
+    Expr,
+    Subroutine,
+    call,
+    const,
+    node,
+    post_order,
+)
 from tf2hlo.xla.codegen.indices import Index, Variable, computed_in, ravel, variables_of
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
@@ -115,6 +123,18 @@ def index_value(index: Dim, dtype: DType) -> Element:
     if isinstance(index, int):
         return elementwise.convert((const(index, dtypes.S64),), dtypes.S64, dtype)
     return elementwise.convert((_leaf("index", wide, index, index),), wide, dtype)
+
+
+def interleave(callee: Subroutine, index: Dim, arguments: Sequence[Expr]) -> Expr:
+    """An element of the results of `callee(0, *arguments)`, `callee(1, *arguments)` and so on.
+
+    Their count is a power of two, and they have one type.
+    """
+    number, place = index // len(callee.results), index % len(callee.results)
+    if isinstance(place, int):
+        return call(callee, [*index_value(number, dtypes.S64), *arguments])[place]
+    position = _leaf("index", dtypes.S64, index, index)
+    return node("interleave", callee.results[0].dtype, (position, *arguments), callee)
 
 
 def fits_32_bits(index: Dim) -> bool:

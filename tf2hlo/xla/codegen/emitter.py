@@ -8,7 +8,7 @@ reductions.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -16,8 +16,8 @@ import numpy as np
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.elementwise import expr
-from tf2hlo.xla.codegen.elementwise.expr import Expr
-from tf2hlo.xla.codegen.indices import Computed, Variable, compounds_in, variables_of
+from tf2hlo.xla.codegen.elementwise.expr import Expr, Subroutine
+from tf2hlo.xla.codegen.indices import Computed, Variable, compounds_in, stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import Function, Module, Value, literal, type_name, vector_literal
 from tf2hlo.xla.codegen.operations import emit_operation
 from tf2hlo.xla.ir import dims, dtypes
@@ -30,6 +30,7 @@ _MOST_CHAINED_TERMS = 48
 _EAGER_ARGUMENTS = {
     "rarely": slice(0, 3, 2),
     **dict.fromkeys(["half_to_float", "float_to_half"], slice(1)),
+    "interleave": slice(1, None),
     **dict.fromkeys(["reduce", "load", "index"], slice(0)),
 }
 
@@ -166,7 +167,10 @@ class Emitter:
             case "repeat":
                 return self._repeat(x)
             case "call":
-                return self._call(x)
+                lanes = max(self.value(argument).lanes for argument in x.args)
+                return self._call(x.data, [self.spread(argument, lanes) for argument in x.args])
+            case "interleave":
+                return self._interleave(x)
             case "half_to_float" | "float_to_half" if not self._converts_halves:
                 return self.value(x.args[1])
         arguments = self._eager(x)
@@ -196,29 +200,50 @@ class Emitter:
             result: Value = self.value(build(*given))
         return result
 
-    def _call(self, x: Expr) -> list[Value]:
-        f, callee = self.f, x.data
-        lanes = max(self.value(argument).lanes for argument in x.args)
-        arguments = ", ".join(str(self.spread(argument, lanes)) for argument in x.args)
-        result_type = f"{{{', '.join(type_name(y.dtype, lanes) for y in callee.results)}}}"
+    def _call(self, callee: Subroutine, arguments: Sequence[Value]) -> list[Value]:
+        f, counts = self.f, tuple(argument.lanes for argument in arguments)
+        lanes, outputs = max(counts), callee.results
+        result_type = f"{{{', '.join(type_name(y.dtype, lanes) for y in outputs)}}}"
 
         def define(module: Module) -> str:
             g = Function(module, [y.dtype for y in callee.parameters], result_type)
-            g.parameters = [parameter._replace(lanes=lanes) for parameter in g.parameters]
+            g.parameters = [x._replace(lanes=n) for x, n in zip(g.parameters, counts, strict=True)]
             inner, results = Emitter(g, self._converts_halves), "poison"
             inner.bind(dict(zip(callee.parameters, g.parameters, strict=True)))
-            for place, y in enumerate(callee.results):
+            for place, y in enumerate(outputs):
                 text = f"insertvalue {result_type} {results}, {inner.spread(y, lanes)}, {place}"
-                results = g.value(text, x.dtype).text
+                results = g.value(text, y.dtype).text
             g.line(f"ret {result_type} {results}")
             return module.define(g, callee.name, "internal")
 
-        name = f.module.shared((callee, lanes), define)
-        results = f.value(f"call {result_type} @{name}({arguments})", x.dtype).text
+        name, listed = f.module.shared((callee, counts), define), ", ".join(map(str, arguments))
+        results = f.value(f"call {result_type} @{name}({listed})", dtypes.PRED).text
         return [
             f.value(f"extractvalue {result_type} {results}, {place}", y.dtype, lanes)
-            for place, y in enumerate(callee.results)
+            for place, y in enumerate(outputs)
         ]
+
+    def _interleave(self, x: Expr) -> Value:
+        """Lanes that take whole calls in order need only so many. Otherwise each makes its own."""
+        f, lanes, index, ways = self.f, self.lanes, x.args[0].data, len(x.data.results)
+        arguments, shift = [self.value(argument) for argument in x.args[1:]], ways.bit_length() - 1
+        if lanes and lanes.count >= ways and self._takes_whole_groups(index, ways, lanes):
+            count, first = lanes.count // ways, f.binary("ashr", self.first_index(index), shift)
+            steps = vector_literal(range(count), first.dtype) if count > 1 else 0
+            return f.interleaved(self._call(x.data, [f.add(first, steps), *arguments]))
+        position = self.value(x.args[0])
+        result, *others = self._call(x.data, [f.binary("ashr", position, shift), *arguments])
+        way = f.binary("and", position, ways - 1)
+        for number, other in enumerate(others, 1):
+            result = f.select(f.compare("eq", way, number), other, result)
+        return result
+
+    def _takes_whole_groups(self, index: Dim, size: int, lanes: Lanes) -> bool:
+        """A vector starts at a multiple of its length."""
+        zero = literal(0, self.index_dtype)
+        at_zero = (v for v in variables_of(index) if v is lanes.variable or self.find(v) == zero)
+        start = dims.substitute(index, dict.fromkeys(at_zero, 0))
+        return stride_of(index, lanes.variable) == 1 and start % size == 0
 
     def _rarely(self, x: Expr) -> Value:
         lanes, f = self.lanes, self.f
@@ -236,7 +261,9 @@ class Emitter:
 
     def _repeat(self, x: Expr) -> list[Value]:
         f, (state, unfinished, steps) = self.f, x.data
-        slots = [f.slot(value) for value in f.broadcast_all(*map(self.value, x.args))]
+        values = [self.value(argument) for argument in x.args]
+        lanes = max(value.lanes for value in values)
+        slots = [f.slot(f.splat(value, lanes)) for value in values[: len(state)]]
         with f.forever() as end:
             current = [slot.get() for slot in slots]
             f.blocks[-1].is_hoist_barrier = True

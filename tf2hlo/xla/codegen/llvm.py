@@ -267,6 +267,18 @@ class Function:
         other, mask = b or a._replace(text="poison"), vector_literal(chosen, dtypes.S32)
         return self.value(f"shufflevector {a}, {other}, {mask}", a.dtype, len(chosen))
 
+    def interleaved(self, vectors: Sequence[Value]) -> Value:
+        """The first lane of each, then the second, and so on."""
+        parts, count = list(vectors), vectors[0].lanes
+        if count == 1:
+            return self.vector(parts)
+        while len(parts) > 2:
+            pairs = zip(parts[::2], parts[1::2] + parts[:1], strict=False)
+            parts = [self.shuffle(low, high, range(2 * low.lanes)) for low, high in pairs]
+        ways = range(len(vectors))
+        picks = (way * count + lane for lane in range(count) for way in ways)
+        return self.shuffle(parts[0], parts[1], picks)
+
     # Memory
 
     def offset(self, pointer: Value, dtype: DType, count: Value | int) -> Value:

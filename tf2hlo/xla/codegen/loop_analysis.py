@@ -96,6 +96,10 @@ def cycles(roots: Iterable[Expr], variable: Symbol | None = None) -> int:
             total += trips * (1 + cycles(steps_of(x), x.data.variables[-1]))
         elif x.op == "call":
             total += _call_cycles(x.data)
+        elif x.op == "interleave":
+            total += _call_cycles(x.data) // len(x.data.results)
+        elif x.op == "repeat":  # For two trips.
+            total += 2 * len(post_order(x.data[2], set(x.args).__contains__))
         else:
             total += _CYCLES.get(x.op, 1)
         stack += x.args[::2] if x.op == "rarely" else x.args

@@ -4,7 +4,7 @@ import itertools
 import operator
 from collections.abc import Container, Sequence
 
-from tf2hlo.xla.codegen import access
+from tf2hlo.xla.codegen import access, small_matrices
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.element_rules import guarded, sliced_index, window_index
 from tf2hlo.xla.codegen.elementwise import expr
@@ -26,17 +26,18 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import TileTransform
+from tf2hlo.xla.ir.instructions.internal import Append, SmallMatrices, TileTransform
 from tf2hlo.xla.ir.shape import Shape
 
 _SHORTEST_INNER_LOOP = 4
 _MOST_SPLITS = 4
+_WITH_OWN_NESTS = (hlo.Concatenate, hlo.Scan, SmallMatrices, TileTransform)
 
 
 def updated_in_place(x: Instruction) -> Sequence[Instruction]:
     """The operands whose contents the results must already hold when the kernel starts."""
     match x:
-        case hlo.DynamicUpdateSlice():
+        case hlo.DynamicUpdateSlice() | Append():
             return [x.operand]
         case hlo.Scatter():
             return x.inputs
@@ -48,7 +49,7 @@ def updated_in_place(x: Instruction) -> Sequence[Instruction]:
 
 def has_own_nests(x: Instruction) -> bool:
     """Whether it does something other than fill one array by an element rule."""
-    return isinstance(x, hlo.Concatenate | hlo.Scan | TileTransform) or bool(updated_in_place(x))
+    return isinstance(x, _WITH_OWN_NESTS) or bool(updated_in_place(x))
 
 
 def own_nests(x: Instruction, at: At, result: int) -> list[Nest]:
@@ -59,6 +60,12 @@ def own_nests(x: Instruction, at: At, result: int) -> list[Nest]:
             return [_scan(x, at, result)]
         case TileTransform():
             return [_tile_transform(x, at, result)]
+        case SmallMatrices():
+            return [_small_matrices(x, at, result)]
+        case Append():
+            variables, index = at.loops.nest(x.rows.shape.dims)
+            target = _shifted(index, 0, x.operand.shape.dims[0])
+            return [Nest(variables, access.stores(result, x.shape, target, at.read(x.rows, index)))]
         case hlo.Scatter():
             return [scatter_nest(x, at, result)]
         case hlo.DynamicUpdateSlice():
@@ -158,6 +165,26 @@ def _tile_transform(x: TileTransform, at: At, result: int) -> Nest:
     first, strides = ravel(index, sizes), [dims.product(sizes[a + 1 :]) for a in x.places]
     offsets = (first + dims.total(map(operator.mul, point, strides)) for point in tile)
     return Nest(variables, list(map(Store, (Address(result, o) for o in offsets), tile.values())))
+
+
+def _small_matrices(x: SmallMatrices, at: At, result: int) -> Nest:
+    """One trip takes one matrix of each operand, so the batch gets the lanes."""
+    batch = x.arguments[0].shape.dims[:-2]
+    variables, index = at.loops.nest(batch)
+
+    def matrix(y: Instruction) -> small_matrices.Matrix:
+        rows, columns = map(range, y.shape.with_dims(y.shape.dims[-2:]).static_dims)
+        return [[at.read(y, (*index, i, j))[0] for j in columns] for i in rows]
+
+    results = small_matrices.entries(x, list(map(matrix, x.arguments)))
+    return Nest(
+        variables,
+        [
+            Store(Address(buffer, ravel(index, batch) * len(values) + place), value)
+            for buffer, values in enumerate(results, result)
+            for place, value in enumerate(values)
+        ],
+    )
 
 
 def _weighted_sum(weights: Sequence[float], values: Sequence[Expr]) -> Expr:

@@ -30,12 +30,11 @@ def export(module: Module, name: str, body: Body, parameters: Sequence[DType] = 
     module.export(_written(module, body, parameters, S32), name, visibility)
 
 
-def subroutine(body: Body, attributes: str = "") -> Body:
+def subroutine(body: Body) -> Body:
     """A script that is written once in a module, and called. It takes and gives s64 numbers."""
 
     def define(count: int, module: Module) -> str:
         f = _written(module, body, [S64] * count, S64)
-        f.attributes = attributes
         return module.define(f, body.__name__, "internal")
 
     @functools.wraps(body)

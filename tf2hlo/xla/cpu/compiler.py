@@ -30,19 +30,18 @@ def compile_program(
         with stage("host-program"):
             kind = GuardedProgram if options.guard_pages else CpuProgram
             host = kind(optimised, KernelGenerator(ir, options, tune))
-            descriptions = host.descriptions()
         with stage("llvm"):
             Dump(options.dump_dir).text("kernels.ll", ir.text)
             code = objects.finish()
-    kernels = [host.kernels[x] for x in host.launches]
-    generated = {k.symbol for k in kernels if k.generated}
-    generated |= {function for k in kernels for function in k.functions}
+    generated = {entry.symbol for entry in host.entries if entry.is_generated}
+    generated |= {k.symbol for k in host.kernels.values() if k.generated and k.symbol}
+    generated |= {function for k in host.kernels.values() for function in k.functions}
     return CompiledProgram(
         target=options.target.name,
         code=code,
         generated=sorted(generated),
-        kernels=host.symbols(),
-        descriptions=descriptions,
+        kernels=[entry.symbol for entry in host.entries],
+        descriptions=[entry.description for entry in host.entries],
         steps=host.writer.steps,
         registers=host.writer.registers,
         texts=host.writer.texts,

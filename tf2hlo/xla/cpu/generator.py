@@ -10,7 +10,7 @@ from tf2hlo.xla.codegen.llvm import Function, Module
 from tf2hlo.xla.cpu.gemm.kernel import GemmKernel
 from tf2hlo.xla.cpu.gemm.micro_kernels import choose
 from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, Setting, is_tiled
-from tf2hlo.xla.cpu.loops.kernel import emit_comparator, emit_loop_kernel
+from tf2hlo.xla.cpu.loops.kernel import LoopKernel, emit_comparator
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS
 from tf2hlo.xla.cpu.routines import routine_call
 from tf2hlo.xla.host.kernel import Kernel
@@ -32,6 +32,7 @@ class KernelGenerator:
         self.target, self.module = options.target, module
         self._threads, self._tune = options.threads, tune
         self._generated: dict[Hashable, Kernel] = {}
+        self._plans: dict[Hashable, LoopKernel] = {}
 
     @stage("emit-ir")
     def __call__(self, x: Instruction) -> Kernel:
@@ -43,17 +44,30 @@ class KernelGenerator:
             amounts = call.tasks, call.work, call.scratch_bytes
             return Kernel(call.symbol, call.sizes, *amounts, functions=order, generated=False)
         assert isinstance(x, hlo.Fusion)
-        hero = next(filter(is_tiled, x.calls.instructions), None)
-        constants = (
-            _constant_weights(x, hero) if isinstance(hero, DotOrConvolution) else frozenset()
-        )
+        if plan := self.loop_kernel(x):
+            if plan not in self._generated:
+                self._generated[plan] = plan.define(self.module)
+            return self._generated[plan]
+        hero = next(filter(is_tiled, x.calls.instructions))
+        assert isinstance(hero, DotOrConvolution)
+        constants = _constant_weights(x, hero)
         if (key := (structure(x.calls), constants)) not in self._generated:
-            if isinstance(hero, DotOrConvolution):
-                kernel = self._gemm(x, hero, Setting(self._threads, constants))
-            else:
-                kernel = emit_loop_kernel(x.calls, self.module, self.target)
-            self._generated[key] = kernel
+            self._generated[key] = self._gemm(x, hero, Setting(self._threads, constants))
         return self._generated[key]
+
+    @stage("emit-ir")
+    def loop_kernel(self, x: Instruction) -> LoopKernel | None:
+        """The plan of a fusion that has no tiled GEMM."""
+        if not isinstance(x, hlo.Fusion) or any(map(is_tiled, x.calls.instructions)):
+            return None
+        if (plan := self._plans.get(x)) is None:
+            if (key := structure(x.calls)) not in self._plans:
+                self._plans[key] = LoopKernel(x.calls, self.target)
+            plan = self._plans[x] = self._plans[key]
+        return plan
+
+    def work(self, x: Instruction) -> Dim:
+        return (self.loop_kernel(x) or self(x)).work
 
     def _gemm(self, x: hlo.Fusion, hero: DotOrConvolution, setting: Setting) -> Kernel:
         """Where only the run can tell whether the rows are few, each case gets a kernel."""

@@ -6,9 +6,10 @@ launch is left as it is, so the plan of memory and the threads are tested too.
 
 import enum
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from tf2hlo.xla.cpu.host import CpuProgram
+from tf2hlo.xla.cpu.generator import KernelGenerator
+from tf2hlo.xla.cpu.host import CpuProgram, Entry
 from tf2hlo.xla.host.buffer_assignment import Arrays
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.host.steps import Place, Step
@@ -32,18 +33,20 @@ class _Use(enum.IntFlag):
     WRITTEN = 2
 
 
+class _Rehearsal(int):
+    """Stands for the number of the last entry, which is not yet known."""
+
+
 class GuardedProgram(CpuProgram):
-    def __init__(self, module: HloModule, kernel_of: Callable[[Instruction], Kernel]) -> None:
-        self._rehearsals: list[int] = []
-        super().__init__(module, kernel_of)
-        for position in self._rehearsals:
-            self.writer.steps[position] = len(self.launches)
+    def __init__(self, module: HloModule, generator: KernelGenerator) -> None:
+        super().__init__(module, generator)
+        last, steps = len(self.entries), self.writer.steps
+        steps[:] = [last if isinstance(word, _Rehearsal) else word for word in steps]
+        self.entries.append(Entry("tf2hlo_rehearse", ("rehearsals between guard pages", []), False))
 
-    def symbols(self) -> list[str]:
-        return [*super().symbols(), "tf2hlo_rehearse"]
-
-    def descriptions(self) -> list[tuple[str, list[str]]]:
-        return [*super().descriptions(), ("rehearsals between guard pages", [])]
+    def _kernel_of(self, x: Instruction) -> Kernel:
+        """An inline kernel is rehearsed as a function."""
+        return self.generator(x)
 
     def _hold_for(self, x: Instruction) -> Iterable[Instruction]:
         if (kernel := self.kernels.get(x)) and kernel.symbol not in self._constant_slots:
@@ -56,15 +59,14 @@ class GuardedProgram(CpuProgram):
         described = itertools.chain(*self._describe(x, operands, results, places))
         sizes = [kernel.tasks, kernel.scratch_bytes, len(places), *described, *kernel.sizes]
         places = [verdict, Place(self._constant_slots[kernel.symbol]), *places]
-        header = [0, *map(w.size, (1, 0, 0, 0, 0)), source, len(places)]
+        header = [_Rehearsal(), *map(w.size, (1, 0, 0, 0, 0)), source, len(places)]
         w.add(Step.ALLOCATE, verdict.slot, w.size(_VERDICT_BYTES), source)
-        position = w.add(Step.LAUNCH, *header, *itertools.chain(*places), *map(w.size, sizes))
-        self._rehearsals.append(position)
+        w.add(Step.LAUNCH, *header, *itertools.chain(*places), *map(w.size, sizes))
         self.widest_launch = max(self.widest_launch, len(sizes))
         w.add(Step.READ, found := w.new_register(), *verdict, _VERDICT_BYTES)
         w.add(Step.RELEASE, verdict.slot)
         for number, (code, text) in reversed(list(enumerate(_VERDICTS))):
-            message = f"kernel {len(self.launches)} {text}"
+            message = f"kernel {len(self.entries)} {text}"
             w.require(w.size(number), found, x.source, [message], code)
         super()._launch(x, operands, results)
 

@@ -1,25 +1,53 @@
 """The steps of a CPU program."""
 
 import itertools
-from collections.abc import Iterable
-from typing import cast
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, cast
 
+from tf2hlo.xla.cpu.generator import KernelGenerator
+from tf2hlo.xla.cpu.loops.kernel import LoopKernel
+from tf2hlo.xla.cpu.segments.choice import light_loops
+from tf2hlo.xla.cpu.segments.cutting import Decoded, Launch
+from tf2hlo.xla.cpu.segments.emitter import Surroundings, define_segment
+from tf2hlo.xla.cpu.segments.table import replace_steps
 from tf2hlo.xla.host.buffer_assignment import Arrays
-from tf2hlo.xla.host.explain import bytes_of, describe_kernel, flops_of
+from tf2hlo.xla.host.explain import bytes_of, describe_kernel, describe_segment, flops_of
 from tf2hlo.xla.host.kernel import Kernel
-from tf2hlo.xla.host.program import HostProgram
+from tf2hlo.xla.host.program import HostProgram, control_flow
 from tf2hlo.xla.host.steps import Place, Step
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.stages import stage
+
+
+class Entry(NamedTuple):
+    """A launch or a segment. An inline kernel has the symbol of its segment."""
+
+    symbol: str
+    description: tuple[str, list[str]]
+    is_generated: bool = True
 
 
 class CpuProgram(HostProgram[Kernel]):
-    def symbols(self) -> list[str]:
-        """The function that each launch calls."""
-        return [self.kernels[x].symbol for x in self.launches]
+    def __init__(self, module: HloModule, generator: KernelGenerator) -> None:
+        self.generator, self.entries, self.widest_launch = generator, list[Entry](), 0
+        self._light_loops = set(light_loops(module.entry, generator.work))
+        self._inline: dict[Instruction, LoopKernel] = {
+            x: plan
+            for loop in self._light_loops
+            for computation in (*control_flow(loop.condition), *control_flow(loop.body))
+            for x in computation.instructions
+            if (plan := generator.loop_kernel(x)) and plan.is_brief
+        }
+        self._launches: dict[int, Launch] = {}  # By their positions.
+        self._launched: dict[int, Instruction] = {}  # By their entries.
+        super().__init__(module, self._kernel_of)
 
-    def descriptions(self) -> list[tuple[str, list[str]]]:
-        return [describe_kernel(x) for x in self.launches]
+    def _kernel_of(self, x: Instruction) -> Kernel:
+        if plan := self._inline.get(x):
+            return Kernel("", (), 1, plan.work, 0, may_share=plan.may_share)
+        return self.generator(x)
 
     def _hold_for(self, x: Instruction) -> Iterable[Instruction]:
         """A kernel's slot holds the constant that it has repacked."""
@@ -40,8 +68,40 @@ class CpuProgram(HostProgram[Kernel]):
 
     def _launch(self, x: Instruction, operands: Arrays, results: Arrays) -> None:
         w, kernel, places = self.writer, self.kernels[x], self._places(x, operands, results)
-        amounts = kernel.tasks, kernel.work, kernel.scratch_bytes, flops_of(x), bytes_of(x)
-        header = [len(self.launches), *map(w.size, amounts), w.source(x.source), len(places)]
-        w.add(Step.LAUNCH, *header, *itertools.chain(*places), *map(w.size, kernel.sizes))
-        self.launches.append(x)
-        self.widest_launch = max(self.widest_launch, len(places), len(kernel.sizes))
+        number, plan = len(self.entries), self._inline.get(x)
+        if plan:  # Its step never reaches the executor.
+            sizes = (w.size(symbol.dim) for symbol in plan.symbols)
+            first = w.add(Step.LAUNCH, number, *itertools.chain(*places), *sizes)
+        else:
+            amounts = kernel.tasks, kernel.work, kernel.scratch_bytes, flops_of(x), bytes_of(x)
+            header = [number, *map(w.size, amounts), w.source(x.source), len(places)]
+            first = w.add(
+                Step.LAUNCH, *header, *itertools.chain(*places), *map(w.size, kernel.sizes)
+            )
+            self.widest_launch = max(self.widest_launch, len(places), len(kernel.sizes))
+        if self.memory.frame:
+            read, written = ([storage.place for storage in own] for own in (operands, results))
+            self._launches[first - 2], self._launched[number] = Launch(read, written, plan), x
+        self.entries.append(Entry(kernel.symbol, describe_kernel(x), kernel.generated))
+
+    def _emit_while(self, x: hlo.While, init: Arrays, results: Arrays, position: int) -> None:
+        if x not in self._light_loops:
+            super()._emit_while(x, init, results, position)
+            return
+        start = len(self.writer.steps)
+        with self.memory.framed(results, position, x.source):
+            super()._emit_while(x, init, results, position)
+        replace_steps(self.writer, start, self._launches, self._compile)
+        self._launches.clear()
+
+    @stage("emit-ir")
+    def _compile(self, steps: Sequence[Decoded], registers: set[int], cells: set[int]) -> list[int]:
+        module, target, fixed = self.generator.module, self.generator.target, self.writer.fixed
+        around = Surroundings(module, target, fixed, self.constants, registers, cells)
+        symbol, table = define_segment(steps, around)
+        inline = [x.operands[0] for x in steps if x.inline]
+        for number in inline:
+            work, nodes = self.entries[number].description
+            self.entries[number] = Entry(symbol, (f"{work} (inline)", nodes))
+        self.entries.append(Entry(symbol, describe_segment([self._launched[n] for n in inline])))
+        return [len(self.entries) - 1, *table]

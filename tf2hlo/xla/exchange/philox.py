@@ -9,6 +9,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.ir.text.foreign import on_arrays
 from tf2hlo.xla.lib import philox
 from tf2hlo.xla.lib.indexing import flatten, largest, positions, put, stack, take
 
@@ -25,6 +26,18 @@ def _philox(b: XlaBuilder, x: hlo.Philox, *stream: XlaOp) -> XlaOp:
         draw = philox.bits if x.distribution == "bits" else _normal
         rows = stack(draw(_block(stream, steps), x.dtype), 1)
     return b.slice(flatten(rows), [0], [x.count])
+
+
+@spelled_out(BEFORE_PADDING, hlo.Iterate)
+def _iterate(b: XlaBuilder, x: hlo.Iterate, *inputs: XlaOp) -> XlaOp:
+    def step(trip: XlaOp, *state: XlaOp) -> list[XlaOp]:
+        new = on_arrays(trip.builder, x.to_apply, state, state[0].dims)
+        return [trip.builder.select(state[0], *pair) for pair in zip(new, state, strict=True)]
+
+    def goes_on(trip: XlaOp, busy: XlaOp, *_: XlaOp) -> XlaOp:
+        return (trip < x.most_trips) & largest(flatten(busy))
+
+    return repeat_while(goes_on, step, [b.refine(y, x.shape.dims) for y in inputs])[x.index]
 
 
 def _block(stream: Sequence[XlaOp], steps: XlaOp) -> list[XlaOp]:

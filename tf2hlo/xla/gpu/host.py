@@ -30,7 +30,8 @@ class GpuProgram(HostProgram[Plan]):
         self, module: HloModule, plan_of: Callable[[Instruction], Plan], passes_lengths: bool
     ) -> None:
         self._passes_lengths = passes_lengths
-        self.launched: list[Launch] = []  # One for each of `launches`.
+        self.launches: list[Instruction] = []
+        self.launched: list[Launch] = []  # One for each of those.
         self._known: dict[Storage, Dim] = {}
         self._only_read: set[Instruction] = set()
         self._unsettled: list[tuple[hlo.Check, list[int]]] = []

@@ -21,7 +21,8 @@ class Kind(enum.Enum):
     BORROWED = enum.auto()  # An argument or a constant.
     ARENA = enum.auto()  # At an offset that is planned ahead.
     COUNTED = enum.auto()  # Allocated by the run, and freed with its last reference.
-    DONATED = enum.auto()  # An argument that a result overwrites.
+    DONATED = enum.auto()  # An argument, or a loop's state, that a result overwrites.
+    FRAME = enum.auto()  # In a cell of its own, and copied where others would be counted.
 
 
 @dataclass(eq=False)

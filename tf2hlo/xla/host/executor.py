@@ -8,10 +8,10 @@ nothing or 0, or else a TensorFlow status code with the call's message filled in
 import abc
 import ctypes
 import inspect
+from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 from tf2hlo.xla.codegen.elementwise.expr import select
-from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_values import (
     Number,
@@ -26,10 +26,11 @@ from tf2hlo.xla.codegen.script_values import (
 )
 from tf2hlo.xla.host.steps import Step
 from tf2hlo.xla.host.structures import MESSAGE_BYTES
-from tf2hlo.xla.ir.dtypes import F64, S32, S64
+from tf2hlo.xla.ir.dtypes import F64, PRED, S32, S64
 from tf2hlo.xla.ir.errors import ErrorCode
 
 STOPPED = -1  # The status of a run's last step.
+_FIRST_GROWTH, _HARMLESS_SLACK = 1024, 65536  # In bytes.
 
 
 class Rest(NamedTuple):
@@ -44,17 +45,22 @@ def fail(request: Any, code: ErrorCode, text: str, *values: Number) -> int:
     return int(code)
 
 
-def _saturating(intrinsic: str, a: Number, b: Number, *flags: Value) -> Number:
-    """So that a size too large to hold is also too large to allocate."""
-    return given(function().intrinsic(intrinsic, value_of(a), value_of(b), flags=flags))
-
-
 def saturating_sum(a: Number, b: Number) -> Number:
-    return _saturating("sadd.sat", a, b)
+    """So that a size too large to hold is also too large to allocate."""
+    return given(function().intrinsic("sadd.sat", value_of(a), value_of(b)))
 
 
 def _saturating_product(a: Number, b: Number) -> Number:
-    return _saturating("smul.fix.sat", a, b, literal(0, S32))
+    """LLVM drops this test of overflow, unlike its own saturating product, where it has bounds."""
+    f, name, pair = function(), "llvm.smul.with.overflow.i64", "{i64, i1}"
+    x, y = value_of(a), value_of(b)
+    f.module.declare(name, pair, [x.type, y.type])
+    both = f"{pair} {f.value(f'call {pair} @{name}({x}, {y})', S64).text}"
+    product, overflows = (
+        given(f.value(f"extractvalue {both}, {place}", dtype))
+        for place, dtype in enumerate((S64, PRED))
+    )
+    return select(overflows, (given(x) ^ given(y)) >> 63 ^ 2**63 - 1, product)
 
 
 class Executor(abc.ABC):
@@ -84,6 +90,10 @@ class Executor(abc.ABC):
 
     @abc.abstractmethod
     def copy_bytes(self, target: Number, source: Number, size: Number) -> None: ...
+
+    def growing_block(self, size: Number) -> Number:
+        """The same for an array that has outgrown its block, and may go on."""
+        return self.new_block(size, False)
 
     def reclaim(self) -> Number:
         """Makes room before the last try at a block. Gives a status."""
@@ -117,9 +127,9 @@ class Executor(abc.ABC):
             text = "cannot allocate memory for the run"
             return fail(self.call, ErrorCode.RESOURCE_EXHAUSTED, text)
         call("memset", words, 0, 16 * slots)  # calloc would miss the thread's cache of blocks.
-        self.data: Pointer = Pointer.at(words)
+        self.data: Any = Pointer.at(words)
         self.owners: Pointer = self.data + slots
-        self.r: Pointer = self.owners + slots
+        self.r: Any = self.owners + slots
         self.spare: Pointer = self.r + p.register_count
         self._start()
         status = self._interpret()
@@ -152,15 +162,17 @@ class Executor(abc.ABC):
             kind, count, operands = step[0], step[1], step + 2
             self._next[0] = (operands + count).address
             failure = self.prepare(count)
-            status = failure if failure != 0 else self._dispatch(kind, operands, count)
+            status = failure if failure != 0 else self.dispatch(Step, kind, operands, count)
             if status != 0:
                 break
         return 0 if status == STOPPED else status
 
     @script
-    def _dispatch(self, kind: Number, operands: Pointer, count: Number) -> Number:
+    def dispatch(
+        self, possible: Iterable[Step], kind: Number, operands: Pointer, count: Number
+    ) -> Number:
         """LLVM makes a jump table of it."""
-        for step in Step:
+        for step in possible:
             if hasattr(self, step.name.lower()) and kind == step:
                 return self._perform(step, operands, count)
         return 0
@@ -199,7 +211,7 @@ class Executor(abc.ABC):
 
     @script
     def broadcast(self, result: Number, a: Number, b: Number) -> None:
-        self.r[result] = self.r[select(self.r[a] == 1, b, a)]
+        self.r[result] = select(self.r[a] == 1, self.r[b], self.r[a])
 
     # Control
 
@@ -228,14 +240,17 @@ class Executor(abc.ABC):
 
     @script
     def jump(self, target: Number) -> Number:
-        address, cancelled = self.program.steps + 8 * target, self.call.cancelled
+        address = self.program.steps + 8 * target
         is_backward, self._next[0] = address < self._next[0], address
-        if is_backward:
-            stops = self.is_interrupted()
-            if cancelled != 0:
-                stops |= Pointer.at(cancelled, S32).load_acquire(0)
-            if stops != 0:
-                return fail(self.call, ErrorCode.CANCELLED, "the run was cancelled")
+        return self.poll() if is_backward else 0
+
+    @script
+    def poll(self) -> Number:
+        stops, cancelled = self.is_interrupted(), self.call.cancelled
+        if cancelled != 0:
+            stops |= Pointer.at(cancelled, S32).load_acquire(0)
+        if stops != 0:
+            return fail(self.call, ErrorCode.CANCELLED, "the run was cancelled")
         return 0
 
     @script
@@ -245,15 +260,15 @@ class Executor(abc.ABC):
 
     # Memory
 
-    def _owner(self, slot: Number) -> Any:
+    def owner(self, slot: Number) -> Any:
         return Record(self.block_layout, self.owners[slot])
 
     @script
     def _reallocate(
         self, slot: Number, kept: Number, size: Number, roomy: Number, source: Number
     ) -> Number:
-        """Moves a slot's first bytes to a new block: of `roomy` bytes, or else of `size`."""
-        block = self.new_block(roomy, False)
+        """Moves a slot's first bytes to a new block: of `roomy` bytes if not 0, or else of `size`."""
+        block = self.growing_block(roomy) if roomy > 0 else self.new_block(size, False)
         if block == 0:
             status = self.reclaim()
             if status != 0:
@@ -272,21 +287,35 @@ class Executor(abc.ABC):
         return fail(self.call, ErrorCode.RESOURCE_EXHAUSTED, text, around[0], size, around[1])
 
     def allocate(self, slot: Number, size: Number, source: Number) -> Number:
-        return self._reallocate(slot, 0, self.r[size], self.r[size], source)
+        return self._reallocate(slot, 0, self.r[size], 0, source)
+
+    @script
+    def is_sole_owner(self, slot: Number) -> Number:
+        block = self.owner(slot)
+        return block.address != 0 and block.references == 1
+
+    @script
+    def reuse(self, slot: Number, other: Number, size: Number, source: Number) -> Number:
+        """Takes another slot's block, if nothing else refers to it. That slot can still be read."""
+        if not self.is_sole_owner(other):
+            return self.allocate(slot, size, source)
+        self.move(slot, other)
+        return 0
 
     @script
     def own(self, slot: Number, kept: Number, size: Number, source: Number) -> Number:
         """Gives a slot memory that nothing else refers to."""
-        block, roomy = self._owner(slot), self.r[size]
-        if block.address != 0 and block.references == 1:
-            if block.capacity >= roomy:
+        roomy: Number = 0
+        if self.is_sole_owner(slot):
+            if self.owner(slot).capacity >= self.r[size]:
                 return 0
-            roomy = max(roomy, 2 * self.r[kept])  # So that appending takes constant time.
+            # So that appending takes constant time.
+            roomy = max(self.r[size], 2 * self.r[kept], _FIRST_GROWTH)
         return self._reallocate(slot, self.r[kept], self.r[size], roomy, source)
 
     @script
     def release(self, slot: Number) -> None:
-        block = self._owner(slot)
+        block = self.owner(slot)
         if block.address != 0:
             self.owners[slot] = 0
             block.references -= 1
@@ -295,7 +324,7 @@ class Executor(abc.ABC):
 
     @script
     def share(self, slot: Number, other: Number, offset: Number) -> None:
-        block = self._owner(other)
+        block = self.owner(other)
         self.data[slot], self.owners[slot] = self.data[other] + offset, block.address
         if block.address != 0:
             block.references += 1
@@ -304,13 +333,17 @@ class Executor(abc.ABC):
         self.data[slot], self.owners[slot] = self.data[other], self.owners[other]
         self.owners[other] = 0
 
-    def copy(self, slot: Number, other: Number, offset: Number, size: Number) -> None:
-        self.copy_bytes(self.data[slot], self.data[other] + offset, self.r[size])
+    def copy(
+        self, slot: Number, start: Number, other: Number, offset: Number, size: Number
+    ) -> None:
+        self.copy_bytes(self.data[slot] + start, self.data[other] + offset, self.r[size])
 
     @script
     def output(self, number: Number, slot: Number, size: Number, source: Number) -> Number:
-        if self.owners[slot] == 0:
-            status = self._reallocate(slot, self.r[size], self.r[size], self.r[size], source)
+        """The caller may keep it for long, so it must not hold a far larger block."""
+        block = self.owner(slot)
+        if block.address == 0 or (block.capacity - _HARMLESS_SLACK) // 4 > self.r[size]:
+            status = self._reallocate(slot, self.r[size], self.r[size], 0, source)
             if status != 0:
                 return status
         self.move(self.program.slot_count + number, slot)

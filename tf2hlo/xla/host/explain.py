@@ -1,6 +1,7 @@
 """What a kernel does, in words and in numbers."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.ir import dims
@@ -22,6 +23,12 @@ def describe_kernel(x: Instruction) -> tuple[str, list[str]]:
     work = ", ".join(f"{count} {op}" if count > 1 else op for op, count in counts.items())
     nodes = dict.fromkeys(y.source.op_name for y in members if y.source.op_name and y.operands)
     return f"{x.shape}: {work}", list(nodes)
+
+
+def describe_segment(inline: Sequence[Instruction]) -> tuple[str, list[str]]:
+    """The same for a part of a loop that is one function."""
+    nodes = dict.fromkeys(node for x in inline for node in describe_kernel(x)[1])
+    return f"a loop's machine code, with {len(inline)} of its kernels inline", list(nodes)
 
 
 def flops_of(x: Instruction) -> Dim:

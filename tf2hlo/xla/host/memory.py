@@ -1,20 +1,27 @@
 """Writes the steps that give each array its memory, and take it back.
 
 Arrays that pass through loops and branches are counted. An update happens in place whenever the
-run finds that it holds the only reference, so no copy has to be planned.
+run finds that it holds the only reference, so no copy has to be planned. In a loop with a frame,
+the small ones are copied instead.
 """
 
+import contextlib
 import itertools
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from tf2hlo.xla.host.arena import Arena
-from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage
+from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage, assign_buffers
+from tf2hlo.xla.host.frame import Frame
 from tf2hlo.xla.host.kernel import Launchable
 from tf2hlo.xla.host.steps import Place, Step, StepWriter
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.errors import NO_SOURCE, Source
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes.aliasing import overwritten_arguments
 from tf2hlo.xla.passes.schedule import may_fail
 
@@ -25,12 +32,36 @@ class Memory:
     def __init__(self, writer: StepWriter, reserved_slots: int) -> None:
         self.writer, self.slot_count = writer, reserved_slots
         self.arena, self.arena_slot = Arena(), self.new_slot()
+        self.frame: Frame | None = None
         self.overwritten: set[Place] = set()  # The arguments that results replace.
         self._donors: dict[Storage, Storage] = {}
 
     def new_slot(self) -> int:
         self.slot_count += 1
         return self.slot_count - 1
+
+    # Frames
+
+    @contextlib.contextmanager
+    def framed(self, results: Arrays, position: int, source: Source) -> Iterator[None]:
+        """For one loop. Those of its results that are in the frame are then copied out."""
+        w, size = self.writer, self.writer.new_register()
+        self.frame = frame = Frame(self.new_slot())
+        w.add(Step.ALLOCATE, frame.slot, size, w.source(source))
+        yield
+        for result in filter(frame.holds, results):
+            if result.last_use > position:
+                result.place = Place(self.shared(result))
+            else:
+                result.kind = Kind.BORROWED
+        w.add(Step.RELEASE, frame.slot)
+        w.registers[size], self.frame = frame.size, None
+
+    def _is_framed(self, storage: Storage) -> bool:
+        return self.frame is not None and self.frame.holds(storage)
+
+    def _copy(self, target: Place, source: Place, size: dims.Dim) -> None:
+        self.writer.add(Step.COPY, *target, *source, self.writer.size(size))
 
     # References
 
@@ -42,28 +73,76 @@ class Memory:
                 self.arena.give_back(storage.place.offset)
 
     def shared(self, storage: Storage) -> int:
-        """The slot of a new reference."""
-        self.writer.add(Step.SHARE, slot := self.new_slot(), *storage.place)
+        """The slot of a new reference. A cell will be overwritten, so it is copied."""
+        w, slot = self.writer, self.new_slot()
+        if self._is_framed(storage):
+            w.add(Step.ALLOCATE, slot, w.size(storage.shape.byte_size), w.source(NO_SOURCE))
+            self._copy(Place(slot), storage.place, storage.shape.byte_size)
+        else:
+            w.add(Step.SHARE, slot, *storage.place)
         return slot
-
-    def hand_over(self, storages: Arrays, position: int) -> list[int]:
-        """New references to these arrays. The old ones are dropped if this is their last use."""
-        slots = [self.shared(storage) for storage in storages]
-        self.drop_references(storages, position)
-        return slots
 
     def drop_references(self, storages: Iterable[Storage], position: int) -> None:
         """Releases the counted arrays among these that are last used here."""
         self.release(s for s in storages if s.last_use == position and s.kind is Kind.COUNTED)
 
-    def move(self, returned: Arrays, slots: Sequence[int]) -> None:
-        """Moves a computation's results to these slots, which they may be in already."""
-        pairs = [(s, slot) for s, slot in zip(returned, slots, strict=True) if s.place.slot != slot]
-        staying = {s for s, slot in zip(returned, slots, strict=True) if s.place.slot == slot}
-        moved = [self.shared(storage) for storage, _ in pairs]
-        self.release(storage for storage in dict.fromkeys(returned) if storage not in staying)
-        for (_, slot), temporary in zip(pairs, moved, strict=True):
-            self.writer.add(Step.MOVE, slot, temporary)
+    # Loops and branches
+
+    def new_homes(self, shape: Shape) -> Arrays:
+        """For the arrays that enter or leave a computation."""
+        return [
+            Storage(leaf, Kind.FRAME, self.frame.new_place(leaf))
+            if self.frame and self.frame.takes(leaf)
+            else Storage(leaf, Kind.COUNTED, Place(self.new_slot()))
+            for leaf in shape.leaves()
+        ]
+
+    def hand_over(self, storages: Arrays, shape: Shape, position: int) -> Arrays:
+        """New homes for these arrays. The old references are dropped if this is their last use."""
+        homes = self.new_homes(shape)
+        self.move(storages, homes, [s for s in storages if s.last_use == position])
+        return homes
+
+    def move(self, storages: Arrays, homes: Arrays, dropped: Arrays) -> None:
+        """Moves arrays to these homes all at once. They may be in any of them already."""
+        pairs = list(zip(storages, homes, strict=True))
+        staying = {storage for storage, home in pairs if storage.place == home.place}
+        pairs = [(storage, home) for storage, home in pairs if storage.place != home.place]
+        uses, targets = Counter(storages), {home.place for _, home in pairs}
+        given_up = dict.fromkeys(s for s in dropped if s.kind is Kind.COUNTED and s not in staying)
+        copies, moves = [], []
+        for storage, home in pairs:
+            source, is_in_the_way = storage.place, storage.place in targets
+            if home.kind is Kind.FRAME:
+                if self.frame and is_in_the_way and self._is_framed(storage):
+                    source = self.frame.new_place(home.shape)
+                    self._copy(source, storage.place, home.shape.byte_size)
+                copies.append((home.place, source, home.shape.byte_size))
+            elif storage in given_up and uses[storage] == 1 and not is_in_the_way:
+                del given_up[storage]
+                moves.append((home.place.slot, source.slot))
+            else:
+                moves.append((home.place.slot, self.shared(storage)))
+        for copy in copies:
+            self._copy(*copy)
+        self.release(given_up)
+        for slots in moves:
+            self.writer.add(Step.MOVE, *slots)
+
+    def enter(
+        self, callee: Computation, given: Arrays, homes: Sequence[Storage] = ()
+    ) -> dict[Instruction, Arrays]:
+        """The arrays of a computation. A loop's body builds its results in the state's cells."""
+        arrays = assign_buffers(callee, [given])
+        if self.frame:
+            for storage in set(itertools.chain(*arrays.values())).difference(given):
+                if self.frame.takes(storage.shape, storage.kind):
+                    storage.kind = Kind.FRAME
+            for result, home in zip(arrays[callee.root], homes, strict=False):
+                fits = result.shape.byte_size == home.shape.byte_size
+                if fits and result.kind is home.kind is Kind.FRAME:
+                    self._donors[result] = home
+        return arrays
 
     def detach(
         self, x: Instruction, operands: list[Arrays], results: Arrays, position: int
@@ -72,7 +151,7 @@ class Memory:
         w = self.writer
         if any(storage.place in self.overwritten for storage in itertools.chain(*operands)):
             for result in results:
-                if result.last_use > position:
+                if result.last_use > position and not self._is_framed(result):
                     size = w.size(result.shape.byte_size)
                     w.add(Step.OWN, result.place.slot, size, size, w.source(x.source))
 
@@ -104,33 +183,44 @@ class Memory:
     def place_results(
         self, x: Instruction, kernel: Launchable, operands: Arrays, results: Arrays, position: int
     ) -> None:
-        w, source = self.writer, self.writer.source(x.source)
         updated = overwritten_arguments(x)
         for number, result in enumerate(results):
-            size = result.shape.byte_size
             if updated:
                 self._update(x, updated[number], operands, result, position)
             elif self._may_overwrite(self._donors.get(result), kernel, number, operands, position):
                 result.kind, result.place = Kind.DONATED, self._donors[result].place
-                self._donors[result].last_use = float("inf")  # It is taken.
-            elif result.kind is Kind.ARENA:
-                result.place = self._temporary(result, kernel, number, operands, position)
+                self._donors[result].last_use = math.inf  # It is taken.
+            elif self.frame and result.kind is Kind.FRAME:
+                result.place = self.frame.new_place(result.shape)
             else:
-                result.place = Place(self.new_slot())
-                w.add(Step.ALLOCATE, result.place.slot, w.size(size), source)
+                self._place_afresh(result, kernel, number, operands, position, x.source)
 
-    def _temporary(
-        self, result: Storage, kernel: Launchable, number: int, operands: Arrays, position: int
-    ) -> Place:
-        """The place of an operand that dies here, which is still in the cache, or else a gap."""
-        size = result.shape.byte_size
-        for old in operands:
-            fits = old.kind is Kind.ARENA and old.shape.byte_size == size
-            if fits and self._may_overwrite(old, kernel, number, operands, position):
-                old.kind = Kind.BORROWED  # The result gives the place back.
-                return old.place
-        assert isinstance(size, int)
-        return Place(self.arena_slot, self.arena.take(size))
+    def _place_afresh(
+        self,
+        result: Storage,
+        kernel: Launchable,
+        number: int,
+        operands: Arrays,
+        position: int,
+        source: Source,
+    ) -> None:
+        """Prefers the memory of an operand that dies here, which is still in the cache."""
+        w, size = self.writer, result.shape.byte_size
+        alike = (s for s in operands if s.kind is result.kind and s.shape.byte_size == size)
+        old = next(
+            (s for s in alike if self._may_overwrite(s, kernel, number, operands, position)), None
+        )
+        if result.kind is Kind.COUNTED:
+            result.place = Place(self.new_slot())
+            step, *other = (Step.REUSE, old.place.slot) if old else (Step.ALLOCATE,)
+            w.add(step, result.place.slot, *other, w.size(size), w.source(source))
+        elif old:
+            result.place, old.kind = old.place, Kind.BORROWED  # The result gives the place back.
+        else:
+            assert isinstance(size, int)
+            result.place = Place(self.arena_slot, self.arena.take(size))
+        if old:
+            old.last_use = math.inf
 
     def _may_overwrite(
         self,
@@ -159,9 +249,17 @@ class Memory:
         donor = self._donors.get(result)
         if donor and only_reader and old.place == donor.place and argument.shape == result.shape:
             result.kind, result.place = Kind.DONATED, old.place
-            donor.last_use = float("inf")
+            donor.last_use = math.inf
             return
-        result.place = Place(self.hand_over([old], position if only_reader else -1)[0])
         size = result.shape.byte_size
-        kept = w.size(dims.minimum(argument.shape.byte_size, size))
-        w.add(Step.OWN, result.place.slot, kept, w.size(size), w.source(x.source))
+        kept = dims.minimum(argument.shape.byte_size, size)
+        is_free = only_reader and old.kind is result.kind
+        if is_free and (old.kind is Kind.COUNTED or old.shape.byte_size == size):
+            result.place, old.kind, old.last_use = old.place, Kind.BORROWED, math.inf
+        elif self.frame and result.kind is Kind.FRAME:
+            result.place = self.frame.new_place(result.shape)
+            self._copy(result.place, old.place, kept)
+        else:
+            result.place = Place(self.shared(old))
+        if result.kind is Kind.COUNTED:
+            w.add(Step.OWN, result.place.slot, w.size(kept), w.size(size), w.source(x.source))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import copy
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from tf2hlo.xla.host.arena import Arena
 from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage, assign_buffers
 from tf2hlo.xla.host.kernel import Launchable
 from tf2hlo.xla.host.memory import Memory
-from tf2hlo.xla.host.steps import Place, Shown, Step, StepWriter
+from tf2hlo.xla.host.steps import Place, Register, Shown, Step, StepWriter
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule, paired_dims
@@ -33,7 +34,7 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
 
     def __init__(self, module: HloModule, kernel_of: Callable[[Instruction], AnyKernel]) -> None:
         entry = module.entry
-        computations = _control_flow(entry)
+        computations = control_flow(entry)
         everything = [x for computation in computations for x in computation.instructions]
         self.kernels: dict[Instruction, AnyKernel] = {
             x: kernel_of(x) for x in everything if isinstance(x, hlo.Fusion | hlo.Routine)
@@ -45,8 +46,6 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
         self.input_size_count = sum(leaf.rank for leaf in self.inputs)
         self.writer = StepWriter(self.input_size_count)
         self.memory = Memory(self.writer, len(self.constants) + len(self.inputs))
-        self.launches: list[Instruction] = []
-        self.widest_launch = 0
         self._emit_entry(module)
 
     @abc.abstractmethod
@@ -116,9 +115,9 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
                 slot = self.memory.shared(result)
                 if result.place in self.memory.overwritten:
                     w.add(Step.OWN, slot, size, size, w.source(NO_SOURCE))
-                copies.append((target.slot, slot, 0, size))
-        for copy in copies:
-            w.add(Step.COPY, *copy)
+                copies.append((*target, slot, 0, size))
+        for operands in copies:
+            w.add(Step.COPY, *operands)
         for number, size_dim in enumerate(entry.root.shape.all_dims()):
             w.add(Step.OUTPUT_SIZE, number, w.size(size_dim))
         w.add(Step.STOP)
@@ -126,12 +125,13 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
 
     def _read_input_sizes(self) -> None:
         w, defined = self.writer, set()
-        places = [(i, size) for i, leaf in enumerate(self.inputs) for size in leaf.dims]
-        for register, (_, size) in enumerate(places):
+        sizes = [(i, size) for i, leaf in enumerate(self.inputs) for size in leaf.dims]
+        places = {Register(register): place for register, place in enumerate(sizes)}
+        for register, (_, size) in places.items():
             if (symbol := dims.as_symbol(size)) and symbol not in defined:
                 defined.add(symbol)
                 self._define(symbol, register, NO_SOURCE)
-        for register, (number, size) in enumerate(places):
+        for register, (number, size) in places.items():
             if (expected := w.size(size)) != register:
                 message = f"argument {number} has a size of ", Shown("d", register), ", not ", size
                 w.require(register, expected, NO_SOURCE, message)
@@ -211,12 +211,8 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
 
     # Control flow
 
-    def _emit_callee(self, callee: Computation, slots: Sequence[int], kind: Kind) -> Arrays:
-        shapes = callee.parameters[0].shape.leaves()
-        given = [
-            Storage(shape, kind, Place(slot)) for shape, slot in zip(shapes, slots, strict=True)
-        ]
-        arrays = assign_buffers(callee, [given])
+    def _emit_callee(self, callee: Computation, given: Arrays, homes: Arrays) -> Arrays:
+        arrays = self.memory.enter(callee, given, homes)
         self._emit_instructions(callee, arrays)
         return arrays[callee.root]
 
@@ -232,29 +228,32 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
             w.assign(register, temporary)
 
     def _emit_while(self, x: hlo.While, init: Arrays, results: Arrays, position: int) -> None:
-        w, state = self.writer, self.memory.hand_over(init, position)
+        w, state = self.writer, self.memory.hand_over(init, x.shape, position)
         registers = {symbol: w.new_register() for symbol in x.carried}
         self._assign_sizes(registers, x.shape, x.init.shape)
         start = len(w.steps)
         for symbol, register in registers.items():
             self._define(symbol, register, x.source)
         with w.branch():
-            (test,) = self._emit_callee(x.condition, state, Kind.BORROWED)
+            lent = [Storage(s.shape, Kind.BORROWED, s.place) for s in state]
+            (test,) = self._emit_callee(x.condition, lent, [])
             goes_on = self._read(test)
             self.memory.release([test])
             leave = w.add(Step.JUMP_UNLESS, 0, goes_on, 1)
-            self.memory.move(self._emit_callee(x.body, state, Kind.COUNTED), state)
+            given = list(map(copy.copy, state))
+            returned = self._emit_callee(x.body, given, given)
+            self.memory.move(returned, state, returned)
             self._assign_sizes(registers, x.shape, x.body.root.shape)
             w.add(Step.JUMP, start)
         w.land(leave)
-        for result, slot in zip(results, state, strict=True):
-            result.place = Place(slot)
+        for result, home in zip(results, state, strict=True):
+            result.place = home.place
 
     def _emit_conditional(
         self, x: hlo.Conditional, operands: list[Arrays], results: Arrays, position: int
     ) -> None:
         w, selector = self.writer, self._read(operands[0][0])
-        slots = [self.memory.new_slot() for _ in results]
+        homes = self.memory.new_homes(x.shape)
         registers = {symbol: w.new_register() for symbol in x.varying}
         everything = dict.fromkeys(itertools.chain(*operands))
         ends = []
@@ -263,9 +262,10 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
             wanted = 1 if x.selector.shape.dtype == dtypes.PRED else number
             skip = None if is_last else w.add(Step.JUMP_UNLESS, 0, selector, wanted)
             with w.branch():
-                given = self.memory.hand_over(arguments, position)
+                given = self.memory.hand_over(arguments, branch.parameters[0].shape, position)
                 self.memory.drop_references(everything, position)
-                self.memory.move(self._emit_callee(branch, given, Kind.COUNTED), slots)
+                returned = self._emit_callee(branch, given, [])
+                self.memory.move(returned, homes, returned)
                 self._assign_sizes(registers, x.shape, branch.root.shape)
             if skip is not None:
                 ends.append(w.add(Step.JUMP, 0))
@@ -274,8 +274,8 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
             w.land(end)
         for symbol, register in registers.items():
             self._define(symbol, register, x.source)
-        for result, slot in zip(results, slots, strict=True):
-            result.place = Place(slot)
+        for result, home in zip(results, homes, strict=True):
+            result.place = home.place
 
 
 def _reshaped_counts(x: Instruction) -> Iterator[Dim]:
@@ -285,10 +285,10 @@ def _reshaped_counts(x: Instruction) -> Iterator[Dim]:
         yield from _reshaped_counts(y)
 
 
-def _control_flow(computation: Computation) -> list[Computation]:
+def control_flow(computation: Computation) -> list[Computation]:
     """A computation, and its loops and branches at any depth."""
     control = [x for x in computation.instructions if isinstance(x, hlo.While | hlo.Conditional)]
     return [
         computation,
-        *(c for x in control for callee in x.computations for c in _control_flow(callee)),
+        *(c for x in control for callee in x.computations for c in control_flow(callee)),
     ]

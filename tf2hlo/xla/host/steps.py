@@ -28,17 +28,24 @@ class Step(enum.IntEnum):
     REQUIRE = enum.auto()
     JUMP = enum.auto()
     JUMP_UNLESS = enum.auto()
+    POLL = enum.auto()
     ALLOCATE = enum.auto()
+    REUSE = enum.auto()
     RELEASE = enum.auto()
     SHARE = enum.auto()
     MOVE = enum.auto()
     OWN = enum.auto()
     COPY = enum.auto()
     LAUNCH = enum.auto()
+    SEGMENT = enum.auto()  # On a CPU only.
     OUTPUT = enum.auto()
     OUTPUT_SIZE = enum.auto()
     SEND = enum.auto()  # On a GPU, this and the next replace READ.
     RECEIVE = enum.auto()
+
+
+class Register(int):
+    """Its type tells it from a step's other operands."""
 
 
 class Place(NamedTuple):
@@ -58,6 +65,7 @@ class StepWriter:
         self.steps: list[int] = []
         self.registers = [0] * reserved_registers
         self.texts: list[str] = []
+        self.fixed: dict[int, int] = {}  # The registers that hold a plain number, with it.
         self._sources: dict[Source, int] = {}
         self._numbers: dict[int, int] = {}
         self._sizes: list[dict[SymbolicDim, int]] = [{}]
@@ -77,7 +85,11 @@ class StepWriter:
 
     def new_register(self, initial: int = 0) -> int:
         self.registers.append(max(min(initial, 2**63 - 1), -(2**63)))
-        return len(self.registers) - 1
+        return Register(len(self.registers) - 1)
+
+    def remembered_registers(self) -> set[int]:
+        """Those that later steps may read for a size."""
+        return {register for known in self._sizes for register in known.values()}
 
     @contextlib.contextmanager
     def branch(self) -> Iterator[None]:
@@ -96,7 +108,8 @@ class StepWriter:
         """A register that holds it."""
         if isinstance(dim, int):
             if dim not in self._numbers:
-                self._numbers[dim] = self.new_register(dim)
+                register = self._numbers[dim] = self.new_register(dim)
+                self.fixed[register] = self.registers[register]
             return self._numbers[dim]
         for known in self._sizes:
             if dim in known:

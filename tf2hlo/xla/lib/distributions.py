@@ -18,7 +18,7 @@ from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.lib import random, special
-from tf2hlo.xla.lib.arithmetic import at_least, is_nan, square
+from tf2hlo.xla.lib.arithmetic import all_true, at_least, is_nan, square
 from tf2hlo.xla.lib.random import Stream
 from tf2hlo.xla.lib.rejection import uniform_pair, until_accepted
 
@@ -84,8 +84,8 @@ def _attempt_gamma(
 
 def poisson(stream: Stream, ranks: XlaOp, rate: XlaOp, dtype: DType) -> XlaOp:
     """Knuth's method, or Hörmann's "transformed rejection". No sample is too large for `dtype`."""
+    highest, may_overflow = _highest(dtype), _highest(rate.dtype) > _highest(dtype)
     b, rate, start = rate.builder, rate.astype(dtypes.F64), ranks * _BLOCKS_PER_SAMPLE
-    highest = float((ml_dtypes.finfo if dtypes.is_float(dtype) else ml_dtypes.iinfo)(dtype).max)
 
     def attempt_poisson(stream: Stream, rate: XlaOp, cursor: XlaOp) -> Outcome:
         b, (v, u) = rate.builder, uniform_pair(stream, cursor)
@@ -97,13 +97,21 @@ def poisson(stream: Stream, ranks: XlaOp, rate: XlaOp, dtype: DType) -> XlaOp:
         height = v * (1.1239 + 1.1328 / (slope - 3.4)) / (curve / square(from_edge) + slope)
         density = -rate + k * b.log(rate) - special.rough_lgamma(k + 1, dtypes.F64)
         accepted = (k <= highest) & (is_sure | (~is_void & (b.log(height) <= density)))
-        return accepted, [k], [rate, cursor + 1]
+        return accepted, [b.select(accepted, k, -1)], [rate, cursor + 1]
 
     is_small = rate < _REJECTION_FROM
     state = [b.exp(-rate), start, b.full_like(rate, 1), b.full_like(rate, 0)]
     results = until_accepted(stream, _count_arrivals, [rate], is_small, state)
     is_large = ~is_small & b.is_finite(rate)
-    return until_accepted(stream, attempt_poisson, results, is_large, [rate, start])[0]
+    (k,) = until_accepted(stream, attempt_poisson, results, is_large, [rate, start])
+    if may_overflow:
+        cause = "no sample was accepted: a parameter is too large for the result"
+        b.check(all_true(~is_large | (k >= 0)), cause)
+    return k
+
+
+def _highest(dtype: DType) -> float:
+    return float((ml_dtypes.finfo if dtypes.is_float(dtype) else ml_dtypes.iinfo)(dtype).max)
 
 
 def _several_uniforms(stream: Stream, cursor: XlaOp) -> tuple[list[XlaOp], XlaOp]:

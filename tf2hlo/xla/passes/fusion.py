@@ -24,6 +24,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import Cloner
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import PhiloxElements
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
@@ -121,7 +122,7 @@ class _Fuser:
                 if self._can_join(x, kernel, want):
                     joined[kernel] = want
         if x in self.stored_by or len(joined) < len(wants):
-            if is_alias(x):
+            if is_alias(x) or isinstance(x, hlo.Constant):
                 self._keep(x, wants, position)
             elif host := self._host_for(x, wants):
                 host.extra_results += (x,)
@@ -174,6 +175,10 @@ class _Fuser:
             whole = all(y.shape.size == x.shape.size for y in (kernel.root, *kernel.extra_results))
             return whole and self._in_step(x, kernel, want)
         repeats = sum(want.indices.values()) / (estimate(x.shape.size) or 1)
+        if isinstance(x, PhiloxElements) and not all(
+            costs.shares_blocks(x, *i) for i in want.indices
+        ):
+            return False
         if x not in self.reductions:
             return repeats <= self.repeatable.get(x, 1.25)
         if kernel.has_tiles or want.guarded or len(want.indices) != 1 or repeats > 1:

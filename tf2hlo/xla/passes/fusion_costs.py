@@ -1,18 +1,21 @@
 """What fusion needs to know about each instruction."""
 
 from tf2hlo.xla.codegen.contraction import contraction_of
-from tf2hlo.xla.codegen.indices import estimate
+from tf2hlo.xla.codegen.indices import deepest, estimate, stride_of
 from tf2hlo.xla.codegen.nests import has_own_nests
+from tf2hlo.xla.codegen.random_rules import results_per_block
 from tf2hlo.xla.codegen.reader import has_element_rule
 from tf2hlo.xla.codegen.reduction_rules import UNROLLED_REDUCTION, is_short
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import (
     CheckedConvolution,
     PartialConvolution,
     PartialReduce,
+    PhiloxElements,
     WindowChoice,
     WindowSpread,
 )
@@ -80,6 +83,14 @@ def fuses_into_packing(x: Instruction) -> bool:
     stored = x.operand.shape.dtype
     widens_integers = dtypes.is_integer(x.dtype) and dtypes.can_represent(x.dtype, stored)
     return widens_integers or dtypes.is_narrow_float(stored)
+
+
+def shares_blocks(x: PhiloxElements, index: Dim) -> bool:
+    """Whether the lanes of the innermost loop would take whole blocks of the stream."""
+    if (variable := deepest((index,))) is None:
+        return True
+    start = dims.substitute(index, {variable: 0})
+    return stride_of(index, variable) == 1 and start % results_per_block(x.dtype) == 0
 
 
 def is_reduction(x: Instruction) -> bool:

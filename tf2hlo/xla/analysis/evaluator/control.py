@@ -25,6 +25,19 @@ def _get_tuple_element(x: hlo.GetTupleElement, frame: Frame, elements: Value) ->
     return elements[x.index]
 
 
+@rule(hlo.Iterate)
+def _iterate(x: hlo.Iterate, frame: Frame, *inputs: np.ndarray) -> np.ndarray:
+    state = [array.flatten() for array in inputs]
+    for _ in range(x.most_trips):
+        if not (busy := np.flatnonzero(state[0])).size:
+            break
+        for array, new in zip(
+            state, frame.apply(x.to_apply, *(a[busy] for a in state)), strict=True
+        ):
+            array[busy] = new
+    return state[x.index].reshape(inputs[0].shape)
+
+
 @rule(hlo.Call, hlo.Fusion)
 def _call(x: hlo.Call | hlo.Fusion, frame: Frame, *arguments: Value) -> Value:
     return frame.call(x.computations[0], *arguments)

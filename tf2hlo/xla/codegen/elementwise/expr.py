@@ -187,15 +187,23 @@ def repeat(
     state: Sequence[Expr],
     unfinished: Callable[..., Expr],
     step: Callable[..., Iterable[Expr]],
+    owner: Hashable = None,
 ) -> list[Expr]:
     """Replaces `state` by `step(*state)` while `unfinished(*state)`, in each lane separately.
 
-    `step` also runs on finished lanes, and its results there are dropped. Both functions may use
-    only the state and constants.
+    `step` also runs on finished lanes, and its results there are dropped. Equal loops with the same
+    `owner` are one. The node's arguments are the state, then what no trip changes.
     """
-    owner = object()
+    owner = owner or object()
     slots = tuple(node("state", x.dtype, data=(owner, i)) for i, x in enumerate(state))
-    loop = node("repeat", dtypes.PRED, tuple(state), (slots, unfinished(*slots), (*step(*slots),)))
+    test, steps = unfinished(*slots), tuple(step(*slots))
+    changing, invariants = set(slots), dict[Expr, None]()
+    for x in post_order([test, *steps]):
+        if not changing.isdisjoint(x.args):
+            changing.add(x)
+            invariants.update((y, None) for y in x.args if y not in changing)
+    invariants.update((y, None) for y in (test, *steps) if y not in changing)
+    loop = node("repeat", dtypes.PRED, (*state, *invariants), (slots, test, steps))
     return [node("result", x.dtype, (loop,), i) for i, x in enumerate(state)]
 
 

@@ -45,15 +45,28 @@ def tan(x: Expr) -> Expr:
     return flip_sign(_periodic(abs(x), _tan_in_quadrant), x)
 
 
-def _periodic(x: Expr, finish: Callable[[Expr, Expr], Expr]) -> Expr:
-    """`finish(r, n)` for a positive `x = n pi/2 + r`. Only the two low bits of `n` are right."""
+def sine_within_turn(x: Expr) -> Expr:
+    """This and the next need no code for huge angles."""
+    return _sine_in_quadrant(*_reduce(x))
+
+
+def cosine_within_turn(x: Expr) -> Expr:
+    r, quadrant = _reduce(x)
+    return _sine_in_quadrant(r, quadrant + 1)
+
+
+def _reduce(x: Expr) -> tuple[Expr, Expr]:
+    """`r` and `n` for a positive `x = n pi/2 + r`. Only the two low bits of `n` are right."""
     n, quadrant = round_product(x, 2 / math.pi)
-    r = x
     for part in coefficients.HALF_PI[x.dtype]:
-        r = fma(n, -part, r)
+        x = fma(n, -part, x)
+    return x, quadrant
+
+
+def _periodic(x: Expr, finish: Callable[[Expr, Expr], Expr]) -> Expr:
     exact_r, exact_quadrant = _reduce_huge(x.astype(F64))
     slow = finish(exact_r.astype(x.dtype), exact_quadrant.astype(unsigned_like(x.dtype)))
-    return rarely(x >= _HUGE[x.dtype], slow, finish(r, quadrant))
+    return rarely(x >= _HUGE[x.dtype], slow, finish(*_reduce(x)))
 
 
 def _sine_and_cosine(r: Expr) -> tuple[Expr, Expr]:

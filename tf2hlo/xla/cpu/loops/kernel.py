@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tf2hlo.xla.codegen import access, loop_analysis
 from tf2hlo.xla.codegen.access import Nest, Store
-from tf2hlo.xla.codegen.elementwise.expr import post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import Loops, estimate, unravel, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
 from tf2hlo.xla.codegen.loop_analysis import Loop
@@ -13,11 +13,13 @@ from tf2hlo.xla.codegen.outlining import instructions_to_outline
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.codegen.short_axes import may_be_long, short_last_axis, unrolled_nest
 from tf2hlo.xla.cpu.loops import loop_plan
+from tf2hlo.xla.cpu.loops.interleaving import records_in
 from tf2hlo.xla.cpu.loops.transposes import TiledNest, crosswise_loads
 from tf2hlo.xla.cpu.loops.vector_emitter import VectorEmitter, emit_stores
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
 from tf2hlo.xla.host.kernel import Kernel, sharable_buffers
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.caching import cached
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.shape import Shape
@@ -27,20 +29,55 @@ _COSTLY_CYCLES = 16
 _MOST_UNROLLED_OPS = 800
 
 
-def emit_loop_kernel(kernel: Computation, module: Module, target: Target) -> Kernel:
-    emitter = VectorEmitter(Function(module, KERNEL_PARAMETERS), target)
-    nests = _nests(kernel)
-    tasks: Dim = 0
-    work: Dim = 0
-    for nest in nests:
-        plan = _plan(nest, target)
-        _emit_share(emitter, plan, tasks)
-        tasks, work = tasks + plan.tasks, work + plan.work
-    in_place = has_own_nests(results_of(kernel)[0])
-    shares = frozenset() if in_place else sharable_buffers(nests[0].stores, len(kernel.parameters))
-    sizes = tuple(symbol.dim for symbol in emitter.symbols)
-    symbol = module.define(emitter.f, "loop")
-    return Kernel(symbol, sizes, tasks, work, emitter.scratch_bytes, may_share=shares)
+class LoopKernel:
+    """Its plan, which becomes a function or a part of one."""
+
+    def __init__(self, kernel: Computation, target: Target) -> None:
+        self._target, self._nests = target, _nests(kernel)
+        self._plans = [_plan(nest, target) for nest in self._nests]
+        self.work = dims.total(plan.work for plan in self._plans)
+        self.symbols = sorted(kernel.free_symbols, key=lambda symbol: symbol.key)
+        self.may_share: frozenset[tuple[int, int]] = frozenset()
+        if not has_own_nests(results_of(kernel)[0]):
+            self.may_share = sharable_buffers(self._nests[0].stores, len(kernel.parameters))
+
+    def define(self, module: Module) -> Kernel:
+        emitter = VectorEmitter(Function(module, KERNEL_PARAMETERS), self._target)
+        tasks: Dim = 0
+        for plan in self._plans:
+            _emit_share(emitter, plan, tasks)
+            tasks += plan.tasks
+        sizes = tuple(symbol.dim for symbol in emitter.symbols)
+        amounts = tasks, self.work, emitter.scratch_bytes
+        return Kernel(module.define(emitter.f, "loop"), sizes, *amounts, may_share=self.may_share)
+
+    @cached
+    def _expressions(self) -> list[Expr]:
+        return post_order(root for nest in self._nests for root in nest.roots())
+
+    @property
+    def operations(self) -> int:
+        """About how long its code is."""
+        return len(self._expressions) + sum(len(nest.stores) for nest in self._nests)
+
+    @cached
+    def is_brief(self) -> bool:
+        """Whether it is sure to be done before a launch would have paid."""
+        if not isinstance(self.work, int) or self.work > options().inline_kernel_cycles:
+            return False
+        variables = [variable for nest in self._nests for variable in nest.variables]
+        for reduction in loop_analysis.reductions_in(self._expressions):
+            variables += reduction.data.variables
+        is_fixed = all(isinstance(variable.extent, int) for variable in variables)
+        return is_fixed and all(isinstance(plan, _NestPlan) for plan in self._plans)
+
+    def emit_inline(self, e: VectorEmitter) -> None:
+        """For a brief one."""
+        for plan in self._plans:
+            if isinstance(plan, _NestPlan) and plan.tasks != 0:
+                with e.f.block() as block:
+                    block.is_hoist_barrier = True
+                    plan.emit_tasks(e, None)
 
 
 def _nests(kernel: Computation) -> list[Nest]:
@@ -80,7 +117,7 @@ def _emit_share(e: VectorEmitter, plan: _NestPlan | TiledNest, first_task: Dim) 
         end = f.intrinsic("smin", end, e.first_index(plan.tasks))
         with f.when(f.compare("slt", begin, end)):
             f.blocks[-1].holds_back = 0
-            plan.emit_tasks(e, begin, end)
+            plan.emit_tasks(e, (begin, end))
 
 
 class _NestPlan:
@@ -134,17 +171,19 @@ class _NestPlan:
         rest = [dims.clamp(0, loop.extent, 1) for loop in self.loops[self.outer + 1 :]]
         self.tasks = dims.product(self.counts + rest)
 
-    def emit_tasks(self, e: VectorEmitter, begin: Value, end: Value) -> None:
+    def emit_tasks(self, e: VectorEmitter, tasks: tuple[Value, Value] | None) -> None:
+        """Those in a range, or else all."""
         f, inner = e.f, self.loops[-1].variable if self.loops else None
         e.kept = loop_plan.kept_between_loops(self.roots, inner)
         e.siblings = loop_analysis.sibling_reductions(self.roots)
-        if self.outer < 0:
+        e.records = records_in(post_order(self.roots), inner) if inner else {}
+        if self.outer < 0 or tasks is None:
             self._emit_from(e, 0, None)
         elif self.outer == 0:
-            self._emit_from(e, 0, self._part(e, begin, end))
+            self._emit_from(e, 0, self._part(e, *tasks))
         else:
             (task,), _ = Loops().nest([dims.maximum(dims.product(self.counts), 2)])
-            with f.loop(begin, end) as position:
+            with f.loop(*tasks) as position:
                 e.bind({task: position})
                 *places, block = map(e.first_index, unravel(task.dim, self.counts))
                 for loop, place in zip(self.loops, places, strict=False):

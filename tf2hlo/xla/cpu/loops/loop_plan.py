@@ -16,7 +16,8 @@ from tf2hlo.xla.codegen.loop_analysis import (
     steps_of,
     varying,
 )
-from tf2hlo.xla.cpu.loops.memory_access import SHUFFLED_STRIDE, unit_stride_constraint
+from tf2hlo.xla.cpu.loops.interleaving import SHUFFLED_STRIDE, records_in
+from tf2hlo.xla.cpu.loops.memory_access import unit_stride_constraint
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
@@ -51,7 +52,9 @@ def prefers_own_lanes(reduction: Expr, outer: Loop, target: Target) -> bool:
 def lane_count(roots: Sequence[Expr], loop: Loop, target: Target, accumulates: bool = False) -> int:
     """Several registers' worth hides the latency of long chains, and of a running total."""
     body = varying(roots, loop.variable)
-    widest = max((x.dtype.itemsize for x in body if x.op == "load" or x in roots), default=4)
+    widest = max(
+        (x.dtype.itemsize for x in body if x.op in ("load", "interleave") or x in roots), default=4
+    )
     native = target.vector_bytes // max(widest, 4)
     reductions = reductions_in(body)
     if any(length_varies_with(reduction, loop) for reduction in reductions):
@@ -65,10 +68,15 @@ def lane_count(roots: Sequence[Expr], loop: Loop, target: Target, accumulates: b
         len(varying(steps_of(reduction), loop.variable)) < 8 for reduction in reductions
     ):
         registers = 4 if size <= 150 else registers
-    if any(x.op == "load" and stride_of(x.data.offset, loop.variable) is None for x in body):
+    is_gathered = (x.op == "load" and stride_of(x.data.offset, loop.variable) is None for x in body)
+    if any(is_gathered) or records_in(body, loop.variable):
         registers = 1
+    if any(x.op == "interleave" for x in body):  # Its calls have a half or a quarter of the lanes.
+        registers = 4
+    elif not isinstance(loop.extent, int):
+        registers = min(registers, 2)
     if not isinstance(loop.extent, int):
-        return native * min(registers, 2)
+        return native * registers
     count = native * registers
     while count > native and loop.extent % count and loop.extent < 8 * count:
         count //= 2

@@ -9,12 +9,11 @@ from tf2hlo.xla.codegen.indices import stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, suffix
 from tf2hlo.xla.codegen.operations import gather
 from tf2hlo.xla.codegen.serial_emitter import SerialEmitter
+from tf2hlo.xla.cpu.loops.interleaving import SHUFFLED_STRIDE, Fields, deinterleaved, interleaved
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.dtypes import DType
-
-SHUFFLED_STRIDE = 4  # Up to this, loading everything and shuffling beats single loads.
 
 
 def unit_stride_constraint(stride: Dim | None) -> Dim | None:
@@ -48,6 +47,7 @@ class MemoryEmitter(SerialEmitter):
         self.target = target
         self.symbols: list[Symbol] = []
         self.local_buffers: dict[int, Value] = {}
+        self.records: dict[Address, Fields] = {}
 
     def _entry(self, parameter: int, number: int, dtype: DType) -> Value:
         f = self.f
@@ -105,6 +105,8 @@ class MemoryEmitter(SerialEmitter):
             if mask:
                 pointers = f.select(mask, pointers, f.module.table(bytes(8)))
             return f.splat(gather(f, pointers, dtype), count)
+        if (fields := self.records.get(address)) and fields.stride == stride:
+            return self._load_field(address, dtype, fields, count)
         first = self.pointer(address, dtype)
         if stride == 0:
             return f.splat(f.load(first, dtype), count)
@@ -117,6 +119,25 @@ class MemoryEmitter(SerialEmitter):
             one = f.load(f.offset(first, dtype, self.first_index(stride * lane)), dtype)
             result = f.value(f"insertelement {result}, {one}, i32 {lane}", dtype, count)
         return result
+
+    def _load_field(self, address: Address, dtype: DType, fields: Fields, count: int) -> Value:
+        f, (first, span, stride) = self.f, fields
+
+        def load_all() -> list[Value]:
+            """A load that would pass the last field starts earlier."""
+            start, last, stored = (
+                self.pointer(first, dtype),
+                stride * (count - 1) + span - count,
+                [],
+            )
+            for at in range(0, stride * count, count):
+                loaded = f.load(f.offset(start, dtype, min(at, last)), dtype, count)
+                picks = (min(at - last + lane, count - 1) for lane in range(count))
+                stored.append(f.shuffle(loaded, None, picks) if at > last else loaded)
+            return deinterleaved(f, stored)
+
+        assert isinstance(place := address.offset - first.offset, int)
+        return self.once(fields, variables_of(first.offset), load_all)[place]
 
     def store(self, address: Address, value: Value) -> None:
         f, lanes = self.f, self._lanes_of(address)
@@ -139,11 +160,10 @@ class MemoryEmitter(SerialEmitter):
             return False
         count, dtype = lanes.count, _stored_dtype(values[first].dtype)
         parts = [f.splat(f.int_cast(value, dtype), count) for value in values.values()]
-        while len(parts) > 2:
-            pairs = zip(parts[::2], parts[1::2] + parts[:1], strict=False)
-            parts = [f.shuffle(low, high, range(2 * low.lanes)) for low, high in pairs]
-        picks = (way * count + lane for lane in range(lanes.active or count) for way in range(ways))
-        f.store(f.shuffle(parts[0], parts[1], picks), self.pointer(first, dtype))
+        start, size = self.pointer(first, dtype), (lanes.active or count) * ways
+        for at, vector in zip(range(0, size, count), interleaved(f, parts), strict=False):
+            own = f.shuffle(vector, None, range(size - at)) if size - at < count else vector
+            f.store(own, f.offset(start, dtype, at))
         return True
 
     def _store(

@@ -11,7 +11,7 @@ from tf2hlo.xla.codegen.indices import Loops, estimate, stride_of, unravel
 from tf2hlo.xla.codegen.llvm import Function, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.cpu.loops import loop_plan
-from tf2hlo.xla.cpu.loops.memory_access import SHUFFLED_STRIDE
+from tf2hlo.xla.cpu.loops.interleaving import SHUFFLED_STRIDE
 from tf2hlo.xla.cpu.loops.vector_emitter import VectorEmitter, emit_stores
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dims, dtypes
@@ -72,9 +72,9 @@ class TiledNest:
     ) -> None:
         self.nest, self.rows, self.columns, self.loads = nest, rows, loops[-1], loads
         self.outer = [loop for loop in loops[:-1] if loop is not rows]
-        self.lanes = loop_plan.lane_count(nest.roots(), self.columns, target)
         width = self.columns.extent
         tile_elements, self.width = options().transpose_tile
+        self.lanes = min(loop_plan.lane_count(nest.roots(), self.columns, target), self.width)
         if isinstance(width, int):
             self.width = min(self.width, -(-width // _SQUARE) * _SQUARE)
         self.height = tile_elements // self.width // _SQUARE * _SQUARE
@@ -88,13 +88,13 @@ class TiledNest:
         cycles = loop_analysis.cycles(nest.roots(), self.columns.variable) + 16 * len(loads)
         self.work = dims.product(loop.extent for loop in loops) * cycles // 16
 
-    def emit_tasks(self, e: VectorEmitter, begin: Value, end: Value) -> None:
+    def emit_tasks(self, e: VectorEmitter, tasks: Part) -> None:
         f, columns = e.f, self.columns
         e.kept = frozenset(self.loads)
         area = self.height * self.pitch + self.lanes  # The last vector may reach further.
         tiles = {x: e.scratch(area * x.dtype.itemsize) for x in self.loads}
         (task,), _ = Loops().nest([dims.maximum(self.tasks, 2)])
-        with f.loop(begin, end) as position:
+        with f.loop(*tasks) as position:
             e.bind({task: position})
             *places, row_tile, column_tile = map(e.first_index, unravel(task.dim, self.counts))
             for loop, place in zip(self.outer, places, strict=True):

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import llvmlite.binding as llvm
 
 Machine = tuple[str, tuple[str, ...]]  # A triple and its features.
+OPTIMISED = '"fully-optimised" '  # The attribute of a function that needs all of LLVM's passes.
 
 
 @functools.cache
@@ -39,17 +40,24 @@ def _without_peephole_pass() -> Iterator[None]:
 
 
 def compile_ir(text: str, machine: Machine, as_assembly: bool = False) -> bytes:
-    """The emitters vectorise and hoist, so a few cheap passes are enough."""
+    """The emitters vectorise and hoist, so a few cheap passes are enough for a kernel."""
     target = _target_machine(*machine)
     # A context of its own takes the module's types and constants with it when it goes.
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.triple, module.data_layout = target.triple, str(target.target_data)
-        passes = llvm.create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.run(module, llvm.create_pass_builder(target, llvm.PipelineTuningOptions()))
-        with _without_peephole_pass() if "avx512f" in machine[1] else contextlib.nullcontext():
+        tuning = llvm.PipelineTuningOptions(speed_level=2)
+        tuning.loop_vectorization = tuning.loop_interleaving = tuning.slp_vectorization = False
+        builder = llvm.create_pass_builder(target, tuning)
+        if OPTIMISED in text:
+            passes = builder.getModulePassManager()
+        else:
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_sroa_pass()
+            passes.add_instruction_combine_pass()
+            passes.add_simplify_cfg_pass()
+        passes.run(module, builder)
+        has_masks = "avx512f" in machine[1] and "x i1>" in text
+        with _without_peephole_pass() if has_masks else contextlib.nullcontext():
             code: bytes = (
                 target.emit_assembly(module).encode() if as_assembly else target.emit_object(module)
             )

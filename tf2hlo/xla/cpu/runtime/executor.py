@@ -3,41 +3,50 @@
 import ctypes
 from typing import Any
 
-from tf2hlo.xla.codegen.llvm import Module
+from tf2hlo.xla.codegen.llvm import POINTER, Module, Value
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_functions import export
-from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, call, function, local_array
+from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, call, function
 from tf2hlo.xla.cpu.machine.target import Target
-from tf2hlo.xla.cpu.runtime.structures import Block, Call, Program, Timing
+from tf2hlo.xla.cpu.runtime.structures import Block, Call, Program, Run, Timing
 from tf2hlo.xla.host.executor import Executor, Rest, saturating_sum
+from tf2hlo.xla.host.steps import Step
 from tf2hlo.xla.ir.dtypes import S32, S64, U8
 
 _ALIGNMENT = 64  # As in internal.h.
 _WORTH_THREADS = 12000  # In cycles. Less is done before a helper could start.
+_PERFORM = "perform_step"
+# What a segment may ask for.
+_PERFORMED = Step.LAUNCH, Step.ALLOCATE, Step.RELEASE, Step.REUSE, Step.OWN, Step.REQUIRE, Step.POLL
 
 
 class CpuExecutor(Executor):
     block_layout, lack_of_memory = Block, "cannot allocate %ld bytes"
 
-    def __init__(self, program: Number, request: Number) -> None:
-        self.program, self.call = Record(Program, program), Record(Call, request)
-        self._interrupts = local_array(S64, 2)
-        self._interrupts[0] = self._interrupts[1] = 0
+    def __init__(self, state: Any) -> None:
+        """`state` is a `Run`. Its tables are filled in only while a segment runs."""
+        self.state = state
+        self.program, self.call = Record(Program, state.program), Record(Call, state.call)
+        self.data, self.owners = Pointer.at(state.data), Pointer.at(state.owners)
+        self.r, self.spare = Pointer.at(state.registers), Pointer.at(state.spare)
 
     def new_block(self, size: Number, is_last_try: bool) -> Number:
-        return call("block_allocate", size, result=S64)
+        return call("spare_take", self.state.spare_blocks, size, result=S64)
+
+    def growing_block(self, size: Number) -> Number:
+        return call("block_allocate_growing", size, result=S64)
 
     def memory_of(self, block: Number) -> Number:
         return block + _ALIGNMENT
 
     def free_block(self, block: Number) -> None:
-        call("block_free", block)
+        call("spare_keep", self.state.spare_blocks, block)
 
     def copy_bytes(self, target: Number, source: Number, size: Number) -> None:
         call("memmove", target, source, size)
 
     def is_interrupted(self) -> Number:
-        return call("interrupts_stop", self._interrupts, result=U8)
+        return call("interrupts_stop", self.state.interrupts, result=U8)
 
     @script
     def input_memory(self, address: Number) -> Number:
@@ -83,9 +92,35 @@ class CpuExecutor(Executor):
         ):
             return self.out_of_memory(r[scratch_bytes], source)
         if timings != 0:
-            timing = Record(Timing, timings + kernel * ctypes.sizeof(Timing))
-            _record(timing, start, r[flops], r[moved_bytes])
+            self._record(kernel, start, _now() - start, r[flops], r[moved_bytes])
         return 0
+
+    @script
+    def segment(self, kernel: Number, rest: Rest) -> Number:
+        """Runs steps that are machine code. The rest are those that it may ask to be performed."""
+        state, timings = self.state, self.program.timings
+        state.data, state.owners = self.data.address, self.owners.address
+        state.registers, state.spare = self.r.address, self.spare.address
+        start: Number = 0
+        if timings != 0:
+            start, state.timed_nanoseconds = _now(), 0
+        status = call(Pointer.at(self.program.kernels)[kernel], state, rest.operands)
+        if timings != 0:
+            self._record(kernel, start, _now() - start - state.timed_nanoseconds, 0, 0)
+        return status
+
+    @script
+    def _record(
+        self, kernel: Number, start: Number, spent: Number, flops: Number, moved_bytes: Number
+    ) -> None:
+        timing: Any = Record(Timing, self.program.timings + kernel * ctypes.sizeof(Timing))
+        timing.nanoseconds += spent
+        self.state.timed_nanoseconds += spent
+        if timing.launches == 0:
+            timing.first_start = start
+        timing.launches += 1
+        timing.flops = saturating_sum(timing.flops, flops)
+        timing.bytes = saturating_sum(timing.bytes, moved_bytes)
 
 
 def _now() -> Number:
@@ -93,19 +128,25 @@ def _now() -> Number:
 
 
 @script
-def _record(timing: Any, start: Number, flops: Number, moved_bytes: Number) -> None:
-    timing.nanoseconds += _now() - start
-    if timing.launches == 0:
-        timing.first_start = start
-    timing.launches += 1
-    timing.flops = saturating_sum(timing.flops, flops)
-    timing.bytes = saturating_sum(timing.bytes, moved_bytes)
+def _perform(state: Number, address: Number) -> Number:
+    """A long kernel may follow another for hours, with few trips to count."""
+    executor, step = CpuExecutor(Record(Run, state)), Pointer.at(address)
+    status = executor.dispatch(_PERFORMED, step[0], step + 2, step[1])
+    if status == 0 and step[0] == Step.LAUNCH and executor.r[step[4]] >= _WORTH_THREADS:
+        return executor.poll()
+    return status
 
 
 def _run(program: Number, request: Number) -> Number:
-    executor = CpuExecutor(program, request)
-    return executor.run(2 * executor.program.widest_launch)
+    state = Record.local(Run)
+    state.program, state.call = program, request
+    state.perform = Pointer(Value(f"@{_PERFORM}", POINTER), U8).address
+    executor = CpuExecutor(state)
+    status = executor.run(2 * executor.program.widest_launch)
+    call("spare_free_all", state.spare_blocks)
+    return status
 
 
 def define(module: Module, target: Target) -> None:
+    export(module, _PERFORM, _perform)
     export(module, "tf2hlo_run", _run)

@@ -22,7 +22,20 @@ typedef struct block {
 static inline char *data_of(block *b) { return (char *)b + ALIGNMENT; }
 
 block *block_allocate(int64_t bytes);  // With one reference, or NULL.
+// Takes the largest that is kept, which is likely where the same array ended in an earlier run.
+block *block_allocate_growing(int64_t bytes);
 void block_free(block *b);
+
+// The last small blocks that one run has freed, so that a loop's trips allocate nothing.
+#define MOST_SPARE_BLOCKS 8
+typedef struct {
+  int64_t count;
+  block *blocks[MOST_SPARE_BLOCKS];  // Oldest first.
+} spare_blocks;
+
+block *spare_take(spare_blocks *, int64_t bytes);  // Or else it allocates.
+void spare_keep(spare_blocks *, block *b);
+void spare_free_all(spare_blocks *);
 
 // Runs every task, on up to `threads` threads. False if there is no memory for the scratch.
 bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *sizes, int64_t tasks,

@@ -9,9 +9,11 @@
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
 #define LARGE INT64_MAX  // Reuse would hide stale pointers.
+#define SMALL 0
 #else
 #define ASAN_POISON_MEMORY_REGION(start, bytes)
 #define LARGE (64 << 10)
+#define SMALL LARGE
 #endif
 #define HUGE_PAGE (2 << 20)
 #define WORTH_ASKING ((int64_t)256 << 20)
@@ -98,6 +100,19 @@ block *block_allocate(int64_t bytes) {
   return b;
 }
 
+block *block_allocate_growing(int64_t bytes) {
+  if (bytes < LARGE) return block_allocate(bytes);
+  int largest = 0;
+  hold();
+  for (int i = 1; i < kept_count; i++)
+    if (kept[i]->capacity > kept[largest]->capacity) largest = i;
+  block *b = kept_count && kept[largest]->capacity >= bytes ? take(largest) : NULL;
+  let_go();
+  if (!b) return block_allocate(bytes);
+  atomic_store_explicit(&b->references, 1, memory_order_relaxed);
+  return b;
+}
+
 void block_free(block *b) {
   if (b->capacity < LARGE || b->capacity > MOST_KEPT_BYTES) {
     free(b->allocation);
@@ -109,6 +124,33 @@ void block_free(block *b) {
   kept[kept_count++] = b;
   kept_bytes += b->capacity;
   let_go();
+}
+
+static block *remove_spare(spare_blocks *spares, int64_t index) {
+  block *b = spares->blocks[index];
+  for (spares->count--; index < spares->count; index++)
+    spares->blocks[index] = spares->blocks[index + 1];
+  return b;
+}
+
+block *spare_take(spare_blocks *spares, int64_t bytes) {
+  for (int64_t i = spares->count - 1; i >= 0; i--)
+    if (spares->blocks[i]->capacity == bytes) {
+      block *b = remove_spare(spares, i);
+      atomic_store_explicit(&b->references, 1, memory_order_relaxed);
+      return b;
+    }
+  return block_allocate(bytes);
+}
+
+void spare_keep(spare_blocks *spares, block *b) {
+  if (b->capacity >= SMALL) return block_free(b);
+  if (spares->count == MOST_SPARE_BLOCKS) block_free(remove_spare(spares, 0));
+  spares->blocks[spares->count++] = b;
+}
+
+void spare_free_all(spare_blocks *spares) {
+  while (spares->count) block_free(spares->blocks[--spares->count]);
 }
 
 void tf2hlo_release(void *output) {

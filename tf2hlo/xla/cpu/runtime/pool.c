@@ -17,7 +17,6 @@
 static uint64_t float_mode(void) { return _mm_getcsr(); }
 static void set_float_mode(uint64_t mode) { _mm_setcsr(mode); }
 static void relax(void) { _mm_pause(); }
-bool has_avx2(void) { return __builtin_cpu_supports("avx2"); }  // For the scripts.
 #else
 static uint64_t float_mode(void) {
   uint64_t mode;

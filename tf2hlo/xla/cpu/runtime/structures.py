@@ -20,6 +20,16 @@ class Call(ctypes.Structure):
     _fields_ = CALL_FIELDS
 
 
+class Run(ctypes.Structure):
+    """What a segment gets. `perform` is the address of a function that takes this and one step."""
+
+    _fields_ = (
+        *words("data owners registers spare perform program call timed_nanoseconds"),
+        ("interrupts", ctypes.c_int64 * 2),  # These two are as in internal.h.
+        ("spare_blocks", ctypes.c_int64 * 9),
+    )
+
+
 class Timing(ctypes.Structure):
     _fields_ = words("launches first_start nanoseconds flops bytes")
 

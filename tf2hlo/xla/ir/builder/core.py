@@ -162,6 +162,10 @@ class BuilderCore:
             self.emit(hlo.CheckSize, constraint, code, message)
             self._proved.add(constraint)
 
+    def assume(self, constraint: Dim) -> None:
+        """Spares the check of `constraint >= 0`, which follows from one that was made."""
+        self._proved.add(constraint)
+
     def require_equal(self, a: Dim, b: Dim, *message: str | Dim) -> None:
         shown = message or ("sizes must be equal",)
         self.require(dims.equality(a, b), *shown, " (", a, " != ", b, ")")

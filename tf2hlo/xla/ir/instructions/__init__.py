@@ -1,7 +1,7 @@
 """One record for each instruction, with its shape rule beside it."""
 
 from tf2hlo.xla.ir.instructions.contractions import Convolution, ConvolutionNumbers, Dot
-from tf2hlo.xla.ir.instructions.control import Call, Conditional, Fusion, While
+from tf2hlo.xla.ir.instructions.control import Call, Conditional, Fusion, Iterate, While
 from tf2hlo.xla.ir.instructions.elementwise import (
     Binary,
     BitcastConvert,

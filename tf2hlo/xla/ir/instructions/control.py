@@ -1,4 +1,4 @@
-"""Instructions that run other computations on whole arrays."""
+"""Calls, loops and branches."""
 
 from __future__ import annotations
 
@@ -36,6 +36,29 @@ class Fusion(Instruction):
     def infer_shape(self) -> Shape:
         self.expect_signature(self.calls, [x.shape for x in self.arguments], None)
         return self.calls.root.shape
+
+
+@instruction("iterate")
+class Iterate(Instruction):
+    """A loop for each element, which gives the last value of one of the `inputs`.
+
+    The first input is a pred. While it is true, for at most `most_trips`, `to_apply` turns one
+    scalar of each input into the next.
+    """
+
+    inputs: tuple[Instruction, ...]
+    index: int
+    most_trips: int
+    to_apply: Computation
+
+    def infer_shape(self) -> Shape:
+        scalars = [Shape(x.shape.dtype) for x in self.inputs]
+        self.expect(scalars[:1] == [Shape(dtypes.PRED)], "the first input must be a pred")
+        self.expect(0 <= self.index < len(scalars), "index is out of range")
+        self.expect(0 <= self.most_trips < 2**31, "most_trips is out of range")
+        self.expect_signature(self.to_apply, scalars, Shape.tuple_of(scalars))
+        sizes = self.same_dims(*(x.shape for x in self.inputs))
+        return scalars[self.index].with_dims(sizes)
 
 
 def _expect_flows(x: Instruction, given: Shape, into: Shape, bound: tuple[Symbol, ...]) -> None:

@@ -39,6 +39,52 @@ class Snapshot(Instruction):
         return self.operand.shape
 
 
+@instruction("append")
+class Append(Instruction):
+    """A concatenation along the first axis, which grows the operand in place."""
+
+    operand: Instruction
+    rows: Instruction
+
+    def infer_shape(self) -> Shape:
+        first, *others = self.operand.shape.dims
+        return self.operand.shape.with_dims([first + self.rows.shape.dims[0], *others])
+
+
+@instruction("philox-elements")
+class PhiloxElements(Instruction):
+    """`philox` with an element rule, for any distribution but the permutation."""
+
+    key: Instruction
+    counter_low: Instruction
+    counter_high: Instruction
+    distribution: str
+    count: Dim
+    dtype: DType
+
+    def infer_shape(self) -> Shape:
+        return Shape(self.dtype, (self.count,))
+
+
+@instruction("small-matrices")
+class SmallMatrices(Instruction):
+    """Algebra that is written out for one matrix at a time. All but two axes are the batch.
+
+    `algorithm` is `product`, `lu`, the lower `cholesky`, or a `triangular_solve` from the left.
+    """
+
+    arguments: tuple[Instruction, ...]
+    algorithm: str
+    lower: bool = True
+    unit_diagonal: bool = False
+
+    def infer_shape(self) -> Shape:
+        first, last = self.arguments[0].shape, self.arguments[-1].shape
+        result = first.with_dims((*first.dims[:-1], last.dims[-1]))
+        rows = Shape(dtypes.S32, first.dims[:-1])
+        return Shape.tuple_of([result, rows, rows]) if self.algorithm == "lu" else result
+
+
 @instruction("window-choice")
 class WindowChoice(Instruction):
     """The row-major number of the tap that `select` picks in each window, or -1."""

@@ -1,16 +1,24 @@
-"""XLA's bit generator: Philox by its routine, and ThreeFry 2x32-20 element by element."""
+"""Random numbers as elements. XLA's bit generator is Philox, or else ThreeFry 2x32-20."""
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.instructions.internal import PhiloxElements
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import random
 from tf2hlo.xla.lib.indexing import index_in_dim, replaced, stack
-from tf2hlo.xla.passes.expand import expansion
+from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, expansion
 
 _ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)
 _KEY_PARITY = 0x1BD11BDA
+
+
+@CPU_EXPANSIONS(hlo.Philox)
+def draw_by_element(x: hlo.Philox) -> PhiloxElements | None:
+    if x.distribution == "permutation":
+        return None
+    return PhiloxElements(x.key, x.counter_low, x.counter_high, x.distribution, x.count, x.dtype)
 
 
 @expansion(hlo.RngBitGenerator)

@@ -1,0 +1,1 @@
+"""Loops of light kernels, whose steps become machine code."""

@@ -1,0 +1,249 @@
+"""Writes a segment as one function, in which small kernels are inline.
+
+The function takes a `Run`, and a table of the steps that it leaves to the executor: the other
+launches, allocation, the messages of failed checks, and the test for Ctrl-C.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tf2hlo.xla.codegen.emitter import Emitter
+from tf2hlo.xla.codegen.llvm import Function, Module, Slot, Value, literal
+from tf2hlo.xla.codegen.script import script
+from tf2hlo.xla.codegen.script_values import (
+    Number,
+    Pointer,
+    Record,
+    as_expr,
+    call,
+    function,
+    given,
+    value_of,
+    writing_with,
+)
+from tf2hlo.xla.cpu.loops.inline_emitter import InlineEmitter
+from tf2hlo.xla.cpu.machine.llc import OPTIMISED
+from tf2hlo.xla.cpu.machine.target import Target
+from tf2hlo.xla.cpu.runtime.executor import CpuExecutor
+from tf2hlo.xla.cpu.runtime.structures import Run
+from tf2hlo.xla.cpu.segments.cutting import JUMPS, Decoded
+from tf2hlo.xla.host.frame import Cell
+from tf2hlo.xla.host.steps import Place, Register, Step
+from tf2hlo.xla.ir.dtypes import PRED, S32, S64, U8
+from tf2hlo.xla.options import options
+
+_STEPS_BETWEEN_POLLS = 1 << 16
+_SPILLED_BYTES = 16  # Storing so much before a launch costs nothing beside it.
+_NEW_MEMORY = (Step.ALLOCATE, Step.REUSE, Step.OWN)
+
+
+class Surroundings(NamedTuple):
+    module: Module
+    target: Target
+    fixed_registers: Mapping[int, int]
+    constants: Sequence[np.ndarray | str]  # In the first slots.
+    shared_registers: Container[int]  # These two are also used outside the segment.
+    shared_cells: Container[int]
+
+
+class _Words:
+    """Stands for one of the run's tables. A word is loaded once, on entry."""
+
+    def __init__(self, table: Pointer, fixed: Mapping[int, int], writes_through: bool) -> None:
+        self.table, self._fixed, self._writes_through = table, fixed, writes_through
+        self._slots: dict[int, Slot] = {}
+        self.written: dict[int, None] = {}
+
+    def _slot(self, number: int) -> Slot:
+        if number not in self._slots:
+            f = function()
+            with f.outside(0):
+                self._slots[number] = f.slot(f.load((self.table + number).value, S64))
+        return self._slots[number]
+
+    def __getitem__(self, number: int) -> Number:
+        if number in self._fixed:
+            return as_expr(self._fixed[number])
+        return given(self._slot(number).get())
+
+    def __setitem__(self, number: int, x: Number) -> None:
+        self._slot(number).set(value_of(x, S64))
+        self.written[number] = None
+        if self._writes_through:
+            self.store(number)
+
+    def store(self, number: int) -> None:
+        if number not in self._fixed:
+            function().store(self._slot(number).get(), (self.table + number).value)
+
+    def reload(self, number: int) -> None:
+        self._slot(number).set(function().load((self.table + number).value, S64))
+
+
+def define_segment(steps: Sequence[Decoded], around: Surroundings) -> tuple[str, list[int]]:
+    """Its function, and the table to pass."""
+    f = Function(around.module, (S64, S64), "i32")
+    f.attributes = OPTIMISED
+    with writing_with(Emitter(f, around.target.converts_halves)):
+        segment = _Segment(f, steps, around)
+        with f.block():
+            segment.emit()
+    return around.module.define(f, "segment"), segment.table
+
+
+class _Segment(CpuExecutor):
+    """The executor's own methods write the steps that need no help, for operands that are known."""
+
+    def __init__(self, f: Function, steps: Sequence[Decoded], around: Surroundings) -> None:
+        super().__init__(Record(Run, given(f.parameters[0])))
+        self.f, self.steps, self.around, self.table = f, steps, around, list[int]()
+        self.r = _Words(self.r, around.fixed_registers, writes_through=False)
+        self.data = _Words(self.data, {}, writes_through=True)
+        self._cells = {cell: f.local_array(U8, max(cell.size, 1)) for cell in self._own_cells()}
+        self._labels = {x.operands[0]: f.label() for x in steps if x.step in JUMPS}
+        self._terms: dict[int, list[Number]] = {}  # Of the registers that hold a minimum.
+        self._numbers = {x.position: number for number, x in enumerate(steps)}
+
+    def _own_cells(self) -> list[Cell]:
+        """Those that need no place in the frame."""
+        cells = {n: None for x in self.steps for n in x.operands if isinstance(n, Cell)}
+        for launch in (x.launch for x in self.steps if x.launch and not x.inline):
+            for _, cell in (*launch.operands, *launch.results):
+                if isinstance(cell, Cell) and (
+                    cell.size > _SPILLED_BYTES or any(cell is own for _, own in launch.results)
+                ):
+                    cells.pop(cell, None)
+        most, shared = options().register_bytes, self.around.shared_cells
+        return [cell for cell in cells if cell.size <= most and cell not in shared]
+
+    def emit(self) -> None:
+        for x in self.steps:
+            self._land(x.position)
+            self._emit(x)
+        self._land(self.steps[-1].end)
+        for register in self.r.written:
+            if register in self.around.shared_registers:
+                self.r.store(register)
+        self.f.line("ret i32 0")
+
+    def _land(self, position: int) -> None:
+        if position in self._labels:
+            self.f.land(self._labels[position])
+
+    def _emit(self, x: Decoded) -> None:
+        f, operands = self.f, x.operands
+        match x.step:
+            case Step.LAUNCH if x.inline:
+                self._inline(x)
+            case Step.JUMP:
+                self._jump(x)
+            case Step.JUMP_UNLESS:
+                target, register, number = operands
+                f.branch_unless(value_of(self.r[register].eq(number)), self._labels[target])
+            case Step.READ:
+                self.r[operands[0]] = self._read(Place(*operands[1:3]), operands[3])
+            case Step.COPY:
+                target, source = (self._pointer(Place(*operands[i : i + 2])) for i in (0, 2))
+                self._copy(target, source, value_of(self.r[operands[4]]))
+            case Step.REQUIRE:
+                self._require(x)
+            case Step.MIN:
+                self._terms[operands[0]] = [y for n in operands[1:] for y in self._terms_of(n)]
+                self.min(*operands)
+            case Step.OWN:
+                with f.when(value_of(~self._has_room(operands[0], operands[2])), is_rare=True):
+                    self._perform_or_return(x)
+            case Step.REUSE:
+                self._reuse(x)
+            case Step.RELEASE:
+                with f.when(value_of(self.owners[operands[0]].ne(0))):
+                    self._perform_or_return(x)
+            case Step.LAUNCH | Step.ALLOCATE:
+                self._perform_or_return(x)
+            case _:
+                getattr(self, x.step.name.lower())(*operands)
+
+    def _pointer(self, place: Place) -> Value:
+        slot, offset = place
+        if isinstance(offset, Cell) and offset in self._cells:
+            return self._cells[offset]
+        constant = self.around.constants[slot] if slot in range(len(self.around.constants)) else ""
+        if not isinstance(constant, str) and 0 < constant.nbytes <= options().register_bytes:
+            return self.f.module.table(constant.tobytes())
+        return self._in_memory(place)
+
+    def _in_memory(self, place: Place) -> Value:
+        return (Pointer.at(self.data[place.slot], U8) + int(place.offset)).value
+
+    def _read(self, place: Place, width: int) -> Number:
+        value = Pointer(self._pointer(place), {8: S64, 4: S32, 1: PRED}[width])[0]
+        return value.astype(S64)
+
+    def _copy(self, target: Value, source: Value, size: Value) -> None:
+        self.f.call("llvm.memcpy.p0.p0.i64", None, 1, target, source, size, literal(False, PRED))
+
+    def _inline(self, x: Decoded) -> None:
+        assert x.launch and x.inline
+        buffers = [self._pointer(place) for place in (*x.launch.operands, *x.launch.results)]
+        registers = x.operands[len(x.operands) - len(x.inline.symbols) :]
+        sizes = {s: value_of(self.r[n]) for s, n in zip(x.inline.symbols, registers, strict=True)}
+        x.inline.emit_inline(InlineEmitter(self.f, self.around.target, buffers, sizes))
+
+    def _terms_of(self, register: int) -> list[Number]:
+        return self._terms.get(register) or [self.r[register]]
+
+    def _require(self, x: Decoded) -> None:
+        """LLVM learns bounds from a test of each term, and none from a test of their minimum."""
+        f, failed, passed = self.f, self.f.label(), self.f.label()
+        for term in self._terms_of(x.operands[0]):
+            with f.when(value_of(term < self.r[x.operands[1]]), is_rare=True):
+                f.jump(failed)
+        f.line(f"br label %{passed}\n{failed}:")
+        f.line(f"ret {value_of(self._ask(x), S32)}\n{passed}:")
+
+    def _jump(self, x: Decoded) -> None:
+        f, (target,) = self.f, x.operands
+        if target <= x.position:
+            length = self._numbers[x.position] + 1 - self._numbers[target]
+            with f.outside(0):
+                trips_left = f.slot(trips := literal(1 + _STEPS_BETWEEN_POLLS // length))
+            trips_left.set(left := f.add(trips_left.get(), -1))
+            with f.when(f.compare("eq", left, 0), is_rare=True):
+                trips_left.set(trips)
+                self._perform_or_return(Decoded(x.position, Step.POLL, [], None))
+        f.jump(self._labels[target])
+
+    @script
+    def _has_room(self, slot: int, size: int) -> Number:
+        return self.is_sole_owner(slot) and self.owner(slot).capacity >= self.r[size]
+
+    @script
+    def _reuse(self, x: Decoded) -> None:
+        if self.is_sole_owner(x.operands[1]):
+            self.move(*x.operands[:2])
+        else:
+            self._perform_or_return(x)
+
+    def _ask(self, x: Decoded) -> Any:
+        """Has the executor perform a step, and gives its status."""
+        operands = x.operands
+        for number, operand in enumerate(operands):
+            if isinstance(operand, Register):
+                self.r.store(operand)
+            elif isinstance(operand, Cell) and operand in self._cells:
+                place = self._in_memory(Place(operands[number - 1], operand))
+                self._copy(place, self._cells[operand], literal(operand.size))
+        step = given(self.f.parameters[1]) + 8 * len(self.table)
+        self.table += x.words
+        return call(self.state.perform, self.state, step)
+
+    def _perform_or_return(self, x: Decoded) -> None:
+        f, status = self.f, value_of(self._ask(x), S32)
+        with f.when(f.compare("ne", status, 0), is_rare=True):
+            f.line(f"ret {status}\n{f.label()}:")
+        if x.step in _NEW_MEMORY:
+            self.data.reload(x.operands[0])
