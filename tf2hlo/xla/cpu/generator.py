@@ -10,6 +10,7 @@ from tf2hlo.xla.codegen.llvm import Function, Module
 from tf2hlo.xla.cpu.gemm.kernel import GemmKernel
 from tf2hlo.xla.cpu.gemm.micro_kernels import choose
 from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, Setting, is_tiled
+from tf2hlo.xla.cpu.gemm.strip import emit_strip_kernel
 from tf2hlo.xla.cpu.loops.kernel import LoopKernel, emit_comparator
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS
 from tf2hlo.xla.cpu.routines import routine_call
@@ -38,11 +39,13 @@ class KernelGenerator:
     def __call__(self, x: Instruction) -> Kernel:
         if isinstance(x, hlo.Routine):
             call = routine_call(x)
-            order: tuple[str, ...] = ()
+            called: tuple[str, ...] = ()
             if call.comparator:
-                order = (emit_comparator(call.comparator, self.module, self.target),)
+                called = (emit_comparator(call.comparator, self.module, self.target),)
+            elif call.strip_dtype is not None:
+                called = (emit_strip_kernel(call.strip_dtype, self.module, self.target),)
             amounts = call.tasks, call.work, call.scratch_bytes
-            return Kernel(call.symbol, call.sizes, *amounts, functions=order, generated=False)
+            return Kernel(call.symbol, call.sizes, *amounts, functions=called, generated=False)
         assert isinstance(x, hlo.Fusion)
         if plan := self.loop_kernel(x):
             if plan not in self._generated:

@@ -267,7 +267,7 @@ class Executor(abc.ABC):
     def _reallocate(
         self, slot: Number, kept: Number, size: Number, roomy: Number, source: Number
     ) -> Number:
-        """Moves a slot's first bytes to a new block: of `roomy` bytes if not 0, or else of `size`."""
+        """Moves a slot's first bytes to a new block: of `roomy` bytes if not 0, or of `size`."""
         block = self.growing_block(roomy) if roomy > 0 else self.new_block(size, False)
         if block == 0:
             status = self.reclaim()

@@ -38,7 +38,8 @@ class Frame:
         return storage.place.slot == self.slot
 
     def new_place(self, shape: Shape) -> Place:
-        assert isinstance(size := shape.byte_size, int)
+        size = shape.byte_size
+        assert isinstance(size, int)
         start = self.size + -self.size % min(1 << max(size - 1, 0).bit_length(), _ALIGNMENT)
         self.size = start + max(size, 1)
         return Place(self.slot, Cell.at(start, size))

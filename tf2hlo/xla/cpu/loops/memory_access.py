@@ -136,7 +136,8 @@ class MemoryEmitter(SerialEmitter):
                 stored.append(f.shuffle(loaded, None, picks) if at > last else loaded)
             return deinterleaved(f, stored)
 
-        assert isinstance(place := address.offset - first.offset, int)
+        place = address.offset - first.offset
+        assert isinstance(place, int)
         return self.once(fields, variables_of(first.offset), load_all)[place]
 
     def store(self, address: Address, value: Value) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.errors import HloError
 
 
@@ -22,6 +23,7 @@ class RoutineCall:
     work: Dim  # Rough cycles for all tasks.
     scratch_bytes: Dim = 0  # For each thread.
     comparator: Computation | None = None  # Its compiled address follows the results.
+    strip_dtype: DType | None = None  # Or that of the GEMMs' micro-kernel for this type does.
 
 
 @functools.singledispatch

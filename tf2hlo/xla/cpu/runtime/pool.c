@@ -6,10 +6,12 @@
 #include <time.h>
 
 #include "internal.h"
+#include "routines.h"
 
 #define MOST_THREADS 256
 #define CHUNKS_IN_SHARE 16
 #define MOST_SCRATCH_HELD (32 << 20)
+#define WORTH_SHARING 8000  // In cycles.
 #define SPIN_NANOSECONDS 200000
 
 #if defined(__x86_64__)
@@ -154,19 +156,16 @@ static void start_helpers(int threads) {
   pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *sizes, int64_t tasks,
-                 int64_t scratch_bytes, int threads) {
-  block *scratch = own_scratch(scratch_bytes);
-  if (!scratch) return false;
+// `scratch` is the calling thread's.
+static void run_tasks(launch work, int64_t tasks, int threads, void *scratch) {
   if (threads > tasks) threads = tasks;
   if (threads > MOST_THREADS) threads = MOST_THREADS;
   if (threads < 2 || atomic_flag_test_and_set(&pool.taken)) {
-    kernel(buffers, sizes, 0, tasks, data_of(scratch));
-    trim_scratch(scratch);
-    return true;
+    work.kernel(work.buffers, work.sizes, 0, tasks, scratch);
+    return;
   }
   if (pool.started < threads - 1) start_helpers(threads);
-  pool.work = (launch){kernel, buffers, sizes, scratch_bytes};
+  pool.work = work;
   pool.threads = threads;
   pool.float_mode = float_mode();
   pool.chunk = (tasks - 1) / (threads * CHUNKS_IN_SHARE) + 1;
@@ -180,10 +179,40 @@ bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *siz
     pthread_cond_broadcast(&pool.wake);
     pthread_mutex_unlock(&pool.lock);
   }
-  take_tasks(0, data_of(scratch));
+  take_tasks(0, scratch);
   pool.ticket++;
   for (int spins = 1; pool.helping; spins++) spins % 1024 ? relax() : (void)sched_yield();
   atomic_flag_clear(&pool.taken);
+}
+
+static _Thread_local int idle_threads;  // That a launch of one task may use itself.
+
+bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *sizes, int64_t tasks,
+                 int64_t scratch_bytes, int threads) {
+  block *scratch = own_scratch(scratch_bytes);
+  if (!scratch) return false;
+  const bool has_idle_threads = tasks == 1 && threads > 1;
+  if (has_idle_threads) idle_threads = threads - 1;
+  run_tasks((launch){kernel, buffers, sizes, scratch_bytes}, tasks, threads, data_of(scratch));
+  if (has_idle_threads) idle_threads = 0;
   trim_scratch(scratch);
   return true;
+}
+
+static void do_items(void *const *buffers, const int64_t *sizes, int64_t begin, int64_t end,
+                     void *scratch) {
+  shared_work *work = buffers[0];
+  for (int64_t item = begin; item < end; item++)
+    work->function(work->context, work->is_ordered ? work->begun++ : item, scratch);
+}
+
+void pool_share(shared_work *work, void *scratch) {
+  void *const buffers[] = {work};
+  const int threads = work->cycles < WORTH_SHARING ? 1 : 1 + idle_threads;
+  run_tasks((launch){do_items, buffers, NULL, work->scratch_bytes}, work->items, threads, scratch);
+}
+
+void pool_await(const _Atomic int64_t *progress, int64_t least) {
+  for (int spins = 1; atomic_load_explicit(progress, memory_order_acquire) < least; spins++)
+    spins % 1024 ? relax() : (void)sched_yield();
 }

@@ -5,8 +5,10 @@
 
 enum {
   MOST_LANES = 16,     // How many lines are transformed side by side.
+  LINES_AHEAD = 6,     // How far the points of strided lines are prefetched.
   SMALL_RADIX = 7,     // Up to this one, a butterfly stays in registers.
   LARGEST_RADIX = 37,  // A length with a larger prime factor becomes a convolution.
+  MOST_PAIRS = LARGEST_RADIX / 2 + 1,
   PLANE_GAP = 48,      // Keeps arrays whose sizes are powers of two out of each other's cache sets.
 };
 
@@ -15,6 +17,8 @@ enum {
 typedef struct {
   int64_t is_inverse, is_real, batch, group, capacity, room, rank, lengths[];
 } Transform;
+
+static int64_t plane_size(int64_t points) { return (points + 15) / 16 * 16 + PLANE_GAP; }
 
 // The radix of the next pass. Fours come first, as they soonest give the later passes long loops.
 static int64_t next_radix(int64_t n) {

@@ -22,7 +22,7 @@ typedef struct {
   } while (0)
 
 static Planes TYPED(take_planes)(REAL **unused, int64_t points) {
-  const int64_t size = (points + 15) / 16 * 16 + PLANE_GAP;
+  const int64_t size = plane_size(points);
   *unused += 2 * size;
   return (Planes){*unused - 2 * size, *unused - size};
 }
@@ -104,24 +104,53 @@ INLINED void TYPED(small_pass)(int radix, int64_t parts, int64_t width, Planes r
   }
 }
 
-// The same for any radix, by the definition.
+// The butterflies of any odd radix in the part `p`, for the places from `q` on. A `Lanes` is one or
+// several of them. The same sums and gaps as above serve a result and its mirror image.
+#define LARGE_BUTTERFLIES(Lanes)                                                                 \
+  for (const int64_t count = sizeof(Lanes) / sizeof(REAL); q + count <= width; q += count) {     \
+    const Lanes first_re = *(Lanes *)(x.re + q), first_im = *(Lanes *)(x.im + q);                \
+    Lanes sum_re[MOST_PAIRS], sum_im[MOST_PAIRS], gap_re[MOST_PAIRS], gap_im[MOST_PAIRS];        \
+    Lanes total_re = first_re, total_im = first_im;                                              \
+    for (int64_t j = 1; j <= radix / 2; j++) {                                                   \
+      const int64_t a = j * parts * width + q, b = (radix - j) * parts * width + q;              \
+      total_re += sum_re[j] = *(Lanes *)(x.re + a) + *(Lanes *)(x.re + b);                       \
+      total_im += sum_im[j] = *(Lanes *)(x.im + a) + *(Lanes *)(x.im + b);                       \
+      gap_re[j] = *(Lanes *)(x.re + a) - *(Lanes *)(x.re + b);                                   \
+      gap_im[j] = *(Lanes *)(x.im + a) - *(Lanes *)(x.im + b);                                   \
+    }                                                                                            \
+    *(Lanes *)(y.re + q) = total_re, *(Lanes *)(y.im + q) = total_im;                            \
+    for (int64_t k = 1; k <= radix / 2; k++) {                                                   \
+      Lanes even_re = first_re, even_im = first_im, odd_re = {0}, odd_im = {0};                  \
+      for (int64_t j = 1; j <= radix / 2; j++) {                                                 \
+        even_re += cosines[k][j] * sum_re[j], even_im += cosines[k][j] * sum_im[j];              \
+        odd_re += sines[k][j] * gap_im[j], odd_im -= sines[k][j] * gap_re[j];                    \
+      }                                                                                          \
+      const int64_t a = k * width + q, b = (radix - k) * width + q;                              \
+      const int64_t own = k * p * root_step, mirrored = (radix - k) * p * root_step;             \
+      MULTIPLY(*(Lanes *)(y.re + a), *(Lanes *)(y.im + a), even_re + odd_re, even_im + odd_im,   \
+               roots.re[own], roots.im[own]);                                                    \
+      MULTIPLY(*(Lanes *)(y.re + b), *(Lanes *)(y.im + b), even_re - odd_re, even_im - odd_im,   \
+               roots.re[mirrored], roots.im[mirrored]);                                          \
+    }                                                                                            \
+  }
+
+typedef REAL TYPED(Vector) __attribute__((vector_size(32), aligned(sizeof(REAL)), may_alias));
+
 INLINED void TYPED(large_pass)(int64_t radix, int64_t parts, int64_t width, Planes roots,
                                int64_t root_step, Planes from, Planes to) {
-  for (int64_t p = 0; p < parts; p++)
-    for (int64_t k = 0; k < radix; k++) {
-      REAL *re = to.re + (p * radix + k) * width, *im = to.im + (p * radix + k) * width;
-      for (int64_t q = 0; q < width; q++) re[q] = im[q] = 0;
-      for (int64_t j = 0, turn = k * p; j < radix; j++) {
-        const REAL c = roots.re[turn * root_step], s = roots.im[turn * root_step];
-        const int64_t start = (p + j * parts) * width;
-#pragma GCC ivdep
-        for (int64_t q = 0; q < width; q++) {
-          re[q] += c * from.re[start + q] - s * from.im[start + q];
-          im[q] += c * from.im[start + q] + s * from.re[start + q];
-        }
-        turn += k * parts - (turn + k * parts >= radix * parts ? radix * parts : 0);
-      }
+  REAL cosines[MOST_PAIRS][MOST_PAIRS], sines[MOST_PAIRS][MOST_PAIRS];
+  for (int64_t k = 1; k <= radix / 2; k++)
+    for (int64_t j = 1, turn = k; j <= radix / 2; j++, turn += turn + k < radix ? k : k - radix) {
+      cosines[k][j] = roots.re[turn * parts * root_step];
+      sines[k][j] = -roots.im[turn * parts * root_step];
     }
+  for (int64_t p = 0; p < parts; p++) {
+    const Planes x = {from.re + p * width, from.im + p * width};
+    const Planes y = {to.re + p * radix * width, to.im + p * radix * width};
+    int64_t q = 0;
+    LARGE_BUTTERFLIES(TYPED(Vector))
+    LARGE_BUTTERFLIES(REAL)
+  }
 }
 
 // Transforms `length` points of each lane. The result is in `data` again.

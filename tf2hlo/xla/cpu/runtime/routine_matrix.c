@@ -6,19 +6,34 @@
 #include "routines.h"
 
 enum {
-  TILE_ROWS = 6,  // With two vectors a row, a tile's sums fill most of AVX2's registers.
-  TILE_DEPTH = 48,
-  PACKED_ROWS = 8 * TILE_ROWS,
-  BLOCK_ROWS = 2 * TILE_ROWS,
-  PANEL_COLUMNS = 16,
+  STRIP_ROWS = 6,  // These two are as in routines/matrices.py.
+  PANEL_REALS = 32,
+  MOST_SWEEP_PARTS = 16,  // This too.
+  DEPTH_BLOCK = 256,
+  BLOCK_ROWS = 12,
   RUN_TERMS = 128,
 };
 
-#if defined(__x86_64__) || defined(__clang__)
+// Keeps a function from fused multiply-adds, which plain AVX2 lacks.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define UNFUSED __attribute__((noinline, target_clones("avx2", "default")))
+#elif defined(__x86_64__) || defined(__clang__)
 #define UNFUSED __attribute__((noinline))
 #else
 #define UNFUSED __attribute__((noinline, optimize("fp-contract=off")))
 #endif
+
+// The micro-kernel of the GEMMs, generated for the target. It adds `a b` to the first `columns` or
+// more of a strip of `c`. The rows of `b` and `c` are PANEL_REALS long, and `a` points at its rows.
+typedef void strip_kernel(const void *const *a, int64_t depth, const void *b, void *c,
+                          int64_t columns);
+
+// Takes the next part of a scratch, which stays aligned.
+static void *take(void **unused, int64_t bytes) {
+  void *taken = *unused;
+  *unused = (char *)taken + (bytes + 63) / 64 * 64;
+  return taken;
+}
 
 // The sizes of a triangular solve. The matrix is n by n, and there are `columns` right-hand sides.
 typedef struct {
@@ -105,11 +120,11 @@ TF2HLO_ROUTINE(tf2hlo_triangular_solve_narrow) {
   const int64_t a_size = system.n * system.n, b_size = system.n * system.columns;
   const uint16_t *matrices = buffers[0], *sides = buffers[1];
   uint16_t *results = buffers[2];
-  float *a = scratch, *b = a + a_size, *x = b + b_size;
+  float *a = take(&scratch, (a_size + 2 * b_size) * sizeof *a), *b = a + a_size, *x = b + b_size;
   for (int64_t task = begin; task < end; task++) {
     for (int64_t i = 0; i < a_size; i++) a[i] = widen(matrices[task * a_size + i], mantissa);
     for (int64_t i = 0; i < b_size; i++) b[i] = widen(sides[task * b_size + i], mantissa);
-    triangular_solve_f32(system, a, b, x, x + b_size);
+    triangular_solve_f32(system, a, b, x, buffers[3], scratch);
     for (int64_t i = 0; i < b_size; i++) results[task * b_size + i] = narrow(x[i], mantissa);
   }
 }

@@ -19,7 +19,12 @@
 #endif
 
 #include "routine_matrix_basics.h"
-#include "routine_matrix_orthogonal.h"
+#include "routine_matrix_panels.h"
+#include "routine_matrix_reflections.h"
+// These build on those.
+#include "routine_matrix_lu.h"
+#include "routine_matrix_qr.h"
+#include "routine_matrix_spectra.h"
 #include "routine_matrix_triangular.h"
 #include "routine_matrix_tridiagonal.h"
 

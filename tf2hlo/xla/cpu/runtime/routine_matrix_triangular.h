@@ -1,20 +1,4 @@
-// Template: triangular solves, and the Cholesky and LU factorisations. A task is one matrix.
-// Each works on a few rows at a time, and leaves the bulk of the work to `subtract_product`.
-
-VECTORISED static void TYPED(solve_lower)(int64_t n, int64_t columns, View a, bool unit_diagonal,
-                                          SCALAR *x, int64_t stride) {
-  for (int64_t start = 0; start < n; start += BLOCK_ROWS) {
-    const int64_t stop = smaller(start + BLOCK_ROWS, n);
-    TYPED(subtract_product)(stop - start, columns, start, TYPED(corner)(a, start, 0), false, x,
-                            x + start * stride, stride);
-    for (int64_t i = start; i < stop; i++) {
-      SCALAR *row = x + i * stride, pivot = AT(a, i, i);
-      for (int64_t k = start; k < i; k++)
-        TYPED(add_multiple)(columns, -AT(a, i, k), x + k * stride, row);
-      for (int64_t j = 0; !unit_diagonal && j < columns; j++) row[j] /= pivot;
-    }
-  }
-}
+// Template: triangular solves and the Cholesky factorisation. A task is one matrix.
 
 // Walks `a` along whichever of its rows and columns are contiguous.
 VECTORISED static void TYPED(solve_vector)(int64_t n, View a, bool lower, bool unit_diagonal,
@@ -30,30 +14,48 @@ VECTORISED static void TYPED(solve_vector)(int64_t n, View a, bool lower, bool u
   }
 }
 
-// The scratch takes one right-hand side.
-static void TYPED(triangular_solve)(Triangular system, const SCALAR *matrix, const SCALAR *b,
-                                    SCALAR *result, SCALAR *scratch) {
-  // `x a = b` is solved transposed, and `conjugate(a) x = b` conjugated.
-  const int64_t n = system.n, columns = system.columns;
-  const bool right_side = !system.left_side, transposed = system.transposed != right_side;
-  const bool lower = system.lower != transposed;
-  const bool is_direct = system.left_side && !system.conjugated;
-  View a = TYPED(view)(matrix, n, transposed);
-  SCALAR *x = is_direct ? result : scratch;
-  View sides = TYPED(view)(b, right_side ? n : columns, right_side);
-  TYPED(copy)(n, columns, sides, system.conjugated, x);
-  if (columns == 1) {
-    TYPED(solve_vector)(n, a, lower, system.unit_diagonal, x);
-  } else if (lower) {
-    TYPED(solve_lower)(n, columns, a, system.unit_diagonal, x, columns);
-  } else {
-    View backwards = {&AT(a, n - 1, n - 1), -a.row_stride, -a.column_stride};
-    SCALAR *last_row = x + (n - 1) * columns;
-    TYPED(solve_lower)(n, columns, backwards, system.unit_diagonal, last_row, -columns);
+typedef struct {
+  Triangular system;  // As it is solved: from the left, with `a` as it lies.
+  const SCALAR *a;
+  View sides;
+  SCALAR *result;
+  strip_kernel *kernel;
+} TYPED(Solve);
+
+static void TYPED(solve_panel)(void *context, int64_t number, void *scratch) {
+  const TYPED(Solve) *s = context;
+  const Triangular t = s->system;
+  const int64_t n = t.n, j = number * WIDTH;
+  const Panel p = TYPED(take_panel)(&scratch, s->kernel, n, t.columns - j);
+  TYPED(load_rows)(n, p.columns, TYPED(corner)(s->sides, 0, j), t.conjugated, p.values);
+  TYPED(substitute)(p, (Rows){s->a, n}, 0, n, t.lower, t.unit_diagonal, NULL);
+  const View solved = TYPED(view)(*p.values, WIDTH, !t.left_side);
+  if (t.left_side) TYPED(copy_to)(n, p.columns, solved, t.conjugated, s->result + j, t.columns);
+  else TYPED(copy)(p.columns, n, solved, t.conjugated, s->result + j * n);
+}
+
+// `x a = b` is solved transposed, and `conjugate(a) x = b` conjugated.
+static void TYPED(triangular_solve)(Triangular t, const SCALAR *a, const SCALAR *b, SCALAR *result,
+                                    strip_kernel *kernel, void *scratch) {
+  const int64_t n = t.n;
+  const bool transposed = t.transposed == t.left_side;
+  const View sides = TYPED(view)(b, t.left_side ? t.columns : n, !t.left_side);
+  t.lower = t.lower != transposed;
+  if (t.columns == 1) {
+    for (int64_t i = 0; i < n; i++) result[i] = t.conjugated ? CONJUGATE(b[i]) : b[i];
+    TYPED(solve_vector)(n, TYPED(view)(a, n, transposed), t.lower, t.unit_diagonal, result);
+    for (int64_t i = 0; t.conjugated && i < n; i++) result[i] = CONJUGATE(result[i]);
+    return;
   }
-  if (!is_direct)
-    TYPED(copy)(right_side ? columns : n, right_side ? n : columns,
-                TYPED(view)(x, columns, right_side), system.conjugated, result);
+  if (transposed) {
+    SCALAR *turned = take(&scratch, n * n * sizeof *a);
+    TYPED(transpose_square)(n, a, turned);
+    a = turned;
+  }
+  TYPED(Solve) solve = {t, a, sides, result, kernel};
+  const int64_t panels = TYPED(panel_count)(t.columns), cycles = panels * n * (n + 64);
+  pool_share(&(shared_work){TYPED(solve_panel), &solve, panels, cycles, TYPED(panel_bytes)(n)},
+             scratch);
 }
 
 TF2HLO_ROUTINE(TYPED(tf2hlo_triangular_solve)) {
@@ -62,80 +64,63 @@ TF2HLO_ROUTINE(TYPED(tf2hlo_triangular_solve)) {
   for (int64_t task = begin; task < end; task++)
     TYPED(triangular_solve)(system, (const SCALAR *)buffers[0] + task * a_size,
                             (const SCALAR *)buffers[1] + task * b_size,
-                            (SCALAR *)buffers[2] + task * b_size, scratch);
+                            (SCALAR *)buffers[2] + task * b_size, buffers[3], scratch);
 }
 
-// Turns the upper triangle of `u` into its factor. Returns false at a pivot that is not positive.
-VECTORISED static bool TYPED(factor_upper)(int64_t n, SCALAR *u) {
-  for (int64_t start = 0; start < n; start += BLOCK_ROWS) {
-    const int64_t stop = smaller(start + BLOCK_ROWS, n);
-    TYPED(subtract_product)(stop - start, n - start, start, TYPED(view)(u + start, n, true), true,
-                            u + start, u + start * n + start, n);
-    for (int64_t i = start; i < stop; i++) {
-      SCALAR *row = u + i * n + i;
-      for (int64_t k = start; k < i; k++)
-        TYPED(add_multiple)(n - i, -CONJUGATE(u[k * n + i]), u + k * n + i, row);
-      if (__real__ row[0] <= 0) return false;
-      const REAL root = sqrt(__real__ row[0]);
-      row[0] = root;
-      for (int64_t j = 1; j < n - i; j++) row[j] /= root;
-    }
+// Turns the upper triangle of a square into its factor. False if a pivot is not positive.
+VECTORISED static bool TYPED(factor_upper)(int64_t n, Row *u) {
+  bool is_definite = true;
+  for (int64_t i = 0; i < n; i++) {
+    TYPED(subtract_rows)(i, u, u[0] + i, WIDTH, true, u[i]);
+    if (__real__ u[i][i] <= 0) is_definite = false;
+    const REAL root = sqrt(__real__ u[i][i]);
+    for (int64_t v = i / LANES; v * LANES < n; v++) ((Vector *)u[i])[v] /= root;
+    u[i][i] = root;
   }
-  return true;
+  return is_definite;
 }
 
-// The lower factor is the transposed upper factor of the transposed matrix.
+typedef struct {
+  int64_t n;
+  View a;  // Its lower triangle.
+  SCALAR *factor;
+  strip_kernel *kernel;
+  _Atomic int64_t ready;
+  bool has_failed;
+} TYPED(Cholesky);
+
+// A panel is the adjoint of some rows of the lower factor, and a solve with those above gives it.
+static void TYPED(cholesky_panel)(void *context, int64_t number, void *scratch) {
+  TYPED(Cholesky) *c = context;
+  const int64_t n = c->n, j = number * WIDTH;
+  const Panel p = TYPED(take_panel)(&scratch, c->kernel, n, n - j);
+  const int64_t stop = j + p.columns;
+  const Rows factor = {c->factor, n};
+  const View found = TYPED(view)(*p.values, WIDTH, true);
+  SCALAR *own = c->factor + j * n;
+  TYPED(load_rows)(stop, p.columns, TYPED(transposed)(TYPED(corner)(c->a, j, 0)), true, p.values);
+  for (int64_t i = 0; i < p.columns; i++) TYPED(fill)(n - j - i - 1, 0, own + i * n + j + i + 1);
+  TYPED(substitute)(p, factor, 0, j, true, false, &c->ready);
+  TYPED(copy_to)(p.columns, j, found, true, own, n);
+  TYPED(add_product)(p, j, stop, 0, j, factor, p.packed, p.values);
+  if (!TYPED(factor_upper)(p.columns, p.values + j)) c->has_failed = true;
+  for (int64_t i = 0; i < p.columns; i++)
+    for (int64_t k = j; k <= j + i; k++) own[i * n + k] = CONJUGATE(p.values[k][i]);
+  c->ready = stop;
+}
+
+// The upper factor is the transposed lower factor of the transposed matrix.
 TF2HLO_ROUTINE(TYPED(tf2hlo_cholesky)) {
   const int64_t n = sizes[0], lower = sizes[1];
+  SCALAR *spare = take(&scratch, lower ? 0 : n * n * sizeof *spare);
   for (int64_t task = begin; task < end; task++) {
     const SCALAR *a = (const SCALAR *)buffers[0] + task * n * n;
-    SCALAR *result = (SCALAR *)buffers[1] + task * n * n, *u = lower ? scratch : result;
-    TYPED(copy)(n, n, TYPED(view)(a, n, lower), false, u);
-    if (!TYPED(factor_upper)(n, u)) TYPED(fill)(n * n, NAN, u);
-    for (int64_t i = 1; i < n; i++) TYPED(fill)(i, 0, u + i * n);
-    if (lower) TYPED(copy)(n, n, TYPED(view)(u, n, true), false, result);
-  }
-}
-
-// Eliminates within the columns [start, stop). This is kept from fused multiply-adds: rounded
-// products are what cancel exactly in a singular matrix such as [[1, 3], [3, 9]].
-UNFUSED static void TYPED(eliminate_panel)(int64_t n, int64_t start, int64_t stop, SCALAR *a,
-                                           int32_t *pivots) {
-  for (int64_t k = start; k < stop; k++) {
-    int64_t best = k;
-    REAL largest = MAGNITUDE(a[k * n + k]);
-    for (int64_t i = k + 1; i < n; i++) {
-      const REAL magnitude = MAGNITUDE(a[i * n + k]);
-      if (magnitude > largest) largest = magnitude, best = i;
-    }
-    pivots[k] = (int32_t)best;
-    if (best != k) swap_bytes(a + k * n, a + best * n, n * sizeof(SCALAR));
-    const SCALAR *restrict pivot_row = a + k * n;
-    for (int64_t i = k + 1; i < n; i++) {
-      SCALAR *restrict row = a + i * n;
-      const SCALAR factor = row[k] = largest != 0 ? row[k] / pivot_row[k] : row[k];
-      for (int64_t j = k + 1; j < stop; j++) row[j] -= TYPED(times)(factor, pivot_row[j]);
-    }
-  }
-}
-
-TF2HLO_ROUTINE(TYPED(tf2hlo_lu)) {
-  const int64_t n = sizes[0];
-  for (int64_t task = begin; task < end; task++) {
-    SCALAR *a = (SCALAR *)buffers[1] + task * n * n;
-    int32_t *pivots = (int32_t *)buffers[2] + task * n, *origins = (int32_t *)buffers[3] + task * n;
-    memcpy(a, (const SCALAR *)buffers[0] + task * n * n, n * n * sizeof(SCALAR));
-    for (int64_t start = 0; start < n; start += PANEL_COLUMNS) {
-      const int64_t stop = smaller(start + PANEL_COLUMNS, n), rest = n - stop;
-      TYPED(eliminate_panel)(n, start, stop, a, pivots);
-      if (!rest) break;
-      View panel = TYPED(view)(a + start * n + start, n, false);
-      SCALAR *beside = a + start * n + stop;
-      TYPED(solve_lower)(stop - start, rest, panel, true, beside, n);
-      TYPED(subtract_product)(rest, rest, stop - start, TYPED(corner)(panel, stop - start, 0),
-                              false, beside, a + stop * n + stop, n);
-    }
-    for (int64_t i = 0; i < n; i++) origins[i] = (int32_t)i;
-    for (int64_t i = 0; i < n; i++) SWAP(origins[i], origins[pivots[i]]);
+    SCALAR *result = (SCALAR *)buffers[1] + task * n * n;
+    TYPED(Cholesky) c = {n, TYPED(view)(a, n, !lower), lower ? result : spare, buffers[2]};
+    pool_share(&(shared_work){TYPED(cholesky_panel), &c, TYPED(panel_count)(n), n * n * n / 96,
+                              TYPED(panel_bytes)(n), .is_ordered = true},
+               scratch);
+    for (int64_t i = 0; c.has_failed && i < n; i++) TYPED(fill)(i + 1, NAN, c.factor + i * n);
+    if (!lower) TYPED(transpose_square)(n, spare, result);
   }
 }
