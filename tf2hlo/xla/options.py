@@ -52,6 +52,7 @@ class CompilerOptions:
     fused_row_length: int = 32768  # A longer row leaves the cache, and threads should share it.
     sibling_bytes: int = 32768  # Less stays in the first-level cache.
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
+    dense_sum_bytes: int = 8192  # Adding so much costs a trip less than logging its rows does.
     unrolled_axis_operations: int = 32768  # So much work repays writing a short axis out.
 
     # Loops that the CPU runs as machine code

@@ -9,10 +9,15 @@ from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.loop_state import element_of, is_flat, is_unchanged
 from tf2hlo.xla.passes.pipeline import computation_pass
+from tf2hlo.xla.passes.rewrite import map_computations
 
 
 @computation_pass("licm")
 def licm(computation: Computation, options: CompilerOptions) -> Computation:
+    return _hoist(computation)
+
+
+def _hoist(computation: Computation) -> Computation:
     loops = [x for x in computation.instructions if isinstance(x, hlo.While) and is_flat(x)]
     users = computation.users() if loops else {}
     replacements: dict[Instruction, list[Instruction]] = {}
@@ -38,6 +43,8 @@ def _new_loop(x: hlo.While, places: dict[int, int]) -> list[Instruction]:
     results = hlo.Tuple((*(x.body.root.operands[n] for n in places), *stored))
     condition = _with_state(x.condition, state, places, [], x.condition.root)
     body = _with_state(x.body, state, places, stored, results)
+    if len(places) < len(x.init.operands):  # Inner loops may have worked for what was dropped.
+        body = map_computations(body, _hoist)
     return [*outside.values(), hlo.While(init, condition, body, x.carried, source=x.source)]
 
 

@@ -8,7 +8,8 @@ from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.schedule import order_updates, schedule
 from tf2hlo.xla.passes.sibling_fusion import fuse_siblings
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
+from tf2hlo.xla.passes.sparse_sums import sparse_sums
 
 simplify = rewrite_pass("simplify", SIMPLIFICATIONS, FORWARDING, required=True)
-EARLY_PASSES = Pipeline(simplify, eliminate_checks, merge_dots, licm)
+EARLY_PASSES = Pipeline(simplify, eliminate_checks, merge_dots, licm, sparse_sums)
 LATE_PASSES = Pipeline(fuse_siblings, schedule, order_updates)
