@@ -10,6 +10,7 @@ from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.loop_state import element_of, is_flat, is_unchanged
 from tf2hlo.xla.passes.pipeline import computation_pass
 from tf2hlo.xla.passes.rewrite import map_computations
+from tf2hlo.xla.passes.simplify import zero_like
 
 
 @computation_pass("licm")
@@ -21,31 +22,47 @@ def _hoist(computation: Computation) -> Computation:
     loops = [x for x in computation.instructions if isinstance(x, hlo.While) and is_flat(x)]
     users = computation.users() if loops else {}
     replacements: dict[Instruction, list[Instruction]] = {}
+    frees_earlier_loops = False
     for x in loops:
         taken = [user for user in users[x] if isinstance(user, hlo.GetTupleElement)]
         if len(taken) < len(users[x]) or x is computation.root:
             continue
-        needed = _needed_state(x, {user.index for user in taken})
-        places = {number: place for place, number in enumerate(needed)}
-        replacements[x] = *_, loop = _new_loop(x, places)
+        needed, shapes = _needed_state(x, {user.index for user in taken}), x.shape.elements or ()
+        sized = {n for n, shape in enumerate(shapes) if not shape.symbols.isdisjoint(x.carried)}
+        places = {number: place for place, number in enumerate(sorted(needed | sized))}
+        emptied = {number for number in sized - needed if shapes[number].size != 0}
+        frees_earlier_loops |= bool(emptied) and x is not loops[0]
+        replacements[x] = *_, loop = _new_loop(x, places, emptied)
         for user in taken:
             replacements[user] = [hlo.GetTupleElement(loop, places[user.index])]
-    return replace_instructions(computation, replacements)
+    computation = replace_instructions(computation, replacements)
+    return _hoist(computation) if frees_earlier_loops else computation
 
 
-def _new_loop(x: hlo.While, places: dict[int, int]) -> list[Instruction]:
-    """The invariants, then a loop whose state has the elements in `places` and those worth it."""
+def _new_loop(x: hlo.While, places: dict[int, int], emptied: set[int]) -> list[Instruction]:
+    """The invariants, then a loop whose state has the elements in `places` and those worth it.
+
+    The `emptied` ones only carry sizes, as does a list that is pushed to and never read.
+    """
     outside, stored = _invariants(x)
-    init = hlo.Tuple((*(x.init.operands[n] for n in places), *(outside[y] for y in stored)))
-    shapes = [(x.shape.elements or ())[n] for n in places] + [y.shape for y in stored]
-    state = hlo.Parameter(0, x.shape.tuple_of(shapes))
-    # What was hoisted is passed straight on.
-    results = hlo.Tuple((*(x.body.root.operands[n] for n in places), *stored))
+
+    def kept(state: Instruction) -> list[Instruction]:
+        return [_empty(state.operands[n]) if n in emptied else state.operands[n] for n in places]
+
+    init = hlo.Tuple((*kept(x.init), *(outside[y] for y in stored)))
+    old = x.shape.elements or ()
+    shapes = [old[n].with_dims((*old[n].dims, 0)) if n in emptied else old[n] for n in places]
+    state = hlo.Parameter(0, x.shape.tuple_of([*shapes, *(y.shape for y in stored)]))
+    results = hlo.Tuple((*kept(x.body.root), *stored))  # What was hoisted is passed straight on.
     condition = _with_state(x.condition, state, places, [], x.condition.root)
     body = _with_state(x.body, state, places, stored, results)
-    if len(places) < len(x.init.operands):  # Inner loops may have worked for what was dropped.
+    if emptied or len(places) < len(old):  # Inner loops may have worked for what was dropped.
         body = map_computations(body, _hoist)
     return [*outside.values(), hlo.While(init, condition, body, x.carried, source=x.source)]
+
+
+def _empty(x: Instruction) -> Instruction:
+    return hlo.Broadcast(zero_like(x), (*x.shape.dims, 0), ())
 
 
 def _with_state(
@@ -68,15 +85,12 @@ def _with_state(
     return cloner.build(callee.name, [state], root)
 
 
-def _needed_state(x: hlo.While, used: set[int]) -> list[int]:
-    """What the condition, the checks and the users of the loop depend on."""
-    needed = used | {
-        number
-        for number, shape in enumerate(x.shape.elements or ())
-        if not shape.symbols.isdisjoint(x.carried)
-    }
+def _needed_state(x: hlo.While, used: set[int]) -> set[int]:
+    """The values that the condition, the checks, the sizes and the users of the loop depend on."""
+    needed = set(used)
     definers = {s: y for y in x.body.instructions for s in y.defined_symbols}
     stack = [x.body.root.operands[number] for number in needed]
+    stack += [definers[s] for s in x.body.root.shape.symbols if s in definers]
     stack += [y for y in x.body.instructions if y.has_effect] + list(x.condition.instructions)
     states, seen = [c.parameters[0] for c in x.computations], set()
     while stack:
@@ -88,7 +102,7 @@ def _needed_state(x: hlo.While, used: set[int]) -> list[int]:
             if isinstance(y, hlo.GetTupleElement) and y.operand in states:
                 needed.add(y.index)
                 stack.append(x.body.root.operands[y.index])
-    return sorted(needed)
+    return needed
 
 
 def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Instruction]]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from tf2hlo.xla.codegen import access, loop_analysis
 from tf2hlo.xla.codegen.access import Nest, Store
 from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
-from tf2hlo.xla.codegen.indices import Loops, estimate, unravel, variables_of
-from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value
+from tf2hlo.xla.codegen.indices import Loops, estimate, stride_of, unravel, variables_of
+from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.nests import dims_of, has_own_nests, nests_of, results_of
 from tf2hlo.xla.codegen.outlining import instructions_to_outline
@@ -65,7 +65,7 @@ class LoopKernel:
         """Whether it is sure to be done before a launch would have paid."""
         if not isinstance(self.work, int) or self.work > options().inline_kernel_cycles:
             return False
-        variables = [variable for nest in self._nests for variable in nest.variables]
+        variables = [v for plan in self._plans if plan.tasks != 0 for v in plan.nest.variables]
         for reduction in loop_analysis.reductions_in(self._expressions):
             variables += reduction.data.variables
         is_fixed = all(isinstance(variable.extent, int) for variable in variables)
@@ -77,7 +77,7 @@ class LoopKernel:
             if isinstance(plan, _NestPlan) and plan.tasks != 0:
                 with e.f.block() as block:
                     block.is_hoist_barrier = True
-                    plan.emit_tasks(e, None)
+                    plan.emit_whole(e)
 
 
 def _nests(kernel: Computation) -> list[Nest]:
@@ -171,13 +171,42 @@ class _NestPlan:
         rest = [dims.clamp(0, loop.extent, 1) for loop in self.loops[self.outer + 1 :]]
         self.tasks = dims.product(self.counts + rest)
 
-    def emit_tasks(self, e: VectorEmitter, tasks: tuple[Value, Value] | None) -> None:
-        """Those in a range, or else all."""
-        f, inner = e.f, self.loops[-1].variable if self.loops else None
+    def _prepare(self, e: VectorEmitter) -> None:
+        inner = self.loops[-1].variable if self.loops else None
         e.kept = loop_plan.kept_between_loops(self.roots, inner)
         e.siblings = loop_analysis.sibling_reductions(self.roots)
         e.records = records_in(post_order(self.roots), inner) if inner else {}
-        if self.outer < 0 or tasks is None:
+
+    def emit_whole(self, e: VectorEmitter) -> None:
+        """For fixed extents."""
+        self._prepare(e)
+        if self._is_better_as_scalars():
+            self._emit_written_out(e, self.loops)
+        else:
+            self._emit_from(e, 0, None)
+
+    def _is_better_as_scalars(self) -> bool:
+        """Vectors that must be gathered, or are mostly empty, would keep an array in memory."""
+        everything, elements = post_order(self.roots), dims.product(x.extent for x in self.loops)
+        if not self.loops or not dims.at_least(_MOST_UNROLLED_OPS, elements * len(everything)):
+            return False
+        inner, loads = self.loops[-1], (x.data for x in everything if x.op == "load")
+        addresses = (*loads, *(store.address for store in self.nest.stores))
+        is_plain = all(stride_of(x.offset, inner.variable) in (0, 1) and not x.guard for x in addresses)
+        return not is_plain or (len(self.loops) > 1 and dims.at_least(3, inner.extent))
+
+    def _emit_written_out(self, e: VectorEmitter, loops: list[Loop]) -> None:
+        if not loops:
+            emit_stores(e, self.nest.stores)
+        for position in range(estimate(loops[0].extent) if loops else 0):
+            with e.f.block():
+                e.enter(loops[0], literal(position))
+                self._emit_written_out(e, loops[1:])
+
+    def emit_tasks(self, e: VectorEmitter, tasks: tuple[Value, Value]) -> None:
+        f = e.f
+        self._prepare(e)
+        if self.outer < 0:
             self._emit_from(e, 0, None)
         elif self.outer == 0:
             self._emit_from(e, 0, self._part(e, *tasks))

@@ -37,6 +37,7 @@ from tf2hlo.xla.ir.dtypes import PRED, S32, S64, U8
 from tf2hlo.xla.options import options
 
 _STEPS_BETWEEN_POLLS = 1 << 16
+_UNROLL, _MOST_UNROLLED_OPERATIONS = 4, 100  # So short a trip would feel being counted.
 _SPILLED_BYTES = 16  # Storing so much before a launch costs nothing beside it.
 _NEW_MEMORY = (Step.ALLOCATE, Step.REUSE, Step.OWN)
 
@@ -208,9 +209,13 @@ class _Segment(CpuExecutor):
     def _jump(self, x: Decoded) -> None:
         f, (target,) = self.f, x.operands
         if target <= x.position:
-            length = self._numbers[x.position] + 1 - self._numbers[target]
+            trip = self.steps[self._numbers[target] : self._numbers[x.position]]
+            is_straight = sum(y.step in JUMPS for y in trip) == 1  # The one that leaves.
+            if is_straight and sum(y.operations for y in trip) <= _MOST_UNROLLED_OPERATIONS:
+                for y in [*trip] * (_UNROLL - 1):
+                    self._emit(y)
             with f.outside(0):
-                trips_left = f.slot(trips := literal(1 + _STEPS_BETWEEN_POLLS // length))
+                trips_left = f.slot(trips := literal(1 + _STEPS_BETWEEN_POLLS // len(trip)))
             trips_left.set(left := f.add(trips_left.get(), -1))
             with f.when(f.compare("eq", left, 0), is_rare=True):
                 trips_left.set(trips)
