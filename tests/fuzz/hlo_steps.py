@@ -12,6 +12,9 @@ from tf2hlo.xla.cpu.gemm.micro_kernels import MICRO_KERNELS
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instructions.elementwise import BINARY_KINDS, DIRECTIONS, UNARY_KINDS
+from tf2hlo.xla.ir.instructions.random import DISTRIBUTIONS
+from tf2hlo.xla.lib import indexing, searching
+from tf2hlo.xla.lib.random import Stream
 
 _NAMES = "pred s8 s16 s32 s32 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f32 f32 f64 c64 c128"
 TYPES = [dtypes.BY_NAME[name] for name in _NAMES.split()]
@@ -401,6 +404,109 @@ def fourier(p, x):
 
 
 @step
+def draw(p, x):
+    """Of a normal number, only the sign is exact."""
+    distribution = p.random.choice(list(DISTRIBUTIONS))
+    stream = Stream(*(p.input([], "u8") for _ in range(3)))
+    drawn = stream.draw(distribution, x.dims, p.random.choice(DISTRIBUTIONS[distribution]))
+    is_kept = drawn > 0 if dtypes.is_float(drawn.dtype) else (drawn & 4).eq(0)
+    return p.b.select(is_kept, x, p.like(x))
+
+
+@step
+def iterate(p, x):
+    """Collatz's rule, with an element that changes and one that does not."""
+
+    def trip(_, number, first, second, fixed):
+        b, is_even = number.builder, (number & 1).eq(0)
+        number = b.select(is_even, number >> 1, 3 * number + 1)
+        return number > 1, number, b.select(is_even, second, fixed), first, fixed
+
+    number = p.input(x.dims, "i4") & 63
+    inputs = [number > 1, number, x, p.like(x), p.like(x)]
+    body = p.b.computation("trip", [xla.Shape(y.dtype) for y in inputs], trip)
+    most = p.random.choice([0, 3, 200])
+    first, second = (p.b.emit(hlo.Iterate, inputs, p.random.randrange(5), most, body) for _ in "ab")
+    return first if first.dtype != second.dtype else p.b.select(inputs[0], first, second)
+
+
+@step
+def matrices(p, x):
+    """Of whole numbers and halves, with powers of two as pivots, so that every step is exact."""
+    rng, dtype = np.random.default_rng(p.random.getrandbits(32)), p.random.choice("fdfdFD")
+    n, k = (p.random.choice([1, 2, 2, 3, 3, 4, 5, 6, 8, 13, 33, 70]) for _ in range(2))
+    batch = p.random.choice([[], [], [1], [3], [37], [2, 17]][: 4 if max(n, k) > 8 else 6])
+    sizes = list(map(p.size_of, batch))
+
+    def given(values):
+        return p.input([*sizes, *values.shape[-2:]], dtype, values.astype(dtype))
+
+    def triangle(scale, diagonal):
+        below = np.tril(rng.integers(-1, 2, (*batch, n, n)), -1) * scale
+        return below + np.eye(n) * rng.choice(diagonal, (*batch, n, 1))
+
+    lower, solution = triangle(1, [1, 2]), rng.integers(-3, 4, (*batch, n, k))
+    is_lower, is_left, is_turned = (p.random.random() < 0.5 for _ in range(3))
+    match p.random.randrange(4):
+        case 0:
+            y = p.b.emit(hlo.Cholesky, given(lower @ lower.mT), is_lower)
+        case 1:
+            a = rng.permutation(triangle(0.5, [1]) @ lower.mT, axis=-2)
+            y = p.random.choice(p.b.untuple(p.b.emit(hlo.Lu, given(a))))
+        case 2:
+            a = lower if is_lower else lower.mT
+            used = a.mT if is_turned else a
+            sides = given(used @ solution if is_left else solution.mT @ used)
+            turn = "TRANSPOSE" if is_turned else "NO_TRANSPOSE"
+            y = p.b.emit(hlo.TriangularSolve, given(a), sides, is_left, is_lower, False, turn)
+        case _:
+            axes, contracted = range(len(batch)), ([len(batch) + is_left], [len(batch) + is_turned])
+            b = given(solution.mT if is_turned else solution)
+            y = p.b.dot_general(given(lower), b, contracted, (axes, axes))
+    return y + 0  # The sign of a zero follows the order of the steps.
+
+
+@step
+def sparse_sum(p, x):
+    """Each trip adds an array of zeros in which an inner loop or a scatter has changed some rows."""
+    if p.depth or x.dtype == dtypes.PRED or not dims.at_least(x.dims[0], 1):
+        return None
+    ways = [p.random.choice(["update", "scatter", "loop", "branch"]) for _ in range(3)]
+
+    def changed(array, row, values, ways):
+        b, way = array.builder, ways[0] if ways else "update"
+        if way == "loop":
+            state = [b.scalar(0, dtypes.S32), array, row, values]
+
+            def trip(i, array, row, values):
+                return i + 1, changed(array, row + 2 * i, values, ways[1:]), row, values
+
+            return searching.loop("inner", state, lambda i, *_: i < 3, trip)[1]
+        if way == "branch":
+            given = b.tuple([array, row, values])
+            bodies = (lambda *y: changed(*y, ways[1:]), lambda array, *_: array)
+            branches = [
+                b.computation("branch", [given.shape], lambda s, f=f: [f(*s.builder.untuple(s))])
+                for f in bodies
+            ]
+            return b.untuple(b.conditional((row & 1).eq(0), branches, [given, given]))[0]
+        if way == "scatter":
+            return indexing.put(array, b.reshape(row, [1]), values, "add")
+        return b.dynamic_update_slice(array, values, [row, *[0] * (x.rank - 1)])
+
+    def trip(i, total, row, values):
+        return (
+            i + 1,
+            total + changed(i.builder.full_like(total, 0), row + i, values, ways),
+            row,
+            values,
+        )
+
+    state = [p.b.scalar(0, dtypes.S32), x, p.input([], "i4") % 4, p.input([1, *x.dims[1:]])]
+    return searching.loop("outer", state, lambda i, *_: i < 3, trip)[1]
+
+
+@step
 @step
 def loop(p, x):
     """Its state has a count, an array that may grow, another, and one that never changes."""
@@ -419,6 +525,10 @@ def loop(p, x):
         if p.random.random() < 0.6:  # Work on one part alone, which a pass may take for invariant.
             alone = p.random.choice([second, fixed] if grows else [first, second, fixed])
             new = p.b.binary(_combiner(p, x), new, p.b.binary(_combiner(p, x), alone, alone))
+        if grows and axis == 0 and p.random.random() < 0.7:
+            longer = p.b.pad(first, 0, [(0, new.dims[0])] + [(0, 0)] * (x.rank - 1))
+            starts = [p.b.scalar(n, dtypes.S64) for n in (first.dims[0], *[0] * (x.rank - 1))]
+            return count - 1, p.b.dynamic_update_slice(longer, new, starts), new, fixed
         if grows:
             return count - 1, p.b.concatenate([first, new], axis), new, fixed
         if p.random.random() < 0.4:

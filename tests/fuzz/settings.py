@@ -30,6 +30,10 @@ LOWERED = [
     {"gemm_cache_share": 1 / 128},
     {"streamed_elements": 32},
     {"kept_row_length": 8},
+    {"segment_operations": 40},
+    {"inline_kernel_cycles": 4},
+    {"register_bytes": 8, "copied_state_bytes": 64},
+    {"dense_sum_bytes": 0},
     {"gpu_tiled_multiply_adds": 0},
     {"gpu_blas_depth": 16},
     {"gpu_row_length": 16, "gpu_column_length": 8},
@@ -63,6 +67,8 @@ class Settings(NamedTuple):
         elif chance < 0.55 or (precision == "high" and not case.is_large):
             # One threshold may hide another, so a few stay.
             options = {k: v for row in LOWERED if stream.random() < 0.75 for k, v in row.items()}
+        # No loop becomes machine code, those that would by default, or all.
+        options["light_kernel_cycles"] = stream.choice([-1, 2048, 2048, 2**62])
         return cls(target, precision, options)
 
     def applied(self):

@@ -192,7 +192,9 @@ class _NestPlan:
             return False
         inner, loads = self.loops[-1], (x.data for x in everything if x.op == "load")
         addresses = (*loads, *(store.address for store in self.nest.stores))
-        is_plain = all(stride_of(x.offset, inner.variable) in (0, 1) and not x.guard for x in addresses)
+        is_plain = all(
+            stride_of(x.offset, inner.variable) in (0, 1) and not x.guard for x in addresses
+        )
         return not is_plain or (len(self.loops) > 1 and dims.at_least(3, inner.extent))
 
     def _emit_written_out(self, e: VectorEmitter, loops: list[Loop]) -> None:
