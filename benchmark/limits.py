@@ -211,6 +211,14 @@ def growing_array(x: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
     return history.stack()
 
 
+def nested_reads(x: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
+    rows = tf.TensorArray(x.dtype, length, element_shape=x.shape).unstack(x + tf.zeros([length, 1]))
+    for i in tf.range(length):
+        for j in tf.range(3):
+            x = rotate(x) + 1e-4 * rows.read((i + j) % length)
+    return x
+
+
 def gradient_of(loop: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
     def gradient(x: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
@@ -223,7 +231,7 @@ def gradient_of(loop: Callable[..., tf.Tensor]) -> Callable[..., tf.Tensor]:
 
 def loops(seconds: float) -> Figures:
     figures, x = {}, normal(64)
-    kinds = {"plain": plain_loop, "growing": growing_array}
+    kinds = {"plain": plain_loop, "growing": growing_array, "nested": nested_reads}
     kinds |= {f"{name} gradient": gradient_of(loop) for name, loop in kinds.items()}
     for name, loop in kinds.items():
         compiled, _ = with_tf2hlo()((loop, ()))

@@ -25,6 +25,7 @@ SANITIZERS = {
         tests=[
             *_RUNTIME_TESTS,
             *(f"tests/cpu/test_{name}.py" for name in ("guards", "passes", "random_programs")),
+            "tests/cpu/test_segments.py",
             *(f"tests/jit/test_{name}.py" for name in ("calls", "graphs", "random", "variables")),
         ],
     ),

@@ -13,9 +13,10 @@ PROMISES = {
     "dynamic_sizes.py": "compilations: 1",
     "keras_fit.py": "test accuracy: 1.00",
     "load_op.py": "100 rows: the op agrees with the model",
+    "probability.py": "compilations: 1",
     "training_loop.py": "compilations: 1",
 }
-SLOW = {"demo.py", "load_op.py"}
+SLOW = {"demo.py", "load_op.py", "probability.py"}
 RUN_ELSEWHERE = {
     "call_from_c.c": "tests/aot/test_c_library.py",
     "custom_kernel.py": "tests/kernels/test_registry.py",

@@ -12,6 +12,7 @@ import pytest
 
 from tests.aot.libraries import AWKWARD_NAME, Library, named_module, pointers
 from tests.cpu.oracle import assert_same, random_array
+from tests.cpu.test_segments import pushing
 from tf2hlo import xla
 from tf2hlo.aot import c_library
 from tf2hlo.aot.interface import ConversionError, State
@@ -19,6 +20,7 @@ from tf2hlo.aot.linking import RUNTIME, SOURCES, runtime_sources
 from tf2hlo.xla.cpu.machine.target import TARGETS, supported_targets
 from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.cpu.runtime.scripts import write_objects
+from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.lib import random
 
 LEVELS = {target.name: target for target in TARGETS}
@@ -57,6 +59,15 @@ def sized(tmp_path_factory):
 
     named = named_module(body, "f32[?,96]", "pred[<=5]")
     return Library(named, tmp_path_factory.mktemp("sized"), "pool")
+
+
+def test_a_loop_as_machine_code_and_a_factorisation(tmp_path):
+    def body(b, x, y, a):
+        return [*pushing(b, x, y), b.emit(hlo.Cholesky, b.dot_general(a, a, ([1], [1])), True)]
+
+    library = Library(named_module(body, "f32[7]", "f32[7]", "f32[40,90]"), tmp_path)
+    arrays = [random_array(RNG, shape) for shape in ((7,), (7,), (40, 90))]
+    assert_same(library.run_sized(*arrays), interpreted(library, *arrays))
 
 
 def test_many_threads_call_two_libraries_at_once(static, sized):

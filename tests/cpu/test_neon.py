@@ -9,6 +9,7 @@ from tests.cpu.aarch64 import COMPILER, EMULATOR, build_runtime, run_on_neon
 from tests.cpu.oracle import assert_same, build, random_array
 from tests.cpu.random_programs import random_program
 from tests.cpu.test_gemm import CONVOLUTIONS, DOTS, convolve
+from tests.cpu.test_segments import branching, drawing, pushing, with_a_routine
 from tests.xla import elementwise_support, test_elementwise
 from tf2hlo import xla
 from tf2hlo.xla.ir import dtypes
@@ -84,6 +85,20 @@ def test_the_scripts_in_the_runtime(runtime):
         return [*drawn, *(b.untuple(op)[0] for op in values)]
 
     check_body(body, [(9, 9)], "f8", runtime)
+
+
+@pytest.mark.parametrize("body", [branching, pushing, with_a_routine, drawing])
+def test_a_loop_as_machine_code(body, runtime):
+    check_body(body, [(7,), (7,)], "f4", runtime)
+
+
+def test_the_factorisations_on_the_micro_kernel(runtime):
+    def body(b, x):
+        square = b.dot_general(x, x, ([1], [1]))
+        ops = b.emit(hlo.Cholesky, square, True), b.emit(hlo.Lu, square), b.emit(hlo.Qr, x, False)
+        return [leaf for op in ops for leaf in b.untuple(op)]
+
+    check_body(body, [(45, 90)], "f8", runtime)
 
 
 def test_sorts_in_the_runtime(runtime):

@@ -468,7 +468,7 @@ def matrices(p, x):
 
 @step
 def sparse_sum(p, x):
-    """Each trip adds an array of zeros in which an inner loop or a scatter has changed some rows."""
+    """Each trip adds zeros in which an inner loop or a scatter has changed some rows."""
     if p.depth or x.dtype == dtypes.PRED or not dims.at_least(x.dims[0], 1):
         return None
     ways = [p.random.choice(["update", "scatter", "loop", "branch"]) for _ in range(3)]

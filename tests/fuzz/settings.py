@@ -33,6 +33,7 @@ LOWERED = [
     {"segment_operations": 40},
     {"inline_kernel_cycles": 4},
     {"register_bytes": 8, "copied_state_bytes": 64},
+    {"small_matrix_products": 8},
     {"dense_sum_bytes": 0},
     {"gpu_tiled_multiply_adds": 0},
     {"gpu_blas_depth": 16},

@@ -46,7 +46,7 @@ def in_a_loop(b, x, y):
         (unlike_kernels, [(100, 130), (130, 90), (200, 190)], 1),
         (long_products, [(16, 8192), (8192, 16), (8192, 24)], 2),
         (many_arrays, [(3 + n % 5, 70) for n in range(70)], 2),
-        (in_a_loop, [(300,), (7, 9)], 2),
+        (in_a_loop, [(300,), (7, 9)], 1),
     ],
 )
 def test_independent_kernels_share_launches(body, specs, launches):

@@ -15,6 +15,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instructions.linalg import MATRIX_DTYPES, TRANSPOSES
 from tf2hlo.xla.ir.instructions.random import DISTRIBUTIONS
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.options import changed_options
 
 BOTH = (False, True)
 ORDERED = [
@@ -24,6 +25,7 @@ ORDERED = [
 LENGTHS = [0, 1, 2, 17, 100, 300, 5000]
 ORDERS = [0, 1, 2, 3, 7, 13, 17, 33, 70]
 RECTANGLES = [(0, 0), (0, 3), (3, 0), (1, 1), (1, 5), (5, 1), (6, 6), (37, 14), (14, 37), (45, 45)]
+RECTANGLES_IN_PANELS = [(70, 33), (33, 70), (70, 3), (3, 70), (32, 64)]
 
 each_matrix_dtype = pytest.mark.parametrize("dtype", MATRIX_DTYPES, ids=dtypes.name)
 
@@ -242,6 +244,32 @@ def test_lu(rng, dtype):
         program.assert_close(a)
 
 
+@each_matrix_dtype
+def test_threads_share_one_large_task_and_give_the_same_bits(rng, dtype):
+    """The order is beyond one block of the depth, and no multiple of a panel or a strip."""
+
+    def build(b, a, tall):
+        z = a.astype(dtypes.complex_of(dtypes.real_of(dtype)))
+        ops = [b.emit(hlo.Cholesky, a, lower) for lower in BOTH]
+        ops += [
+            b.emit(hlo.TriangularSolve, a, tall, True, lower, False, turn) for lower, turn in ways
+        ]
+        ops += [b.emit(hlo.Qr, tall, False), b.emit(hlo.Qr, b.transpose(tall, [1, 0]), True)]
+        ops += [b.emit(hlo.Lu, b.reverse(a, [0])), b.emit(hlo.Eigh, a, False)]
+        return [*ops, b.emit(hlo.Fft, z, "FFT", z.dims)]
+
+    ways = list(itertools.product(BOTH, ("NO_TRANSPOSE", "ADJOINT")))
+    square, other = dominant(rng, dtype, 323)
+    arrays = square, other[:, :75].copy()
+    programs = []
+    for threads in (1, 2, 5):
+        with changed_options(threads=threads):
+            programs.append(Program(build, (dtype, 2), (dtype, 2)))
+    programs[0].assert_close(*arrays)
+    for results in zip(*(program.run(*arrays) for program in programs), strict=True):
+        assert len({result.tobytes() for result in results}) == 1
+
+
 def hard_matrices(rng, dtype, m, n):
     """Random, zero, of low rank, with repeated or graded values, huge and tiny."""
     random, info = normal(rng, dtype, m, n), np.finfo(dtype)
@@ -267,7 +295,7 @@ def assert_orthonormal(columns):
 @pytest.mark.parametrize("full", BOTH)
 def test_qr(rng, dtype, full):
     program = Program(lambda b, a: b.emit(hlo.Qr, a, full), (dtype, 3))
-    for m, n in RECTANGLES:
+    for m, n in RECTANGLES + RECTANGLES_IN_PANELS:
         a = hard_matrices(rng, dtype, m, n)
         q, r = program.run(a)
         assert_orthonormal(q)

@@ -2,21 +2,33 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.elementwise import expr
 from tf2hlo.xla.codegen.elementwise.expr import Element, Expr, Subroutine, const, rarely, select
 from tf2hlo.xla.codegen.elementwise.logarithms import log
+from tf2hlo.xla.codegen.elementwise.toolkit import at_least
 from tf2hlo.xla.codegen.elementwise.trigonometry import cosine_within_turn, sine_within_turn
 from tf2hlo.xla.codegen.reader import At, element, split_parts
-from tf2hlo.xla.codegen.routines.random import Maths
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dtypes import F32, S32, S64, U32, U64, DType
 from tf2hlo.xla.ir.instructions.internal import PhiloxElements
 from tf2hlo.xla.lib import philox
 
-_IN_VECTORS = Maths(log, sine_within_turn, cosine_within_turn)
+
+class Maths(NamedTuple):
+    """For `philox.normal_pairs`."""
+
+    log: Callable[[Expr], Expr] = log
+    sin: Callable[[Expr], Expr] = sine_within_turn
+    cos: Callable[[Expr], Expr] = cosine_within_turn
+    sqrt: Callable[[Expr], Expr] = functools.partial(expr.unary, "sqrt")
+    max: Callable[[Expr, float], Expr] = at_least
+
+
+OWN_MATHS = Maths()
 # LLVM makes them calls of the C library, whose roundings TensorFlow's kernels have too.
 _LIBM = Maths(*(functools.partial(expr.unary, name) for name in ("log", "sin", "cos")))
 _DOUBT = 2.0**-18  # Many times what the two can differ by, near the limit of 2.
@@ -40,7 +52,7 @@ def _block_of(distribution: str, dtype: DType) -> Subroutine:
         if distribution == "bits":
             return tuple(philox.bits(philox.block(stream, number), dtype))
         if distribution == "normal":
-            return _normals(stream, number, dtype, _IN_VECTORS)
+            return _normals(stream, number, dtype, OWN_MATHS)
         return _truncated_normals(stream, number, dtype)
 
     return Subroutine(f"philox_{distribution}", (S64, U64, U64, U64), body)
@@ -56,7 +68,7 @@ def _truncated_normals(stream: Sequence[Expr], number: Expr, dtype: DType) -> El
 
     def step(steps: Expr, filled: Expr, *kept: Expr) -> list[Expr]:
         """A last place could move the results that follow, so TF's roundings settle any doubt."""
-        both = (_normals(stream, steps, dtype, maths) for maths in (_IN_VECTORS, _LIBM))
+        both = (_normals(stream, steps, dtype, maths) for maths in (OWN_MATHS, _LIBM))
         for fast, exact in zip(*both, strict=True):
             x = rarely(abs(abs(fast) - 2) < _DOUBT, exact, fast)
             place = select(abs(x) < 2, filled, -1)

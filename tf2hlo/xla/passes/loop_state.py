@@ -1,8 +1,12 @@
 """What a loop does with each element of its state."""
 
+import dataclasses
+
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.passes.rewrite import Rules
+from tf2hlo.xla.passes.simplify import is_zero
 
 FORWARDING = Rules(name="forward-loop-state")
 
@@ -30,6 +34,20 @@ def unchanged_state(x: hlo.While) -> set[Instruction]:
     """The instructions of the body that read a part of the state which no trip changes."""
     state, body = x.body.parameters[0], x.body.instructions if is_flat(x) else ()
     return {y for y in body if (n := element_of(y, state)) is not None and is_unchanged(x, n)}
+
+
+@FORWARDING(hlo.While)
+def leave_zeros_unchanged(x: hlo.While) -> Instruction | None:
+    """The gradient of a tensor whose shape alone a loop uses adds zeros to zeros on every trip."""
+    replacements: dict[Instruction, Instruction] = {}
+    results = x.body.root.operands if is_flat(x) else ()
+    for number, y in enumerate(results):
+        if isinstance(y, hlo.Binary) and y.op == "add" and is_zero(x.init.operands[number]):
+            for old, term in (y.operands, y.operands[::-1]):
+                if element_of(old, x.body.parameters[0]) == number and is_zero(term):
+                    replacements[y] = old
+    body = replace_instructions(x.body, replacements)
+    return dataclasses.replace(x, body=body) if replacements else None
 
 
 @FORWARDING(hlo.GetTupleElement)

@@ -148,8 +148,8 @@ class _Segment(CpuExecutor):
             case Step.READ:
                 self.r[operands[0]] = self._read(Place(*operands[1:3]), operands[3])
             case Step.COPY:
-                target, source = (self._pointer(Place(*operands[i : i + 2])) for i in (0, 2))
-                self._copy(target, source, value_of(self.r[operands[4]]))
+                to, source = (self._pointer(Place(*operands[i : i + 2])) for i in (0, 2))
+                self._copy(to, source, value_of(self.r[operands[4]]))
             case Step.REQUIRE:
                 self._require(x)
             case Step.MIN:
@@ -215,10 +215,10 @@ class _Segment(CpuExecutor):
                 for y in [*trip] * (_UNROLL - 1):
                     self._emit(y)
             with f.outside(0):
-                trips_left = f.slot(trips := literal(1 + _STEPS_BETWEEN_POLLS // len(trip)))
+                trips_left = f.slot(literal(1))  # The first poll starts the watch for Ctrl-C.
             trips_left.set(left := f.add(trips_left.get(), -1))
             with f.when(f.compare("eq", left, 0), is_rare=True):
-                trips_left.set(trips)
+                trips_left.set(literal(1 + _STEPS_BETWEEN_POLLS // len(trip)))
                 self._perform_or_return(Decoded(x.position, Step.POLL, [], None))
         f.jump(self._labels[target])
 

@@ -3,10 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
-from tf2hlo.xla.codegen.elementwise.logarithms import log
-from tf2hlo.xla.codegen.elementwise.trigonometry import cosine, sine
 from tf2hlo.xla.codegen.llvm import Module
-from tf2hlo.xla.codegen.routines.random import Maths, truncated_normal
+from tf2hlo.xla.codegen.random_rules import OWN_MATHS, results_per_block
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number, together
 from tf2hlo.xla.gpu.codegen.kernel import Plan
@@ -18,7 +16,6 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dtypes import S64, U32, DType
 from tf2hlo.xla.lib import philox
 
-_MATHS = Maths(log, sine, cosine)
 _NONE = -1
 
 State = Sequence[Array]  # The key, then the low and the high half of the counter.
@@ -48,7 +45,7 @@ def _results_of(words: Sequence[Number], dtype: DType) -> Sequence[Number]:
     """Bits for an integer type, and normal numbers for a float."""
     if dtypes.is_integer(dtype):
         return together(philox.bits(words, dtype))
-    return together(itertools.chain(*philox.normal_pairs(words, dtype, _MATHS)))
+    return together(itertools.chain(*philox.normal_pairs(words, dtype, OWN_MATHS)))
 
 
 @script
@@ -63,8 +60,17 @@ def _draw(group: Number, state: State, count: Number, results: Array) -> None:
                 results[first + i] = x
 
 
+@script
 def _truncated_normal(group: Number, state: State, count: Number, results: Array) -> None:
-    truncated_normal(group, [part[0] for part in state], count, results, _MATHS)
+    width = results_per_block(results.dtype)
+    place = group * width
+    stop, steps = min(place + width, count), place * philox.BLOCKS_PER_TRUNCATED_NORMAL
+    while place < stop:
+        for x in _results_of(_block(state, steps), results.dtype):
+            if (place < stop) & (abs(x) < 2):
+                results[place] = x
+                place += 1
+        steps += 1
 
 
 @script
