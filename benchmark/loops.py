@@ -19,6 +19,7 @@ from science_workloads import SCIENCE
 from workloads import Program
 
 SIZES = [1, 2, 3, 5, 8, 16, 30, 64, 100, 256, 500, 1000, 2000, 4096, 10_000, 30_000, 100_000]
+ELEMENTS = 1_000_000  # In all trips, so that a gradient saves as many bytes at every size.
 
 
 def beside_c(seconds: float) -> None:
@@ -40,25 +41,25 @@ def beside_c(seconds: float) -> None:
 
 
 def relaxation(size: int, trips: int, has_gradient: bool) -> Program:
-    """Each element moves by its own rate, and is drawn to the mean."""
+    """Each element moves by its own rate, decays, and follows the mean."""
 
     def run(rates: tf.Tensor) -> tf.Tensor:
         def step(x: tf.Tensor) -> list[tf.Tensor]:
-            return [x + 0.001 * (rates * (1 - x * x) + tf.reduce_mean(x) - x)]
+            return [x + 0.001 * (rates * (1 - x * x) + 0.5 * tf.reduce_mean(x) - x)]
 
         with tf.GradientTape() as tape:
             tape.watch(rates)
             (x,) = tf.while_loop(lambda _: True, step, [0.1 * rates], maximum_iterations=trips)
         return tape.gradient(x, rates) if has_gradient else x
 
-    return run, (tf.linspace(0.01, 0.1, size),)
+    return run, (tf.constant(np.linspace(0.01, 0.1, size)),)
 
 
 def sweep(seconds: float, has_gradient: bool) -> None:
     print(f"ns a trip, {'with' if has_gradient else 'without'} the gradient")
     runners, times, ratios = {"xla": with_xla, "tf2hlo": with_tf2hlo()}, [], []
     for size in SIZES:
-        trips = int(np.clip(2_000_000 // size, 50, 10_000))
+        trips = ELEMENTS // size
         report = measure(functools.partial(relaxation, size, trips, has_gradient), runners, seconds)
         theirs, ours = (1e6 * report[name]["ms"] / trips for name in runners)
         times.append(ours)

@@ -14,7 +14,7 @@ from tf2hlo.xla.host.steps import Step
 from tf2hlo.xla.ir.dtypes import S32, S64, U8
 
 _ALIGNMENT = 64  # As in internal.h.
-_WORTH_THREADS = 12000  # In cycles. Less is done before a helper could start.
+WORTH_THREADS = 12000  # In cycles. Less is done before a helper could start.
 _PERFORM = "perform_step"
 # What a segment may ask for.
 _PERFORMED = Step.LAUNCH, Step.ALLOCATE, Step.RELEASE, Step.REUSE, Step.OWN, Step.REQUIRE, Step.POLL
@@ -34,7 +34,7 @@ class CpuExecutor(Executor):
         return call("spare_take", self.state.spare_blocks, size, result=S64)
 
     def growing_block(self, size: Number) -> Number:
-        return call("block_allocate_growing", size, result=S64)
+        return call("spare_take_largest", self.state.spare_blocks, size, result=S64)
 
     def memory_of(self, block: Number) -> Number:
         return block + _ALIGNMENT
@@ -83,7 +83,7 @@ class CpuExecutor(Executor):
         buffers, sizes = self.spare, self.spare + count
         self.write_arguments(count, rest, buffers, sizes)
         code = Pointer.at(self.program.kernels)[kernel]
-        threads = 1 if r[work] < _WORTH_THREADS else self.call.threads
+        threads = 1 if r[work] < WORTH_THREADS else self.call.threads
         start: Number = 0
         if timings != 0:
             start = _now()
@@ -132,7 +132,7 @@ def _perform(state: Number, address: Number) -> Number:
     """A long kernel may follow another for hours, with few trips to count."""
     executor, step = CpuExecutor(Record(Run, state)), Pointer.at(address)
     status = executor.dispatch(_PERFORMED, step[0], step + 2, step[1])
-    if status == 0 and step[0] == Step.LAUNCH and executor.r[step[4]] >= _WORTH_THREADS:
+    if status == 0 and step[0] == Step.LAUNCH and executor.r[step[4]] >= WORTH_THREADS:
         return executor.poll()
     return status
 

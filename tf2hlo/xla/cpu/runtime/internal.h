@@ -22,8 +22,6 @@ typedef struct block {
 static inline char *data_of(block *b) { return (char *)b + ALIGNMENT; }
 
 block *block_allocate(int64_t bytes);  // With one reference, or NULL.
-// Takes the largest that is kept, which is likely where the same array ended in an earlier run.
-block *block_allocate_growing(int64_t bytes);
 void block_free(block *b);
 
 // The last small blocks that one run has freed, so that a loop's trips allocate nothing.
@@ -34,6 +32,8 @@ typedef struct {
 } spare_blocks;
 
 block *spare_take(spare_blocks *, int64_t bytes);  // Or else it allocates.
+// For an array that grows. The largest block that is kept may be where it ended in an earlier run.
+block *spare_take_largest(spare_blocks *, int64_t bytes);
 void spare_keep(spare_blocks *, block *b);
 void spare_free_all(spare_blocks *);
 

@@ -100,19 +100,6 @@ block *block_allocate(int64_t bytes) {
   return b;
 }
 
-block *block_allocate_growing(int64_t bytes) {
-  if (bytes < LARGE) return block_allocate(bytes);
-  int largest = 0;
-  hold();
-  for (int i = 1; i < kept_count; i++)
-    if (kept[i]->capacity > kept[largest]->capacity) largest = i;
-  block *b = kept_count && kept[largest]->capacity >= bytes ? take(largest) : NULL;
-  let_go();
-  if (!b) return block_allocate(bytes);
-  atomic_store_explicit(&b->references, 1, memory_order_relaxed);
-  return b;
-}
-
 void block_free(block *b) {
   if (b->capacity < LARGE || b->capacity > MOST_KEPT_BYTES) {
     free(b->allocation);
@@ -141,6 +128,19 @@ block *spare_take(spare_blocks *spares, int64_t bytes) {
       return b;
     }
   return block_allocate(bytes);
+}
+
+block *spare_take_largest(spare_blocks *spares, int64_t bytes) {
+  if (bytes < LARGE) return spare_take(spares, bytes);
+  int largest = 0;
+  hold();
+  for (int i = 1; i < kept_count; i++)
+    if (kept[i]->capacity > kept[largest]->capacity) largest = i;
+  block *b = kept_count && kept[largest]->capacity >= bytes ? take(largest) : NULL;
+  let_go();
+  if (!b) return block_allocate(bytes);
+  atomic_store_explicit(&b->references, 1, memory_order_relaxed);
+  return b;
 }
 
 void spare_keep(spare_blocks *spares, block *b) {

@@ -1,36 +1,38 @@
 """Writes a segment as one function, in which small kernels are inline.
 
-The function takes a `Run`, and a table of the steps that it leaves to the executor: the other
+The function takes a `Run`, and a table of the steps that it leaves to the executor: long
 launches, allocation, the messages of failed checks, and the test for Ctrl-C.
 """
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tf2hlo.xla.codegen.emitter import Emitter
-from tf2hlo.xla.codegen.llvm import Function, Module, Slot, Value, literal
+from tf2hlo.xla.codegen.llvm import Function, Module, Value, literal
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import (
     Number,
     Pointer,
     Record,
-    as_expr,
     call,
-    function,
     given,
+    local_array,
     value_of,
     writing_with,
 )
 from tf2hlo.xla.cpu.loops.inline_emitter import InlineEmitter
 from tf2hlo.xla.cpu.machine.llc import OPTIMISED
 from tf2hlo.xla.cpu.machine.target import Target
-from tf2hlo.xla.cpu.runtime.executor import CpuExecutor
+from tf2hlo.xla.cpu.runtime.executor import WORTH_THREADS, CpuExecutor
 from tf2hlo.xla.cpu.runtime.structures import Run
 from tf2hlo.xla.cpu.segments.cutting import JUMPS, Decoded
+from tf2hlo.xla.cpu.segments.words import Words
 from tf2hlo.xla.host.frame import Cell
 from tf2hlo.xla.host.steps import Place, Register, Step
 from tf2hlo.xla.ir.dtypes import PRED, S32, S64, U8
@@ -38,6 +40,7 @@ from tf2hlo.xla.options import options
 
 _STEPS_BETWEEN_POLLS = 1 << 16
 _UNROLL, _MOST_UNROLLED_OPERATIONS = 4, 100  # So short a trip would feel being counted.
+_SCRATCH_BYTES = 16384  # On the stack.
 _SPILLED_BYTES = 16  # Storing so much before a launch costs nothing beside it.
 _NEW_MEMORY = (Step.ALLOCATE, Step.REUSE, Step.OWN)
 
@@ -49,40 +52,6 @@ class Surroundings(NamedTuple):
     constants: Sequence[np.ndarray | str]  # In the first slots.
     shared_registers: Container[int]  # These two are also used outside the segment.
     shared_cells: Container[int]
-
-
-class _Words:
-    """Stands for one of the run's tables. A word is loaded once, on entry."""
-
-    def __init__(self, table: Pointer, fixed: Mapping[int, int], writes_through: bool) -> None:
-        self.table, self._fixed, self._writes_through = table, fixed, writes_through
-        self._slots: dict[int, Slot] = {}
-        self.written: dict[int, None] = {}
-
-    def _slot(self, number: int) -> Slot:
-        if number not in self._slots:
-            f = function()
-            with f.outside(0):
-                self._slots[number] = f.slot(f.load((self.table + number).value, S64))
-        return self._slots[number]
-
-    def __getitem__(self, number: int) -> Number:
-        if number in self._fixed:
-            return as_expr(self._fixed[number])
-        return given(self._slot(number).get())
-
-    def __setitem__(self, number: int, x: Number) -> None:
-        self._slot(number).set(value_of(x, S64))
-        self.written[number] = None
-        if self._writes_through:
-            self.store(number)
-
-    def store(self, number: int) -> None:
-        if number not in self._fixed:
-            function().store(self._slot(number).get(), (self.table + number).value)
-
-    def reload(self, number: int) -> None:
-        self._slot(number).set(function().load((self.table + number).value, S64))
 
 
 def define_segment(steps: Sequence[Decoded], around: Surroundings) -> tuple[str, list[int]]:
@@ -102,10 +71,12 @@ class _Segment(CpuExecutor):
     def __init__(self, f: Function, steps: Sequence[Decoded], around: Surroundings) -> None:
         super().__init__(Record(Run, given(f.parameters[0])))
         self.f, self.steps, self.around, self.table = f, steps, around, list[int]()
-        self.r = _Words(self.r, around.fixed_registers, writes_through=False)
-        self.data = _Words(self.data, {}, writes_through=True)
+        self.r = Words(self.r, around.fixed_registers, writes_through=False)
+        self.data = Words(self.data, {}, writes_through=True)
         self._cells = {cell: f.local_array(U8, max(cell.size, 1)) for cell in self._own_cells()}
         self._labels = {x.operands[0]: f.label() for x in steps if x.step in JUMPS}
+        self._scratch = local_array(U8, _SCRATCH_BYTES + 64)
+        self._is_timed = self.program.timings.ne(0)
         self._terms: dict[int, list[Number]] = {}  # Of the registers that hold a minimum.
         self._numbers = {x.position: number for number, x in enumerate(steps)}
 
@@ -140,6 +111,8 @@ class _Segment(CpuExecutor):
         match x.step:
             case Step.LAUNCH if x.inline:
                 self._inline(x)
+            case Step.LAUNCH if x.launch and self._has_small_scratch(x):
+                self._launch(x)
             case Step.JUMP:
                 self._jump(x)
             case Step.JUMP_UNLESS:
@@ -194,6 +167,31 @@ class _Segment(CpuExecutor):
         sizes = {s: value_of(self.r[n]) for s, n in zip(x.inline.symbols, registers, strict=True)}
         x.inline.emit_inline(InlineEmitter(self.f, self.around.target, buffers, sizes))
 
+    def _has_small_scratch(self, x: Decoded) -> bool:
+        return self.around.fixed_registers.get(x.operands[3], math.inf) <= _SCRATCH_BYTES
+
+    @script
+    def _launch(self, x: Decoded) -> None:
+        """Calls a kernel that is too short for threads, unless it is to be timed."""
+        kernel, tasks, work = x.operands[:3]
+        if (self.r[work] >= WORTH_THREADS) | self._is_timed:
+            self._perform_or_return(x)
+        elif self.r[tasks] > 0:
+            sizes, scratch = self._write_arguments(x), (self._scratch.address + 63) & -64
+            Pointer.at(scratch)[0] = 0
+            code = Pointer.at(self.program.kernels)[kernel]
+            call(code, self.spare, sizes, 0, self.r[tasks], scratch)
+
+    def _write_arguments(self, x: Decoded) -> Pointer:
+        """Gives the sizes, which follow the buffers."""
+        count, *rest = x.operands[7:]
+        self._spill_cells(x)
+        places = (Place(*rest[i : i + 2]) for i in range(0, 2 * count, 2))
+        words = [self.data[slot] + int(offset) for slot, offset in places]
+        for number, word in enumerate([*words, *(self.r[n] for n in rest[2 * count :])]):
+            self.spare[number] = word
+        return self.spare + count
+
     def _terms_of(self, register: int) -> list[Number]:
         return self._terms.get(register) or [self.r[register]]
 
@@ -233,15 +231,17 @@ class _Segment(CpuExecutor):
         else:
             self._perform_or_return(x)
 
+    def _spill_cells(self, x: Decoded) -> None:
+        for slot, cell in itertools.pairwise(x.operands):
+            if isinstance(cell, Cell) and cell in self._cells:
+                place = self._in_memory(Place(slot, cell))
+                self._copy(place, self._cells[cell], literal(cell.size))
+
     def _ask(self, x: Decoded) -> Any:
         """Has the executor perform a step, and gives its status."""
-        operands = x.operands
-        for number, operand in enumerate(operands):
-            if isinstance(operand, Register):
-                self.r.store(operand)
-            elif isinstance(operand, Cell) and operand in self._cells:
-                place = self._in_memory(Place(operands[number - 1], operand))
-                self._copy(place, self._cells[operand], literal(operand.size))
+        self._spill_cells(x)
+        for register in (operand for operand in x.operands if isinstance(operand, Register)):
+            self.r.store(register)
         step = given(self.f.parameters[1]) + 8 * len(self.table)
         self.table += x.words
         return call(self.state.perform, self.state, step)
