@@ -17,6 +17,7 @@ import pytest
 from tests.cpu.oracle import build, check, random_array
 from tf2hlo import xla
 from tf2hlo.xla.host import disk_cache
+from tf2hlo.xla.lib import searching
 from tf2hlo.xla.options import CompilerOptions
 
 MB = 1 << 20
@@ -61,7 +62,7 @@ def assert_ctrl_c_stops(count_to):
 
 def assert_other_threads_finish(count_to):
     """Whether the main thread is idle or has a loop of its own."""
-    limit = np.int64(2**24)
+    limit = np.int64(2**32)
     for wait in (lambda: time.sleep(500), lambda: count_to(np.int64(2**62))):
         with ThreadPoolExecutor() as pool:
             other = pool.submit(count_to, limit)
@@ -76,6 +77,26 @@ def ctrl_c_stops_a_loop():
     executable = xla.compile(build(counting, [np.int64(0)]))
     assert_ctrl_c_stops(lambda limit: executable(limit)[0])
     assert_other_threads_finish(lambda limit: executable(limit)[0])
+
+
+@scenario
+def ctrl_c_stops_a_loop_whose_kernels_are_far_longer_than_they_seem():
+    """The thousands of trips between two looks for Ctrl-C would outlast the scenario."""
+
+    def body(b, limit, x):
+        def trip(i, limit, x, total):
+            c = i.builder
+            rows = c.sin(x + c.broadcast_in_dim(total, x.dims, [0]))
+            return i + 1, limit, x, c.reduce_with("maximum", rows, [1])
+
+        x = b.refine(x, [8, x.dims[1]])
+        state = [b.constant(np.int64(0)), limit, x, b.full([8], 0, "f4")]
+        return searching.loop("slow", state, lambda i, limit, *_: i < limit, trip)[::3]
+
+    x = np.ones((8, 1 << 23), np.float32)
+    executable = xla.compile(build(body, [np.int64(0), x], symbolic=True))
+    assert "machine code" in executable.explain()
+    assert_ctrl_c_stops(lambda limit: executable(limit, x)[0])
 
 
 @scenario
@@ -95,7 +116,7 @@ def ctrl_c_stops_a_loop_in_the_op():
 
 @scenario
 def a_handler_of_the_user_lets_the_loop_finish():
-    executable, pressed, limit = xla.compile(build(counting, [np.int64(0)])), [], np.int64(2**23)
+    executable, pressed, limit = xla.compile(build(counting, [np.int64(0)])), [], np.int64(2**29)
     signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
     press_ctrl_c_once_busy()
     while not pressed:

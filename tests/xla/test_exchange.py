@@ -19,6 +19,8 @@ from tf2hlo.xla import exchange
 from tf2hlo.xla.executable import flatten
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.lib import distributions
+from tf2hlo.xla.lib.random import Stream
 
 BY_NAME = {program.name: program for program in PROGRAMS}
 # Sizes that XLA cannot express, which `test_what_xla_cannot_express_is_an_error` covers.
@@ -109,6 +111,18 @@ def test_random_streams(is_bounded):
             assert_same(got, want)
         else:
             np.testing.assert_allclose(got, want, 16 * np.finfo(want.dtype).eps, strict=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_bounded", [False, True])
+def test_rejection_sampling(is_bounded):
+    def body(b, state, alpha):
+        stream = Stream(*(b.reshape(b.slice(state, [i], [i + 1]), []) for i in range(3)))
+        return distributions.gamma(stream, b.iota(alpha.shape.with_dtype(dtypes.U64)), alpha)
+
+    arguments = [np.uint64([0x123456789ABCDEF0, 5, 7]), np.linspace(0.2, 3, 200)]
+    (got,), (want,) = run_both(body, arguments, is_bounded)
+    np.testing.assert_allclose(got, want, 1e-12, strict=True)
 
 
 def matrices(dtype, m, n):

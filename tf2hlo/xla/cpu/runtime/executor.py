@@ -132,9 +132,7 @@ def _perform(state: Number, address: Number) -> Number:
     """A long kernel may follow another for hours, with few trips to count."""
     executor, step = CpuExecutor(Record(Run, state)), Pointer.at(address)
     status = executor.dispatch(_PERFORMED, step[0], step + 2, step[1])
-    if status == 0 and step[0] == Step.LAUNCH and executor.r[step[4]] >= WORTH_THREADS:
-        return executor.poll()
-    return status
+    return executor.poll() if status == 0 and step[0] == Step.LAUNCH else status
 
 
 def _run(program: Number, request: Number) -> Number:

@@ -40,6 +40,7 @@ from tf2hlo.xla.options import options
 
 _STEPS_BETWEEN_POLLS = 1 << 16
 _UNROLL, _MOST_UNROLLED_OPERATIONS = 4, 100  # So short a trip would feel being counted.
+_MOST_FLOPS = 1 << 20  # A kernel's work only guesses the length of a row that it reduces.
 _SCRATCH_BYTES = 16384  # On the stack.
 _SPILLED_BYTES = 16  # Storing so much before a launch costs nothing beside it.
 _NEW_MEMORY = (Step.ALLOCATE, Step.REUSE, Step.OWN)
@@ -173,8 +174,8 @@ class _Segment(CpuExecutor):
     @script
     def _launch(self, x: Decoded) -> None:
         """Calls a kernel that is too short for threads, unless it is to be timed."""
-        kernel, tasks, work = x.operands[:3]
-        if (self.r[work] >= WORTH_THREADS) | self._is_timed:
+        kernel, tasks, work, _, flops = x.operands[:5]
+        if (self.r[work] >= WORTH_THREADS) | (self.r[flops] > _MOST_FLOPS) | self._is_timed:
             self._perform_or_return(x)
         elif self.r[tasks] > 0:
             sizes, scratch = self._write_arguments(x), (self._scratch.address + 63) & -64

@@ -55,7 +55,7 @@ class Iterate(Instruction):
         scalars = [Shape(x.shape.dtype) for x in self.inputs]
         self.expect(scalars[:1] == [Shape(dtypes.PRED)], "the first input must be a pred")
         self.expect(0 <= self.index < len(scalars), "index is out of range")
-        self.expect(0 <= self.most_trips < 2**31, "most_trips is out of range")
+        self.expect(0 <= self.most_trips <= 2**16, "most_trips is out of range")
         self.expect_signature(self.to_apply, scalars, Shape.tuple_of(scalars))
         sizes = self.same_dims(*(x.shape for x in self.inputs))
         return scalars[self.index].with_dims(sizes)
