@@ -23,11 +23,34 @@ class Loaded(Protocol):
     def unload(self) -> None: ...
 
 
+class _Lock:
+    """A fork waits for it, or the child would inherit LLVM's locks from a thread that it lacks.
+
+    That thread then waits for the fork. It would take TensorFlow's locks next.
+    """
+
+    def __init__(self) -> None:
+        self._held, self._forking, self._depth = threading.RLock(), threading.Lock(), 0
+        for part in (self._held, self._forking):  # A fork takes the later one first.
+            os.register_at_fork(
+                before=part.acquire, after_in_parent=part.release, after_in_child=part.release
+            )
+
+    def __enter__(self) -> None:
+        self._held.acquire()
+        self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._depth = depth = self._depth - 1
+        self._held.release()
+        if not depth:
+            with self._forking:
+                pass
+
+
 clock = itertools.count()
 _loaded: weakref.WeakSet[Loaded] = weakref.WeakSet()
-# A fork waits for it, or the child would inherit LLVM's locks from a thread that it lacks.
-lock = threading.RLock()
-os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+lock = _Lock()
 
 
 def make_room() -> None:
