@@ -56,7 +56,7 @@ def pocketfft(function: Callable[..., Any]) -> Callable[..., Any]:
 
 ROWS = {
     "cholesky": Row(tf.linalg.cholesky, lapack(scipy.linalg.cholesky, lower=True), definite),
-    "lu": Row(lambda x: tf.linalg.lu(x)[0], lambda x: lapack(scipy.linalg.lu_factor)(x)[0], square),
+    "lu": Row(lambda x: tf.linalg.lu(x)[0], lambda a: lapack(scipy.linalg.lu_factor)(a)[0], square),
     "qr": Row(tf.linalg.qr, lapack(scipy.linalg.qr), square),
     "triangular_solve": Row(
         tf.linalg.triangular_solve, lapack(scipy.linalg.solve_triangular, lower=True), triangular

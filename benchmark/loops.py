@@ -19,7 +19,8 @@ from science_workloads import SCIENCE
 from workloads import Program
 
 SIZES = [1, 2, 3, 5, 8, 16, 30, 64, 100, 256, 500, 1000, 2000, 4096, 10_000, 30_000, 100_000]
-ELEMENTS = 1_000_000  # In all trips, so that a gradient saves as many bytes at every size.
+# In all trips, so that what a gradient saves fits the cache, which other guests of a host share.
+ELEMENTS, FEWEST_TRIPS = 250_000, 10
 
 
 def beside_c(seconds: float) -> None:
@@ -59,7 +60,7 @@ def sweep(seconds: float, has_gradient: bool) -> None:
     print(f"ns a trip, {'with' if has_gradient else 'without'} the gradient")
     runners, times, ratios = {"xla": with_xla, "tf2hlo": with_tf2hlo()}, [], []
     for size in SIZES:
-        trips = ELEMENTS // size
+        trips = max(ELEMENTS // size, FEWEST_TRIPS)
         report = measure(functools.partial(relaxation, size, trips, has_gradient), runners, seconds)
         theirs, ours = (1e6 * report[name]["ms"] / trips for name in runners)
         times.append(ours)

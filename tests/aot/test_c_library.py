@@ -61,6 +61,7 @@ def sized(tmp_path_factory):
     return Library(named, tmp_path_factory.mktemp("sized"), "pool")
 
 
+@pytest.mark.slow
 def test_a_loop_as_machine_code_and_a_factorisation(tmp_path):
     def body(b, x, y, a):
         return [*pushing(b, x, y), b.emit(hlo.Cholesky, b.dot_general(a, a, ([1], [1])), True)]

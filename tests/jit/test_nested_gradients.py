@@ -54,7 +54,13 @@ def assert_no_trip_passes_over(rows, f, *arguments):
 
 @pytest.mark.parametrize(
     ("reader", "depth"),
-    [(from_list, 1), (from_list, 2), (from_tensor, 1), (by_gather, 1), (in_a_branch, 1)],
+    [
+        (from_list, 1),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in ((from_list, 2), (from_tensor, 1), (by_gather, 1), (in_a_branch, 1))
+        ),
+    ],
 )
 def test_only_the_rows_that_were_read_are_added(reader, depth):
     gradient = gradient_through(reader, depth)
