@@ -34,10 +34,6 @@ _LIBM = Maths(*(functools.partial(expr.unary, name) for name in ("log", "sin", "
 _DOUBT = 2.0**-18  # Many times what the two can differ by, near the limit of 2.
 
 
-def results_per_block(dtype: DType) -> int:
-    return philox.BLOCK_BYTES // dtype.itemsize
-
-
 @element.register
 def _philox(x: PhiloxElements, at: At) -> Element:
     stream = [at.read(operand)[0] for operand in x.operands]
@@ -64,7 +60,7 @@ def _normals(stream: Sequence[Expr], steps: Expr, dtype: DType, maths: Maths) ->
 
 
 def _truncated_normals(stream: Sequence[Expr], number: Expr, dtype: DType) -> Element:
-    width = results_per_block(dtype)
+    width = philox.results_per_block(dtype)
 
     def step(steps: Expr, filled: Expr, *kept: Expr) -> list[Expr]:
         """A last place could move the results that follow, so TF's roundings settle any doubt."""

@@ -33,7 +33,8 @@ class KernelGenerator:
         self.target, self.module = options.target, module
         self._threads, self._tune = options.threads, tune
         self._generated: dict[Hashable, Kernel] = {}
-        self._plans: dict[Hashable, LoopKernel] = {}
+        self._plans: dict[Hashable, LoopKernel] = {}  # By structure.
+        self._plan_of: dict[Instruction, LoopKernel] = {}
 
     @stage("emit-ir")
     def __call__(self, x: Instruction) -> Kernel:
@@ -61,13 +62,13 @@ class KernelGenerator:
     @stage("emit-ir")
     def loop_kernel(self, x: Instruction) -> LoopKernel | None:
         """The plan of a fusion that has no tiled GEMM."""
-        if not isinstance(x, hlo.Fusion) or any(map(is_tiled, x.calls.instructions)):
-            return None
-        if (plan := self._plans.get(x)) is None:
+        if x not in self._plan_of:
+            if not isinstance(x, hlo.Fusion) or any(map(is_tiled, x.calls.instructions)):
+                return None
             if (key := structure(x.calls)) not in self._plans:
                 self._plans[key] = LoopKernel(x.calls, self.target)
-            plan = self._plans[x] = self._plans[key]
-        return plan
+            self._plan_of[x] = self._plans[key]
+        return self._plan_of[x]
 
     def work(self, x: Instruction) -> Dim:
         return (self.loop_kernel(x) or self(x)).work

@@ -41,7 +41,6 @@ class CpuProgram(HostProgram[Kernel]):
             if (plan := generator.loop_kernel(x)) and plan.is_brief
         }
         self._launches: dict[int, Launch] = {}  # By their positions.
-        self._launched: dict[int, Instruction] = {}  # By their entries.
         super().__init__(module, self._kernel_of)
 
     def _kernel_of(self, x: Instruction) -> Kernel:
@@ -81,7 +80,7 @@ class CpuProgram(HostProgram[Kernel]):
             self.widest_launch = max(self.widest_launch, len(places), len(kernel.sizes))
         if self.memory.frame:
             read, written = ([storage.place for storage in own] for own in (operands, results))
-            self._launches[first - 2], self._launched[number] = Launch(read, written, plan), x
+            self._launches[first - 2] = Launch(read, written, plan)
         self.entries.append(Entry(kernel.symbol, describe_kernel(x), kernel.generated))
 
     def _emit_while(self, x: hlo.While, init: Arrays, results: Arrays, position: int) -> None:
@@ -103,5 +102,6 @@ class CpuProgram(HostProgram[Kernel]):
         for number in inline:
             work, nodes = self.entries[number].description
             self.entries[number] = Entry(symbol, (f"{work} (inline)", nodes))
-        self.entries.append(Entry(symbol, describe_segment([self._launched[n] for n in inline])))
+        descriptions = [self.entries[number].description for number in inline]
+        self.entries.append(Entry(symbol, describe_segment(descriptions)))
         return [len(self.entries) - 1, *table]

@@ -18,7 +18,7 @@ from tf2hlo.xla.lib.indexing import flatten, largest, positions, put, stack, tak
 def _philox(b: XlaBuilder, x: hlo.Philox, *stream: XlaOp) -> XlaOp:
     if x.distribution == "permutation":
         return _permutation(b.emit(hlo.Philox, *stream, "bits", x.count, dtypes.U32))
-    width = philox.BLOCK_BYTES // x.dtype.itemsize
+    width = philox.results_per_block(x.dtype)
     steps = b.iota(Shape(dtypes.U64, (dims.ceildiv(x.count, width),)))
     if x.distribution == "truncated_normal":
         rows = _truncated_normal(stream, steps, x.dtype)
@@ -54,7 +54,7 @@ def _normal(words: Sequence[XlaOp], dtype: DType) -> list[XlaOp]:
 
 
 def _truncated_normal(stream: Sequence[XlaOp], groups: XlaOp, dtype: DType) -> XlaOp:
-    b, width = groups.builder, philox.BLOCK_BYTES // dtype.itemsize
+    b, width = groups.builder, philox.results_per_block(dtype)
 
     def step(trip: XlaOp, rows: XlaOp, filled: XlaOp, *stream: XlaOp) -> list[XlaOp]:
         b, reserved = trip.builder, width * philox.BLOCKS_PER_TRUNCATED_NORMAL

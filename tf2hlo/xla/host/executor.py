@@ -92,7 +92,7 @@ class Executor(abc.ABC):
     def copy_bytes(self, target: Number, source: Number, size: Number) -> None: ...
 
     def growing_block(self, size: Number) -> Number:
-        """The same for an array that has outgrown its block, and may go on."""
+        """A new block for an array that has outgrown its own, and may go on."""
         return self.new_block(size, False)
 
     def reclaim(self) -> Number:

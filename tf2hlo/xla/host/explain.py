@@ -25,9 +25,9 @@ def describe_kernel(x: Instruction) -> tuple[str, list[str]]:
     return f"{x.shape}: {work}", list(nodes)
 
 
-def describe_segment(inline: Sequence[Instruction]) -> tuple[str, list[str]]:
-    """The same for a part of a loop that is one function."""
-    nodes = dict.fromkeys(node for x in inline for node in describe_kernel(x)[1])
+def describe_segment(inline: Sequence[tuple[str, list[str]]]) -> tuple[str, list[str]]:
+    """The same for a part of a loop that is one function, from those of its kernels."""
+    nodes = dict.fromkeys(node for _, own in inline for node in own)
     return f"a loop's machine code, with {len(inline)} of its kernels inline", list(nodes)
 
 

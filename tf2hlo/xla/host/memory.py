@@ -9,7 +9,7 @@ import contextlib
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from tf2hlo.xla.host.arena import Arena
 from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage, assign_buffers
@@ -129,9 +129,7 @@ class Memory:
         for slots in moves:
             self.writer.add(Step.MOVE, *slots)
 
-    def enter(
-        self, callee: Computation, given: Arrays, homes: Sequence[Storage] = ()
-    ) -> dict[Instruction, Arrays]:
+    def enter(self, callee: Computation, given: Arrays, homes: Arrays) -> dict[Instruction, Arrays]:
         """The arrays of a computation. A loop's body builds its results in the state's cells."""
         arrays = assign_buffers(callee, [given])
         if self.frame:

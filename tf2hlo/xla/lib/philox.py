@@ -21,6 +21,10 @@ BLOCKS_PER_TRUNCATED_NORMAL = 64  # What each result sets aside.
 _FACTORS, _KEY_STEPS = (0xD2511F53, 0xCD9E8D57), (0x9E3779B9, 0xBB67AE85)
 
 
+def results_per_block(dtype: DType) -> int:
+    return BLOCK_BYTES // dtype.itemsize
+
+
 def block(stream: Sequence[Value], steps: Value, word: DType = U64) -> list[Value]:
     """The four words, so many steps past the counter."""
     words = [x.astype(word) for x in counter(stream, steps)]

@@ -3,7 +3,6 @@
 from tf2hlo.xla.codegen.contraction import contraction_of
 from tf2hlo.xla.codegen.indices import deepest, estimate, stride_of
 from tf2hlo.xla.codegen.nests import has_own_nests
-from tf2hlo.xla.codegen.random_rules import results_per_block
 from tf2hlo.xla.codegen.reader import has_element_rule
 from tf2hlo.xla.codegen.reduction_rules import UNROLLED_REDUCTION, is_short
 from tf2hlo.xla.ir import dims, dtypes
@@ -19,6 +18,7 @@ from tf2hlo.xla.ir.instructions.internal import (
     WindowChoice,
     WindowSpread,
 )
+from tf2hlo.xla.lib.philox import results_per_block
 
 # An instruction in neither list is taken for costly element-wise work.
 _VIEWS = (

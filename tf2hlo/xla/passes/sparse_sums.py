@@ -27,9 +27,10 @@ from tf2hlo.xla.passes.simplify import is_zero, zero_like
 @computation_pass("sparse-sums")
 def sparse_sums(computation: Computation, options: CompilerOptions) -> Computation:
     loops = [x for x in computation.instructions if isinstance(x, hlo.While) and is_flat(x)]
-    histories = Histories(computation) if loops else None
+    if not loops:
+        return computation
     replacements: dict[Instruction, Instruction] = {}
-    for old in (x for x in loops if histories and histories.is_taken_apart(x)):
+    for old in filter(Histories(computation).is_taken_apart, loops):
         loop = old
         while found := next(_sparse_terms(loop), None):
             loop = replacements[old] = _keeping_zeros(loop, found[0])

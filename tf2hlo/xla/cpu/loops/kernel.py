@@ -117,7 +117,7 @@ def _emit_share(e: VectorEmitter, plan: _NestPlan | TiledNest, first_task: Dim) 
         end = f.intrinsic("smin", end, e.first_index(plan.tasks))
         with f.when(f.compare("slt", begin, end)):
             f.blocks[-1].holds_back = 0
-            plan.emit_tasks(e, (begin, end))
+            plan.emit_tasks(e, begin, end)
 
 
 class _NestPlan:
@@ -200,21 +200,22 @@ class _NestPlan:
     def _emit_written_out(self, e: VectorEmitter, loops: list[Loop]) -> None:
         if not loops:
             emit_stores(e, self.nest.stores)
-        for position in range(estimate(loops[0].extent) if loops else 0):
+            return
+        for position in range(estimate(loops[0].extent)):
             with e.f.block():
                 e.enter(loops[0], literal(position))
                 self._emit_written_out(e, loops[1:])
 
-    def emit_tasks(self, e: VectorEmitter, tasks: tuple[Value, Value]) -> None:
+    def emit_tasks(self, e: VectorEmitter, begin: Value, end: Value) -> None:
         f = e.f
         self._prepare(e)
         if self.outer < 0:
             self._emit_from(e, 0, None)
         elif self.outer == 0:
-            self._emit_from(e, 0, self._part(e, *tasks))
+            self._emit_from(e, 0, self._part(e, begin, end))
         else:
             (task,), _ = Loops().nest([dims.maximum(dims.product(self.counts), 2)])
-            with f.loop(*tasks) as position:
+            with f.loop(begin, end) as position:
                 e.bind({task: position})
                 *places, block = map(e.first_index, unravel(task.dim, self.counts))
                 for loop, place in zip(self.loops, places, strict=False):

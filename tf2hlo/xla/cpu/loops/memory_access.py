@@ -125,11 +125,8 @@ class MemoryEmitter(SerialEmitter):
 
         def load_all() -> list[Value]:
             """A load that would pass the last field starts earlier."""
-            start, last, stored = (
-                self.pointer(first, dtype),
-                stride * (count - 1) + span - count,
-                [],
-            )
+            start, last = self.pointer(first, dtype), stride * (count - 1) + span - count
+            stored = []
             for at in range(0, stride * count, count):
                 loaded = f.load(f.offset(start, dtype, min(at, last)), dtype, count)
                 picks = (min(at - last + lane, count - 1) for lane in range(count))

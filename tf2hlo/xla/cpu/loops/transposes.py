@@ -88,13 +88,13 @@ class TiledNest:
         cycles = loop_analysis.cycles(nest.roots(), self.columns.variable) + 16 * len(loads)
         self.work = dims.product(loop.extent for loop in loops) * cycles // 16
 
-    def emit_tasks(self, e: VectorEmitter, tasks: Part) -> None:
+    def emit_tasks(self, e: VectorEmitter, begin: Value, end: Value) -> None:
         f, columns = e.f, self.columns
         e.kept = frozenset(self.loads)
         area = self.height * self.pitch + self.lanes  # The last vector may reach further.
         tiles = {x: e.scratch(area * x.dtype.itemsize) for x in self.loads}
         (task,), _ = Loops().nest([dims.maximum(self.tasks, 2)])
-        with f.loop(*tasks) as position:
+        with f.loop(begin, end) as position:
             e.bind({task: position})
             *places, row_tile, column_tile = map(e.first_index, unravel(task.dim, self.counts))
             for loop, place in zip(self.outer, places, strict=True):

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from tf2hlo.xla.codegen.llvm import Module
-from tf2hlo.xla.codegen.random_rules import OWN_MATHS, results_per_block
+from tf2hlo.xla.codegen.random_rules import OWN_MATHS
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number, together
 from tf2hlo.xla.gpu.codegen.kernel import Plan
@@ -62,7 +62,7 @@ def _draw(group: Number, state: State, count: Number, results: Array) -> None:
 
 @script
 def _truncated_normal(group: Number, state: State, count: Number, results: Array) -> None:
-    width = results_per_block(results.dtype)
+    width = philox.results_per_block(results.dtype)
     place = group * width
     stop, steps = min(place + width, count), place * philox.BLOCKS_PER_TRUNCATED_NORMAL
     while place < stop:

@@ -8,6 +8,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction, instruction
 from tf2hlo.xla.ir.instructions.contractions import Convolution, ConvolutionNumbers
+from tf2hlo.xla.ir.instructions.random import PhiloxDraw
 from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
 from tf2hlo.xla.ir.shape import Shape
 
@@ -52,18 +53,8 @@ class Append(Instruction):
 
 
 @instruction("philox-elements")
-class PhiloxElements(Instruction):
+class PhiloxElements(PhiloxDraw):
     """`philox` with an element rule, for any distribution but the permutation."""
-
-    key: Instruction
-    counter_low: Instruction
-    counter_high: Instruction
-    distribution: str
-    count: Dim
-    dtype: DType
-
-    def infer_shape(self) -> Shape:
-        return Shape(self.dtype, (self.count,))
 
 
 @instruction("small-matrices")

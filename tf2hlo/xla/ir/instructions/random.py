@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
@@ -18,8 +20,8 @@ DISTRIBUTIONS = {
 ALGORITHMS = ("rng_default", "rng_philox", "rng_three_fry")
 
 
-@instruction("philox")
-class Philox(Routine):
+@dataclasses.dataclass(eq=False, repr=False)
+class PhiloxDraw(Instruction):
     """A vector drawn from Philox 4x32-10, in the way of TensorFlow's CPU kernels.
 
     The operands are u64 scalars. Each step of the 128-bit counter gives a block of four words.
@@ -44,6 +46,11 @@ class Philox(Routine):
             self.fail(f"there is no {self.distribution!r} of {dtypes.name(self.dtype)}")
         self.need(self.count, "the size ", self.count, " is negative")
         return Shape(self.dtype, (self.count,))
+
+
+@instruction("philox")
+class Philox(PhiloxDraw, Routine):
+    """As programs hold it."""
 
 
 @instruction("rng-bit-generator")

@@ -14,11 +14,9 @@ def append_without_padding(x: hlo.DynamicUpdateSlice) -> Instruction | None:
     """A push onto a list adds rows of zeros, and then overwrites them."""
     match x.operand, x.starts:
         case hlo.Pad(operand=rows) as pad, (hlo.SizeValue(size=start, dtype=dtypes.S64), *_):
-            added = (pad.padding[0].high, *rows.shape.dims[1:])
-            if updated_in_place(pad) and (start, x.update.shape.dims) == (
-                rows.shape.dims[0],
-                added,
-            ):
+            length, *row = rows.shape.dims
+            fills_padding = start == length and x.update.shape.dims == (pad.padding[0].high, *row)
+            if updated_in_place(pad) and fills_padding:
                 return Append(rows, x.update)
     return None
 
