@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tests.kernels.harness import Program
 from tests.kernels.samples import sample
+from tf2hlo.graph.reading import library_of
 
 
 def opcodes(fn, *shapes, dtype=np.float32):
@@ -47,3 +48,13 @@ def test_equal_nodes_are_lowered_once():
         lambda x: x + tf.random.uniform([5], seed=1) - tf.random.uniform([5], seed=1), [5]
     )
     assert draws["parameter"] == 3
+
+
+def test_the_order_of_attributes_does_not_tell_nodes_apart():
+    graph_def, names = tf.compat.v1.GraphDef(), [f"_note{number}" for number in range(64)]
+    for name, order in (("a", names), ("b", names[::-1])):
+        node = graph_def.node.add(name=name, op="NoOp")
+        for key in order:
+            node.attr[key].i = 1
+    a, b = library_of(graph_def).read_nodes(graph_def.node, {}).values()
+    assert a.attrs is b.attrs

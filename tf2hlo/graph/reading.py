@@ -189,8 +189,9 @@ class Library:
         for place, node_def in enumerate(ticking(node_defs)):
             name, op = node_def.name, node_def.op
             source, attr = Source(op, name, *lines.get(name, ())), node_def.attr
-            values = [attr[x].SerializeToString() for x in attr]
-            key = (op, *attr, *values) if sum(map(len, values)) <= _MOST_SHARED_BYTES else None
+            keys = sorted(attr)  # Equal maps may iterate in different orders.
+            values = [attr[x].SerializeToString() for x in keys]
+            key = (op, *keys, *values) if sum(map(len, values)) <= _MOST_SHARED_BYTES else None
             if like := self._forms.get(key):
                 ports = like.input_ranges, like.output_ranges, like.output_dtypes
                 nodes[name] = Node(name, op, like.attrs, source, [], [], *ports, (), place)
