@@ -1,5 +1,6 @@
 """Compiles a module for NEON, links it with the runtime, and runs it under qemu-user."""
 
+import dataclasses
 import io
 import itertools
 import math
@@ -35,10 +36,10 @@ def build_runtime(folder):
     return sorted(folder.glob("*.o"))
 
 
-def embed(module, arrays, folder):
+def embed(module, arrays, folder, target):
     """The files that define all that the driver declares `extern`."""
     embedding = Embedding(folder)
-    embedding.program(module, compile_program(module, CompilerOptions(target=NEON)), "program")
+    embedding.program(module, compile_program(module, CompilerOptions(target=target)), "program")
     embedding.table(map(embedding.array, arrays), "inputs")
     embedding.table([size for array in arrays for size in array.shape], "input_sizes")
     embedding.table([len(arrays)], "input_count")
@@ -50,13 +51,15 @@ def embed(module, arrays, folder):
     return embedding.write()
 
 
-def run_on_neon(module, arrays, runtime_objects):
+def run_on_neon(module, arrays, runtime_objects, extensions=()):
+    target = dataclasses.replace(NEON, extensions=extensions)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        files = *embed(module, arrays, folder), *runtime_objects
+        files = *embed(module, arrays, folder, target), *runtime_objects
         output_of(COMPILER, "-static", "-pthread", *files, "-lm", folder=folder)
         # The oldest kind of core, so that an instruction from a later extension fails.
-        output = io.BytesIO(output_of(EMULATOR, "-cpu", "cortex-a53", "a.out", folder=folder))
+        core = "neoverse-n1" if extensions else "cortex-a53"
+        output = io.BytesIO(output_of(EMULATOR, "-cpu", core, "a.out", folder=folder))
     results = []
     for leaf in module.entry.root.shape.leaves():
         shape = np.frombuffer(output.read(8 * leaf.rank), np.int64).tolist()

@@ -65,12 +65,35 @@ static float bf16_at(const uint8_t *row, int i) {
   return flushed(x.value);
 }
 
+static bool fit(uint8_t c, uint8_t a, uint8_t b) {
+  if (!usable(c) || !usable(a) || !usable(b) || !expect(c != a && c != b && a != b)) return false;
+  return expect(state.rows[c] == state.rows[a] && state.bytes[c] == state.bytes[b] &&
+                state.bytes[a] == 4 * state.rows[b]);
+}
+
+static void multiply_bytes(uint8_t c, uint8_t a, uint8_t b, bool a_is_signed, bool b_is_signed) {
+  if (!fit(c, a, b)) return;
+  for (int m = 0; m < state.rows[c]; m++) {
+    uint32_t row[ROW_BYTES / 4];
+    memcpy(row, state.data[c][m], ROW_BYTES);
+    for (int k = 0; k < state.bytes[a]; k++)
+      for (int n = 0; n < state.bytes[c] / 4; n++) {
+        uint8_t left = state.data[a][m][k], right = state.data[b][k / 4][4 * n + k % 4];
+        row[n] += (a_is_signed ? (int8_t)left : left) * (b_is_signed ? (int8_t)right : right);
+      }
+    memcpy(state.data[c][m], row, ROW_BYTES);
+  }
+  amx_products++;
+}
+
+void amx_tdpbssd(uint8_t c, uint8_t a, uint8_t b) { multiply_bytes(c, a, b, true, true); }
+void amx_tdpbusd(uint8_t c, uint8_t a, uint8_t b) { multiply_bytes(c, a, b, false, true); }
+void amx_tdpbuud(uint8_t c, uint8_t a, uint8_t b) { multiply_bytes(c, a, b, false, false); }
+
 // The even and the odd products have sums of their own, which are added at the end.
 void amx_tdpbf16ps(uint8_t c, uint8_t a, uint8_t b) {
-  if (!usable(c) || !usable(a) || !usable(b) || !expect(c != a && c != b && a != b)) return;
+  if (!fit(c, a, b)) return;
   int pairs = state.rows[b], columns = state.bytes[c] / 4;
-  bool fit = state.rows[c] == state.rows[a] && state.bytes[c] == state.bytes[b];
-  if (!expect(fit && state.bytes[a] == 4 * pairs)) return;
   float right[ROWS][2][ROW_BYTES / 4];
   for (int k = 0; k < pairs; k++)
     for (int i = 0; i < 2 * columns; i++) right[k][i % 2][i / 2] = bf16_at(state.data[b][k], i);

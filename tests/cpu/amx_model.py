@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import re
 import subprocess
 from pathlib import Path
 
@@ -32,7 +33,7 @@ class AmxModel:
             def add(self, text):
                 for name in ("ldtilecfg", "tile", "tdp"):
                     text = text.replace(f"@llvm.x86.{name}", f"@amx_{name}")
-                super().add(text)
+                super().add(re.sub(r'"target-features"="[^"]*" ', "", text))
 
-        set_options(target=dataclasses.replace(AMX, name="amx-model"))
+        set_options(target=dataclasses.replace(AMX, name="amx-model", extensions=("amx-int8",)))
         monkeypatch.setattr(compiler, "ObjectBuilder", Modelled)

@@ -7,6 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tf2hlo
+from tests.cpu import test_micro_kernels
 from tests.cpu.amx_model import AMX, AmxModel
 from tests.cpu.oracle import assert_same, build, random_array
 from tests.cpu.test_gemm import FILTER_GRADIENT, FIRST, INPUT_GRADIENT, LAST, PADDED, convolve
@@ -286,3 +287,12 @@ def test_precision_travels_in_the_text():
         parse_hlo(module_of(matmul, arrays, precision="low").to_text())
     with pytest.raises(HloError, match="precision"):
         xla.compile(module_of(matmul, arrays, precision="low"))
+
+
+@pytest.mark.parametrize("case", [x for x in test_micro_kernels.CASES if "streamed" not in x])
+@pytest.mark.parametrize("types", ["i1 i1 i4", "u1 i1 i4", "u1 u1 i4", "bfloat16 bfloat16 f4"])
+def test_narrow_operands(tiles, types, case, set_options):
+    set_options(amx_sizes=(1, 1, 1), guard_pages=True, gemm_cache_share=1 / 16)
+    module, arrays = test_micro_kernels.program_of(case, *map(np.dtype, types.split()))
+    got, want = (xla.compile(module, backend)(*arrays) for backend in ("cpu", "interpreter"))
+    np.testing.assert_array_equal(got, want, strict=True)

@@ -27,7 +27,7 @@ LEVELS = {target.name: target for target in TARGETS}
 SMALL_BLOCKS = CompilerOptions(
     precision="high",
     guard_pages=True,
-    amx_bf16_sizes=(1, 1, 1),
+    amx_sizes=(1, 1, 1),
     amx_f32_sizes=(1, 1, 1),
     gemm_cache_share=1 / 128,
 )
@@ -48,6 +48,10 @@ CASES = {
     "transposed": (dot([0], [1]), (203, 14), (19, 203), "static"),
     "run-time-sizes": (dot([1], [0]), (29, 333), (333, 35), "symbolic"),
     "constant": (dot([1], [1]), (13, 131), (50, 131), "constant"),
+    "streamed": (dot([1], [0]), (2, 203), (203, 150), "static"),
+    "streamed-turned": (dot([1], [1]), (5, 203), (150, 203), "symbolic"),
+    "whole-tiles": (dot([1], [0]), (33, 256), (256, 70), "static"),
+    "constant-whole-tiles": (convolution, (1, 5, 6, 64), (3, 3, 64, 40), "constant"),
     "convolution": (convolution, (1, 5, 6, 17), (3, 3, 17, 20), "static"),
     "constant-filter": (convolution, (1, 5, 6, 19), (3, 3, 19, 20), "constant"),
 }
@@ -174,7 +178,7 @@ def test_llvm_finds_pmaddwd(b, tmp_path):
 
 
 class WideningTile(VectorTile):
-    def prepare_b(self, b, vector):
+    def prepare_b(self, b):
         f = self.f
         return f.cast("bitcast", f.binary("shl", f.int_cast(b, dtypes.U32), 16), F32)
 

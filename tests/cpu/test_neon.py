@@ -9,6 +9,7 @@ from tests.cpu.aarch64 import COMPILER, EMULATOR, build_runtime, run_on_neon
 from tests.cpu.oracle import assert_same, build, random_array
 from tests.cpu.random_programs import random_program
 from tests.cpu.test_gemm import CONVOLUTIONS, DOTS, convolve
+from tests.cpu.test_micro_kernels import program_of
 from tests.cpu.test_segments import branching, drawing, pushing, with_a_routine
 from tests.xla import elementwise_support, test_elementwise
 from tf2hlo import xla
@@ -110,3 +111,11 @@ def test_sorts_in_the_runtime(runtime):
         return [leaf for op in ops for leaf in b.untuple(op)]
 
     check_body(body, [(40, 300)], "f4", runtime)
+
+
+@pytest.mark.parametrize("case", ["few-rows", "streamed", "streamed-turned", "convolution"])
+@pytest.mark.parametrize("dtype", [dtypes.S8, dtypes.U8], ids=str)
+def test_dot_product_instructions(case, dtype, runtime):
+    module, arrays = program_of(case, dtype, dtype, dtypes.S32)
+    want = xla.compile(module, "interpreter")(*arrays)
+    assert_same(run_on_neon(module, arrays, runtime, ("dotprod",)), want)

@@ -9,8 +9,7 @@ from tests.cpu.oracle import assert_same, build, check, random_array
 from tests.cpu.random_programs import random_program
 from tests.cpu.test_random_programs import SEEDS
 from tf2hlo import xla
-from tf2hlo.xla.cpu.passes import CPU_PASSES
-from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.computation import Computation, HloModule
@@ -118,7 +117,8 @@ def pairwise_forces(b, position):
 
 
 def chain_of_row_kernels(b, x, w):
-    return b.dot(softmax(b, b.dot(x, w)), b.constant(np.arange(8192, dtype="f4").reshape(512, 16)))
+    weights = b.constant(np.arange(8192, dtype="f4").reshape(512, 16))
+    return b.dot(b.reverse(softmax(b, b.dot(x, w)), [0]), weights)
 
 
 def wide_then_narrow(b, x, w):
@@ -272,87 +272,8 @@ def with_sizes(body, shapes, unknown):
         b.parameter(i, xla.Shape.array(x.dtype, [symbols.get(n, n) for n in x.shape]))
         for i, x in enumerate(arrays_of(shapes))
     ]
-    return b.build(b.tuple([body(b, *parameters)]))
-
-
-def scores_of(b, q, k):
-    return b.dot_general(q, k, ([3], [3]), ([0, 2], [0, 2]))
-
-
-def attend(b, scores, v):
-    return b.dot_general(softmax(b, scores), v, ([3], [1]), ([0, 1], [0, 2]))
-
-
-def attention(b, q, k, v):
-    return attend(b, scores_of(b, q, k) / 3, v)
-
-
-def masked_attention(b, q, k, v, keep):
-    scores = scores_of(b, q, k)
-    row, column = (b.iota(xla.Shape.array(dtypes.S32, scores.shape.dims), a) for a in (2, 3))
-    mask = (row >= column) & spread(b, keep, scores, [0, 3])
-    return attend(b, b.select(mask, scores, spread(b, b.constant(np.float32(-99)), mask, [])), v)
-
-
-def biased_attention(b, q, k, v, bias):
-    scores = scores_of(b, q, k)
-    return attend(b, scores + spread(b, bias, scores, range(4)), v)
-
-
-def keys_first(b, q, k, v):
-    return attend(b, b.transpose(scores_of(b, k, q), (0, 1, 3, 2)), v)
-
-
-def one_head(b, q, k, v):
-    return b.dot(softmax(b, b.dot(q, b.transpose(k, (1, 0)))), v)
-
-
-def column_softmax(b, q, k, v):
-    weights = b.transpose(softmax(b, scores_of(b, k, q)), (0, 1, 3, 2))
-    return b.dot_general(weights, v, ([3], [1]), ([0, 1], [0, 2]))
-
-
-QKV = [(5, 67, 3, 4), (5, 41, 3, 4), (5, 41, 3, 4)]
-# The program, its shapes, and the sizes that are known only at run time.
-BLOCKED = {
-    "plain": (attention, QKV, {}),
-    "whole heads": (attention, [(7, 16, 2, 4), (7, 17, 2, 4), (7, 17, 2, 4)], {}),
-    "masked": (masked_attention, [*QKV, (5, 41, "?")], {}),
-    "keys first": (keys_first, QKV, {}),
-    "softmax over the queries": (column_softmax, QKV, {}),
-    "one head": (one_head, [(331, 4), (41, 4), (41, 4)], {}),
-    "unknown batch": (attention, [(7, 16, 2, 4), (7, 17, 2, 4), (7, 17, 2, 4)], {7}),
-    "unknown lengths": (masked_attention, [*QKV, (5, 41, "?")], {5, 67, 41}),
-    "bias stretched at run time": (biased_attention, [*QKV, (1, 3, 1, 41)], {1, 5, 67}),
-    "no batch at run time": (attention, [(0, *shape[1:]) for shape in QKV], {0, 67}),
-}
-
-
-def loops_in(program):
-    module = CPU_PASSES.run(HloModule("test", program))
-    return [x for x in module.entry.instructions if isinstance(x, hlo.While)]
-
-
-@pytest.mark.parametrize("name", BLOCKED)
-def test_attention_in_small_blocks(name, set_options):
-    set_options(blocked_array_bytes=8192, block_bytes=4400, dynamic_block_rows=30)
-    body, shapes, unknown = BLOCKED[name]
-    program = with_sizes(body, shapes, unknown)
-    assert len(loops_in(program)) == 1
-    check(program, arrays_of(shapes))
-
-
-def test_long_attention_never_holds_its_scores():
-    arrays = arrays_of([(1, 1024, 2, 8)] * 3)
-    assert check(build(attention, arrays), arrays).compiled.arena_bytes < 3 * MB
-
-
-def test_scores_that_are_wanted_stay_whole():
-    def body(b, q, k, v):
-        scores = scores_of(b, q, k)
-        return scores, attend(b, scores, v)
-
-    assert not loops_in(build(body, arrays_of([(1, 1024, 2, 8)] * 3)))
+    results = body(b, *parameters)
+    return b.build(b.tuple([results] if isinstance(results, xla.XlaOp) else results))
 
 
 def test_updates_of_a_variable_are_one_pass_in_place():

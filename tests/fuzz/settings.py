@@ -9,11 +9,11 @@ from tf2hlo.xla.options import changed_options
 
 # What is meant for large arrays then happens to small ones. Those of a row change together.
 LOWERED = [
-    {"typical_size": 3, "typical_sequence": 8, "gpu_generous_size": 64},
+    {"typical_size": 3, "gpu_generous_size": 64},
     {"typical_batch": 2, "typical_image_side": 4},
     {"run_terms": 3, "runs_per_carry": 2},
-    {"amx_bf16_sizes": (1, 1, 1), "amx_f32_sizes": (1, 1, 1)},
-    {"blocked_array_bytes": 2048, "block_bytes": 1100, "dynamic_block_rows": 30},
+    {"amx_sizes": (1, 1, 1), "amx_f32_sizes": (1, 1, 1)},
+    {"attention_length": 2, "attention_rows": 5},
     {"reduction_block_elements": 24},
     {"rescheduled_peak_bytes": 0},
     {"unrolled_axis_operations": 0},
@@ -28,7 +28,8 @@ LOWERED = [
     {"gemm_task_cycles": 16, "gemm_block_rows": 12},
     {"gemm_shared_cycles": 0},
     {"gemm_cache_share": 1 / 128},
-    {"streamed_elements": 32},
+    {"streamed_elements": 16, "cached_elements": 0, "split_depth_elements": 0},
+    {"streamed_task_bytes": 256, "single_copy_bytes": 64},
     {"kept_row_length": 8},
     {"segment_operations": 40},
     {"inline_kernel_cycles": 4},

@@ -1,4 +1,4 @@
-"""Patches to one Keras model's `fit`, `evaluate` and `predict`."""
+"""Patches to one Keras model's `fit`, `evaluate` and `predict`, and to keras-hub's `generate`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +20,27 @@ def wrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
         maker.replace_step()
         setattr(model, f"make_{phase}_function", maker)
         setattr(model, f"{phase}_function", None)
+    if hasattr(model, "make_generate_function"):
+        model.make_generate_function = _GenerateFunctionMaker(model, wrap)
+        model.generate_function = None
+
+
+class _GenerateFunctionMaker:
+    """Stands in for a keras-hub model's `make_generate_function`.
+
+    `compile` and `quantize` drop the model's function, so a new sampler is traced anew.
+    """
+
+    def __init__(self, model: Any, wrap: Callable[[Step], Step]) -> None:
+        self._model, self._wrap = model, wrap
+
+    def __call__(self) -> Step:
+        model = self._model
+        if model.generate_function is None:
+            step = model.generate_step
+            model.generate_function = step if model.run_eagerly else self._wrap(step)
+        function: Step = model.generate_function
+        return function
 
 
 class _FunctionMaker:

@@ -37,7 +37,6 @@ class CompilerOptions:
 
     # Size hints, which stand in for a run-time size where a guess decides.
     typical_size: int = 96
-    typical_sequence: int = 1024  # In an array between two GEMMs.
     typical_batch: int = 16  # Of images.
     typical_image_side: int = 24
     gpu_generous_size: int = 1 << 20  # Where too few threads would cost more than too many.
@@ -63,10 +62,9 @@ class CompilerOptions:
     copied_state_bytes: int = 2048  # Copying so much costs as much as counting references.
     small_matrix_products: int = 256  # In a factorisation or a solve that is written out.
 
-    # An array between two GEMMs that is computed in blocks
-    blocked_array_bytes: int = 4 << 20
-    block_bytes: int = 2 << 20
-    dynamic_block_rows: int = 4096  # Threads share a GEMM of unknown depth only in large pieces.
+    # Attention
+    attention_length: int = 25  # The fewest queries and keys. Fewer are streamed.
+    attention_rows: int = 48  # Whose scores a thread holds at a time. At most 64.
 
     # Convolutions
     depthwise_block_elements: int = 4096  # Of a filter's gradient, which is summed in blocks.
@@ -83,13 +81,17 @@ class CompilerOptions:
     gemm_shared_cycles: int = 1024  # A strip that takes so long hides the calls of shared code.
     gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.
     gemm_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
-    streamed_elements: int = 32768  # A larger `b` that is read once is read a few rows at a time.
+    streamed_elements: int = 4096  # Few rows stream a `b` of so many, instead of packing it.
+    cached_elements: int = 1 << 18  # Tiles read a plain `b` of fewer in place, from the cache.
+    split_depth_elements: int = 1 << 16
+    streamed_task_bytes: int = 1 << 17
+    single_copy_bytes: int = 1 << 20  # Weights of this size are never held in two layouts.
     kept_row_length: int = 1 << 16  # Of a row whose length varies, in scratch memory.
     reduction_block_elements: int = 16384  # What one block reads stays in the cache.
     tiled_transpose_elements: int = 4096
     transpose_tile: tuple[int, int] = (16384, 256)  # Its elements, and its most columns.
     # The fewest rows, columns and steps of the depth that repay packing for AMX.
-    amx_bf16_sizes: tuple[int, int, int] = (25, 16, 16)
+    amx_sizes: tuple[int, int, int] = (25, 16, 16)
     amx_f32_sizes: tuple[int, int, int] = (64, 64, 64)
 
     # The GPU

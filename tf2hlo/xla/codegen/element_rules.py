@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.codegen import access, elementwise
+from tf2hlo.xla.codegen import access, bit_fields, elementwise
 from tf2hlo.xla.codegen.access import Guard
 from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.exponentials import exp_of_negative
 from tf2hlo.xla.codegen.elementwise.expr import Element, Expr
 from tf2hlo.xla.codegen.indices import Computed, Index, reshape_index
 from tf2hlo.xla.codegen.reader import At, element, split_parts
@@ -12,14 +13,27 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import Snapshot
+from tf2hlo.xla.ir.instructions.internal import BitFields, Opaque, Snapshot
 from tf2hlo.xla.ir.shape import Shape
 
 
 @element.register
 def _elementwise(x: hlo.Elementwise, at: At) -> Element:
-    result = elementwise.apply(x, [at.read(operand, at.index) for operand in x.operands])
+    operands = [at.read(operand, at.index) for operand in x.operands]
+    if x.opcode == "exponential" and len(operands[0]) == 1 and _is_below_its_maximum(*operands[0]):
+        return (exp_of_negative(*operands[0]),)
+    result = elementwise.apply(x, operands)
+    if x.opcode == "subtract":
+        return tuple(map(bit_fields.with_one_subtraction, result))
     return tuple(map(_fused_horner_step, result)) if x.opcode == "add" else result
+
+
+def _is_below_its_maximum(x: Expr) -> bool:
+    """Whether it is an element less the maximum of all, as in a softmax."""
+    if x.op != "sub" or x.args[1].op != "result":
+        return False
+    (loop,) = x.args[1].args
+    return loop.op == "reduce" and loop.data.op == "maximum" and loop.args[1] is x.args[0]
 
 
 def _fused_horner_step(total: Expr) -> Expr:
@@ -78,8 +92,16 @@ def _reshape(x: hlo.Reshape, at: At) -> Element:
 
 
 @element.register
-def _same(x: hlo.Refine | Snapshot, at: At) -> Element:
+def _same(x: hlo.Refine | Snapshot | Opaque, at: At) -> Element:
     return at.read(x.operand, at.index)
+
+
+@element.register
+def _bit_fields(x: BitFields, at: At) -> Element:
+    (byte,) = at.read(x.operand, [0 if a == x.dimension else i for a, i in enumerate(at.index)])
+    place = at.index[x.dimension]
+    place = place if x.lowest_first else x.count - 1 - place
+    return (bit_fields.field(byte, place, 8 // x.count, x.is_signed, x.dtype),)
 
 
 @element.register

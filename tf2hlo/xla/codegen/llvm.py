@@ -22,7 +22,7 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 
 POINTER: DType = np.dtype("V8")
-_FLOATS = {dtypes.F32: "float", dtypes.F64: "double", dtypes.F16: "half"}
+_FLOATS = {dtypes.F32: "float", dtypes.F64: "double", dtypes.F16: "half", dtypes.BF16: "bfloat"}
 _CPU_ATTRIBUTES = (
     "nounwind noinline",
     '"min-legal-vector-width"="512" "prefer-vector-width"="512"',

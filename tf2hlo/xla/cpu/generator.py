@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.codegen.llvm import Function, Module
+from tf2hlo.xla.cpu.attention.kernel import attention_kernel
 from tf2hlo.xla.cpu.gemm.kernel import GemmKernel
 from tf2hlo.xla.cpu.gemm.micro_kernels import choose
 from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, Setting, is_tiled
@@ -19,6 +20,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Attention
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.rewrite import structure
 from tf2hlo.xla.stages import stage
@@ -32,6 +34,7 @@ class KernelGenerator:
     def __init__(self, module: Module, options: CompilerOptions, tune: Tuner | None = None) -> None:
         self.target, self.module = options.target, module
         self._threads, self._tune = options.threads, tune
+        self.shared_constants: Container[Hashable] = ()  # The `bits` of those never to repack.
         self._generated: dict[Hashable, Kernel] = {}
         self._plans: dict[Hashable, LoopKernel] = {}  # By structure.
         self._plan_of: dict[Instruction, LoopKernel] = {}
@@ -48,13 +51,17 @@ class KernelGenerator:
             amounts = call.tasks, call.work, call.scratch_bytes
             return Kernel(call.symbol, call.sizes, *amounts, functions=called, generated=False)
         assert isinstance(x, hlo.Fusion)
+        if isinstance(x, Attention):
+            if (form := structure(x.calls)) not in self._generated:
+                self._generated[form] = attention_kernel(x.calls, self.module, self.target)
+            return self._generated[form]
         if plan := self.loop_kernel(x):
             if plan not in self._generated:
                 self._generated[plan] = plan.define(self.module)
             return self._generated[plan]
         hero = next(filter(is_tiled, x.calls.instructions))
         assert isinstance(hero, DotOrConvolution)
-        constants = _constant_weights(x, hero)
+        constants = _constant_weights(x, hero, self.shared_constants)
         if (key := (structure(x.calls), constants)) not in self._generated:
             self._generated[key] = self._gemm(x, hero, Setting(self._threads, constants))
         return self._generated[key]
@@ -63,7 +70,7 @@ class KernelGenerator:
     def loop_kernel(self, x: Instruction) -> LoopKernel | None:
         """The plan of a fusion that has no tiled GEMM."""
         if x not in self._plan_of:
-            if not isinstance(x, hlo.Fusion) or any(map(is_tiled, x.calls.instructions)):
+            if type(x) is not hlo.Fusion or any(map(is_tiled, x.calls.instructions)):
                 return None
             if (key := structure(x.calls)) not in self._plans:
                 self._plans[key] = LoopKernel(x.calls, self.target)
@@ -106,13 +113,16 @@ class KernelGenerator:
         )
 
 
-def _constant_weights(x: hlo.Fusion, hero: DotOrConvolution) -> frozenset[int]:
+def _constant_weights(
+    x: hlo.Fusion, hero: DotOrConvolution, shared: Container[Hashable]
+) -> frozenset[int]:
     """The argument behind the right operand, if it is a constant that nothing else here reads."""
     users, source = x.calls.users(), hero.rhs
     while len(users[source]) == 1 and source is not hero.lhs:
         if isinstance(source, hlo.Parameter):
-            is_constant = isinstance(x.arguments[source.number], hlo.Constant)
-            return frozenset([source.number] if is_constant else [])
+            given = x.arguments[source.number]
+            is_own = isinstance(given, hlo.Constant) and given.bits not in shared
+            return frozenset([source.number] if is_own else [])
         if len(source.operands) != 1:
             break
         source = source.operands[0]

@@ -1,7 +1,8 @@
 """The steps of a CPU program."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple, cast
 
 from tf2hlo.xla.cpu.generator import KernelGenerator
@@ -18,6 +19,7 @@ from tf2hlo.xla.host.steps import Place, Step
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.options import options
 from tf2hlo.xla.stages import stage
 
 
@@ -29,9 +31,22 @@ class Entry(NamedTuple):
     is_generated: bool = True
 
 
+def _shared_constants(module: HloModule) -> set[Hashable]:
+    """The `bits` of the large ones that several instructions read."""
+    readers = Counter(
+        operand.bits
+        for computation in control_flow(module.entry)
+        for x in computation.instructions
+        for operand in x.operands
+        if isinstance(operand, hlo.Constant) and operand.value.nbytes >= options().single_copy_bytes
+    )
+    return {bits for bits, count in readers.items() if count > 1}
+
+
 class CpuProgram(HostProgram[Kernel]):
     def __init__(self, module: HloModule, generator: KernelGenerator) -> None:
         self.generator, self.entries, self.widest_launch = generator, list[Entry](), 0
+        generator.shared_constants = _shared_constants(module)
         self._light_loops = set(light_loops(module.entry, generator.work))
         self._inline: dict[Instruction, LoopKernel] = {
             x: plan

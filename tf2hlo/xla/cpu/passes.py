@@ -1,27 +1,32 @@
 """The CPU's pipeline, from a module as it was built to scheduled kernels."""
 
+from tf2hlo.xla.cpu.attention.grouping import fuse_attention
 from tf2hlo.xla.cpu.gemm.plan import is_tiled
-from tf2hlo.xla.passes.blocking import block_dots
+from tf2hlo.xla.cpu.gemm.streaming.splitting import DEPTH_PARTS
+from tf2hlo.xla.passes.bit_fields import BIT_FIELDS
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS
 from tf2hlo.xla.passes.expansions.small_matrices import SMALL_MATRICES
 from tf2hlo.xla.passes.expansions.winograd import WINOGRAD
 from tf2hlo.xla.passes.fusion import fusion_pass
 from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
-from tf2hlo.xla.passes.standard import EARLY_PASSES, LATE_PASSES
+from tf2hlo.xla.passes.standard import LATE_PASSES, early_passes
+from tf2hlo.xla.passes.weights import keep_weights, read_in_place
 
 CPU_PASSES = Pipeline(
-    *EARLY_PASSES,
-    block_dots,
+    keep_weights,
+    *early_passes(BIT_FIELDS, stays_in_loops=lambda body: read_in_place(body, is_tiled)),
     rewrite_pass(
         "expand",
         SIMPLIFICATIONS,
         WINOGRAD,
         SMALL_MATRICES,
+        DEPTH_PARTS,
         CPU_EXPANSIONS,
         EXPANSIONS,
         required=True,
     ),
-    fusion_pass(is_tiled),
+    fuse_attention,
+    fusion_pass(is_tiled, widens=True),
     *LATE_PASSES,
 )

@@ -6,7 +6,7 @@ import abc
 import copy
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -64,9 +64,13 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
         everything = [x for computation in computations for x in computation.instructions]
         needed = {computation.root for computation in computations}
         needed.update(operand for x in everything for operand in self._hold_for(x))
+        slots: dict[Hashable, int] = {}
         for x in everything:
             if isinstance(x, hlo.Constant) and x in needed:
-                self._hold(x, x.value)
+                if x.bits not in slots:
+                    slots[x.bits] = len(self.constants)
+                    self.constants.append(x.value)
+                self._constant_slots[x] = slots[x.bits]
 
     # For the GPU's scratch arrays.
 

@@ -3,8 +3,9 @@
 from tf2hlo.xla.codegen.nests import results_of, updated_in_place
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Opaque
 
-_RESHAPES = (hlo.Reshape, hlo.Refine)
+_RESHAPES = (hlo.Reshape, hlo.Refine, Opaque)
 _TUPLING = (hlo.Tuple, hlo.GetTupleElement)
 
 

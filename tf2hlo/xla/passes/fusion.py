@@ -31,6 +31,7 @@ from tf2hlo.xla.passes.aliasing import is_alias, storage_of
 from tf2hlo.xla.passes.index_analysis import IndexAnalysis, Indices
 from tf2hlo.xla.passes.pipeline import Pass, module_pass
 from tf2hlo.xla.passes.rewrite import map_computations
+from tf2hlo.xla.passes.weights import widened_in_loads
 from tf2hlo.xla.stages import ticking
 
 _SLICES = (hlo.DynamicSlice, hlo.Gather, hlo.Slice)
@@ -62,19 +63,25 @@ class _Want:
     repeated: bool = False  # A tiled GEMM reads it, many times and at indices of its own.
 
 
-def fusion_pass(is_tiled: Callable[[Instruction], bool], nests_reductions: bool = True) -> Pass:
+def fusion_pass(
+    is_tiled: Callable[[Instruction], bool], nests_reductions: bool = True, widens: bool = False
+) -> Pass:
     """Afterwards, all that computes is a `Fusion`, a routine or control flow.
 
     Where threads share the outer reduction only, a long reduction inside it would be one thread's
-    work. Such a backend turns `nests_reductions` off.
+    work. Such a backend turns `nests_reductions` off. One whose GEMMs compute their weights
+    from narrower arrays turns `widens` on.
     """
 
     @module_pass("fuse", required=True)
     def fuse(module: HloModule, options: CompilerOptions) -> Computation:
         analysis = IndexAnalysis()
-        return map_computations(
-            module.entry, lambda c: _Fuser(c, options, analysis, is_tiled, nests_reductions).run()
-        )
+
+        def run(c: Computation) -> Computation:
+            widening = widened_in_loads(c, is_tiled) if widens else set()
+            return _Fuser(c, options, analysis, is_tiled, nests_reductions, widening).run()
+
+        return map_computations(module.entry, run)
 
     return fuse
 
@@ -87,9 +94,10 @@ class _Fuser:
         analysis: IndexAnalysis,
         is_tiled: Callable[[Instruction], bool],
         nests_reductions: bool,
+        widening: set[Instruction],
     ) -> None:
         self.computation, self.options, self.analysis = computation, options, analysis
-        self.nests_reductions = nests_reductions
+        self.nests_reductions, self.widening = nests_reductions, widening
         self.reductions = set(filter(costs.is_reduction, computation.instructions))
         self.tiled = set(filter(is_tiled, self.reductions))
         self.with_own_nests = dict.fromkeys(filter(has_own_nests, computation.instructions))
@@ -117,7 +125,7 @@ class _Fuser:
             self._keep(x, wants, position)
             return
         joined = {}
-        if len(wants) == 1 or costs.is_free(x) or x in self.repeatable:
+        if len(wants) == 1 or costs.is_free(x) or x in self.repeatable or x in self.widening:
             for kernel, want in wants.items():
                 if self._can_join(x, kernel, want):
                     joined[kernel] = want
@@ -166,7 +174,7 @@ class _Fuser:
         if full and not costs.is_rematerializable(x):
             return False
         if want.repeated:
-            return costs.fuses_into_packing(x)
+            return costs.fuses_into_packing(x) or x in self.widening
         if costs.is_free(x):
             return True
         if x in self.tiled:

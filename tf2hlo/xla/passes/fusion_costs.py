@@ -12,6 +12,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import (
     CheckedConvolution,
+    Opaque,
     PartialConvolution,
     PartialReduce,
     PhiloxElements,
@@ -25,6 +26,7 @@ _VIEWS = (
     hlo.Broadcast,
     hlo.Reshape,
     hlo.Refine,
+    Opaque,
     hlo.Transpose,
     hlo.Slice,
     hlo.Reverse,
@@ -67,6 +69,10 @@ def is_free(x: Instruction) -> bool:
     return not x.operands or isinstance(x, _FREE)
 
 
+def is_view(x: Instruction) -> bool:
+    return isinstance(x, _VIEWS)
+
+
 def is_cheap(x: Instruction) -> bool:
     return x.opcode in _CHEAP_OPCODES
 
@@ -79,7 +85,7 @@ def is_rematerializable(x: Instruction) -> bool:
 def fuses_into_packing(x: Instruction) -> bool:
     """Whether a tiled GEMM reads through it at no cost."""
     if not isinstance(x, hlo.Convert):
-        return isinstance(x, _VIEWS)
+        return is_view(x)
     stored = x.operand.shape.dtype
     widens_integers = dtypes.is_integer(x.dtype) and dtypes.can_represent(x.dtype, stored)
     return widens_integers or dtypes.is_narrow_float(stored)

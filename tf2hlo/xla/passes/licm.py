@@ -1,24 +1,27 @@
 """Loop-invariant code motion, which also drops the state that nothing needs."""
 
+from collections.abc import Callable, Container
+
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import Cloner, replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.loop_state import element_of, is_flat, is_unchanged
-from tf2hlo.xla.passes.pipeline import computation_pass
+from tf2hlo.xla.passes.pipeline import Pass, computation_pass
 from tf2hlo.xla.passes.rewrite import map_computations
 from tf2hlo.xla.passes.simplify import zero_like
 
-
-@computation_pass("licm")
-def licm(computation: Computation, options: CompilerOptions) -> Computation:
-    return _hoist(computation)
+Stays = Callable[[Computation], Container[Instruction]]
 
 
-def _hoist(computation: Computation) -> Computation:
+def licm_pass(stays: Stays) -> Pass:
+    """What `stays` in a body is free there, like a view."""
+    return computation_pass("licm")(lambda computation, options: _hoist(computation, stays))
+
+
+def _hoist(computation: Computation, stays: Stays) -> Computation:
     loops = [x for x in computation.instructions if isinstance(x, hlo.While) and is_flat(x)]
     users = computation.users() if loops else {}
     replacements: dict[Instruction, list[Instruction]] = {}
@@ -32,19 +35,21 @@ def _hoist(computation: Computation) -> Computation:
         places = {number: place for place, number in enumerate(sorted(needed | sized))}
         emptied = {number for number in sized - needed if shapes[number].size != 0}
         frees_earlier_loops |= bool(emptied) and x is not loops[0]
-        replacements[x] = *_, loop = _new_loop(x, places, emptied)
+        replacements[x] = *_, loop = _new_loop(x, places, emptied, stays)
         for user in taken:
             replacements[user] = [hlo.GetTupleElement(loop, places[user.index])]
     computation = replace_instructions(computation, replacements)
-    return _hoist(computation) if frees_earlier_loops else computation
+    return _hoist(computation, stays) if frees_earlier_loops else computation
 
 
-def _new_loop(x: hlo.While, places: dict[int, int], emptied: set[int]) -> list[Instruction]:
+def _new_loop(
+    x: hlo.While, places: dict[int, int], emptied: set[int], stays: Stays
+) -> list[Instruction]:
     """The invariants, then a loop whose state has the elements in `places` and those worth it.
 
     The `emptied` ones only carry sizes, as does a list that is pushed to and never read.
     """
-    outside, stored = _invariants(x)
+    outside, stored = _invariants(x, stays(x.body))
 
     def kept(state: Instruction) -> list[Instruction]:
         return [_empty(state.operands[n]) if n in emptied else state.operands[n] for n in places]
@@ -57,7 +62,7 @@ def _new_loop(x: hlo.While, places: dict[int, int], emptied: set[int]) -> list[I
     condition = _with_state(x.condition, state, places, [], x.condition.root)
     body = _with_state(x.body, state, places, stored, results)
     if emptied or len(places) < len(old):  # Inner loops may have worked for what was dropped.
-        body = map_computations(body, _hoist)
+        body = map_computations(body, lambda inner: _hoist(inner, stays))
     return [*outside.values(), hlo.While(init, condition, body, x.carried, source=x.source)]
 
 
@@ -105,7 +110,9 @@ def _needed_state(x: hlo.While, used: set[int]) -> set[int]:
     return needed
 
 
-def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Instruction]]:
+def _invariants(
+    x: hlo.While, staying: Container[Instruction]
+) -> tuple[dict[Instruction, Instruction], list[Instruction]]:
     """Each invariant of the body as it reads outside the loop, and those worth storing."""
     outside: dict[Instruction, Instruction] = {}
     # A size check inside the loop may be what keeps an instruction within its buffers.
@@ -126,7 +133,7 @@ def _invariants(x: hlo.While) -> tuple[dict[Instruction, Instruction], list[Inst
             sizes = (z.shape.size for z in y.operands if not isinstance(z, hlo.Broadcast))
             joins = isinstance(y, hlo.Concatenate)
             largest = dims.total(sizes) if joins else dims.maximum(1, *sizes)
-            is_cheap = costs.is_free(y) and not isinstance(y, hlo.Transpose)
+            is_cheap = y in staying or (costs.is_free(y) and not isinstance(y, hlo.Transpose))
             grows = not (is_cheap or costs.is_reduction(y)) and not dims.at_least(
                 largest, y.shape.size
             )

@@ -1,6 +1,7 @@
 """Runs a micro-kernel of Intel's matrix instructions on each block of a strip.
 
-`b` is first packed for vector instructions. Those panels, and each strip of `a`, are then narrowed.
+Where the depth is whole tiles, narrow operands are packed straight into the tiles' layout, and a
+constant only once. Otherwise `b` is first packed for vector instructions, and then narrowed.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.codegen.llvm import Function, Slot, Value, literal, vector_literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.reader import At
-from tf2hlo.xla.cpu.gemm.amx_instructions import BLOCK, ROW_BYTES, configured_tiles
+from tf2hlo.xla.cpu.gemm.amx_instructions import BLOCK, ROW_BYTES, TILE_ROWS, configured_tiles
 from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
@@ -46,7 +47,8 @@ class _AmxPlan(GemmPlan):
         """The tile is that of the vector instructions, for the blocks that cannot be split."""
         self.strip_rows, self.tile_rows = BLOCK, 4
         self.tile_columns, self.vectors = BLOCK, BLOCK // self.lanes
-        self.b_step, self.prepacked, self.turns_a = None, False, False
+        self.b_step, self.turns_a = None, False
+        self.prepacked &= self.group > 1
 
     def _choose_blocks(self, target: Target, setting: Setting) -> None:
         # The wide panels only pass through the cache.
@@ -70,13 +72,19 @@ class AmxMultiplier(Multiplier):
         self.a_step = ((lines + 1) | 1) * ROW_BYTES
         self.column_bytes = lines * ROW_BYTES * self.parts
         self.narrow_a = scratch.take(BLOCK * self.parts * self.a_step)
-        self.narrow_b = scratch.take(plan.column_block * self.column_bytes)
+        self.is_direct = plan.group > 1
+        self.narrow_b = scratch.take(0 if self.is_direct else plan.column_block * self.column_bytes)
         self.b_is_narrow = scratch.take(1)  # A flag that lasts as long as the panels do.
 
     @staticmethod
     def make_plan(
         micro_kernel: MicroKernel, x: DotOrConvolution, at: At, target: Target, setting: Setting
     ) -> GemmPlan:
+        tile = cast("type[AmxTile]", micro_kernel.tile)
+        if tile.parts == 1:
+            direct = _AmxPlan(micro_kernel, x, at, target, setting)
+            if direct.step.extent % (TILE_ROWS * tile.group) == 0:
+                return direct
         return _AmxPlan(plain(micro_kernel.sums_in), x, at, target, setting)
 
     def prepared(self, f: Function) -> AbstractContextManager[None]:
@@ -86,7 +94,7 @@ class AmxMultiplier(Multiplier):
         if self.parts > 1:
             here = self.tile.misfits(f, x)
             found.set(f.binary("or", found.get(), f.select(exists, here, 0) if exists else here))
-        return self.tile.narrowed(f, x)
+        return [x] if self.is_direct else self.tile.narrowed(f, x)
 
     def pack_b(self, e: Callback) -> None:
         self.vectors.pack_b(e)
@@ -96,7 +104,7 @@ class AmxMultiplier(Multiplier):
         )
         f.store(literal(False, dtypes.PRED), flag)
         with f.when(is_large) if is_large else f.block():
-            f.store(self._pack_groups(e), flag)
+            f.store(literal(True, dtypes.PRED) if self.is_direct else self._pack_groups(e), flag)
 
     def _pack_groups(self, e: Callback) -> Value:
         """Interleaves the rows of each panel. Gives whether every value could be split."""
@@ -129,6 +137,10 @@ class AmxMultiplier(Multiplier):
         return f.binary("xor", f.any_lane(found.get()), True)
 
     def _narrow_panel(self, e: Callback, across: Value) -> Value:
+        if self.is_direct:
+            p, column = self.plan, e.f.add(e.columns.start, across)
+            e.bind({p.segment: e.segments.start, p.step: e.steps.start, p.column: column})
+            return self.vectors.packing.panel(e, across)
         return e.f.offset(
             e.in_scratch(self.narrow_b), dtypes.U8, e.times(across, self.column_bytes)
         )

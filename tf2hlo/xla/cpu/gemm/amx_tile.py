@@ -24,16 +24,19 @@ class AmxTile(Tile):
     out as [depth / group][part][column][group]; the bytes in a part of a row of `a`, which both pad
     with zeros to whole tiles; `c`, as [row][c_step]; and whether to add to `c`.
 
-    A subclass sets `instruction` and `group`, and defines `narrowed`. A group has four bytes.
+    A subclass sets `group`, and defines `narrowed`. A group has four bytes.
     """
 
     multiplier = AmxMultiplier
     parameters = (POINTER, POINTER, dtypes.S64, POINTER, dtypes.PRED)
-    instruction: ClassVar[str]
     parts: ClassVar[int] = 1
 
     def __init__(self, f: Function, entry: MicroKernel, target: Target, form: BlockForm) -> None:
-        self.f, self.form = f, form
+        self.f, self.form, self._instruction = f, form, self.instruction(entry)
+
+    @classmethod
+    def instruction(cls, entry: MicroKernel) -> str:
+        return "tdpbf16ps"
 
     @classmethod
     def narrowed(cls, f: Function, x: Value) -> list[Value]:
@@ -48,7 +51,7 @@ class AmxTile(Tile):
     @classmethod
     def least_sizes(cls) -> tuple[int, int, int]:
         """The fewest rows, columns and steps of the depth that repay packing."""
-        return options().amx_bf16_sizes
+        return options().amx_sizes
 
     @classmethod
     def surpluses(cls, x: DotOrConvolution) -> list[Dim]:
@@ -95,4 +98,4 @@ class AmxTile(Tile):
             for tile, (i, j) in enumerate(_QUARTERS):
                 load(_A_TILES[i], a, i * TILE_ROWS * a_row + a_part * a_step, a_row)
                 load(_B_TILES[j], b, (2 * b_part + j) * ROW_BYTES, b_row)
-                amx(f, self.instruction, tile, _A_TILES[i], _B_TILES[j])
+                amx(f, self._instruction, tile, _A_TILES[i], _B_TILES[j])

@@ -21,13 +21,13 @@ from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.packing import packed_ahead
 from tf2hlo.xla.cpu.gemm.plan import Setting
 from tf2hlo.xla.cpu.gemm.sharing import FunctionTable, call_shared_driver
+from tf2hlo.xla.cpu.gemm.streaming.choice import streamer
 from tf2hlo.xla.cpu.loops import loop_plan
 from tf2hlo.xla.cpu.loops.vector_emitter import emit_stores
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
 from tf2hlo.xla.host.kernel import Kernel, sharable_buffers
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.options import options
 
 _SUMS = -1  # The buffer number of the strip that the epilogue reads.
 
@@ -45,8 +45,10 @@ class GemmKernel:
         self.module, self.scratch = module, Scratch()
         reader = Reader(Loops(), kernel.parameters, instructions_to_outline(kernel))
         kind = micro_kernel.tile.multiplier
-        p = self.plan = kind.make_plan(micro_kernel, x, reader.at(), target, setting)
-        self.multiplier = kind(micro_kernel, p, self.scratch)
+        tiled = kind.make_plan(micro_kernel, x, reader.at(), target, setting)
+        streaming = streamer(micro_kernel, tiled, reader.at(), setting, self.scratch)
+        self.multiplier = streaming or kind(micro_kernel, tiled, self.scratch)
+        p = self.plan = self.multiplier.plan
         total = access.load_from(Address(_SUMS, p.column.dim), p.accumulator)
         reader.given[x] = p.contraction.rounded((total,))
         root = dims_of(results_of(kernel)[0])
@@ -65,7 +67,7 @@ class GemmKernel:
         sizes: list[Dim] = []
         functions = FunctionTable(self._buffer_count, list(earlier))
         with m.prepared(e.f):
-            if p.strip_cycles < options().gemm_shared_cycles:
+            if not p.is_shared:
                 InlineDriver(e, blocking, callbacks).emit()
             else:
                 roots = [p.a, p.b, *self._roots]

@@ -22,6 +22,7 @@ class Tile(abc.ABC):
     parameters: ClassVar[tuple[DType, ...]]
     multiplier: ClassVar[type[Multiplier]]  # Packs the operands, and calls the function.
     group: ClassVar[int] = 1  # So many steps of the depth lie together in each column of `b`.
+    bias: ClassVar[int] = 0  # It multiplies by `b + bias`, and its caller corrects the sums.
 
     @abc.abstractmethod
     def __init__(self, f: Function, entry: MicroKernel, target: Target, form: Any) -> None:
@@ -52,15 +53,19 @@ class MicroKernel(NamedTuple):
         has_features = self.needs <= {*target.features, *target.extensions}
         return has_features and self.vector_bytes in (None, target.vector_bytes)
 
+    def enable(self, f: Function, target: Target) -> None:
+        """Lets a function use its instructions."""
+        if extensions := sorted(filter(is_extension, self.needs)):
+            features = ",".join(f"+{name}" for name in (*target.features, *extensions))
+            f.attributes += f'"target-features"="{features}" '
+
     def define(self, module: Module, target: Target, form: Hashable) -> str:
         """The name of the tile's function."""
         return module.shared((self, target, form), lambda _: self._define(module, target, form))
 
     def _define(self, module: Module, target: Target, form: Hashable) -> str:
         f = Function(module, self.tile.parameters)
-        if extensions := sorted(filter(is_extension, self.needs)):
-            features = ",".join(f"+{name}" for name in (*target.features, *extensions))
-            f.attributes += f'"target-features"="{features}" '
+        self.enable(f, target)
         self.tile(f, self, target, form).emit()
         return module.define(f, self.tile.__name__.lower(), "internal")
 

@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
+from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Lanes
-from tf2hlo.xla.codegen.indices import estimate, stride_of, variables_of
+from tf2hlo.xla.codegen.indices import estimate, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, type_name, vector_literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.cpu.gemm.callbacks import ONCE, Callback, Scratch, Span
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan, direct_stride
+from tf2hlo.xla.cpu.gemm.storage import density, stored_weights
 from tf2hlo.xla.cpu.loops.transposes import transposed
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Atom, Compound, Dim
@@ -70,16 +71,14 @@ class GemmPacking:
         p = self.plan
         if not self.packs_b:
             return
-        source = _source_load(p.b)
-        by_column, by_step = (
-            None if source is None else stride_of(source.data.offset, v) for v in (p.column, p.step)
-        )
+        source = stored_weights(p.b, p.step, p.column)
+        by_column, by_step = (density(source, v) for v in (p.column, p.step))
         with e.each(p.segment, e.segments) as segment:
             first_row = e.f.binary("mul", segment, self.padded(e, e.steps.length))
-            if by_column != 1 and by_step == 1:
+            if by_step and not by_column:
                 self._pack_transposed(e, first_row)
             else:
-                self._pack_rows(e, first_row, source if by_column == 1 else None)
+                self._pack_rows(e, first_row, source if by_column else None)
 
     def _pack_rows(self, e: Callback, first_row: Value, source: Expr | None) -> None:
         """`source` is the load to prefetch for."""
@@ -165,14 +164,14 @@ class GemmPacking:
             if inside := e.holds(address.guard):
                 zeros = f.module.table(bytes(p.step_block * p.a.dtype.itemsize))
                 pointer = f.select(inside, pointer, zeros)
-            f.store(pointer, self._table_entry(e, segment, row))
+            f.store(pointer, self.table_entry(e, segment, row))
         if moves_alike:
             pointers = f.load(e.in_scratch(self.table), POINTER, TABLE_ROWS)
             with e.each(p.segment, e.segments) as segment:
                 moved = f.offset(pointers, p.a.dtype, e.first_index(shift))
-                f.store(moved, self._table_entry(e, segment))
+                f.store(moved, self.table_entry(e, segment))
 
-    def _table_entry(self, e: Callback, segment: Value, row: Value | int = 0) -> Value:
+    def table_entry(self, e: Callback, segment: Value, row: Value | int = 0) -> Value:
         entry = e.f.add(e.f.binary("mul", segment, TABLE_ROWS), row)
         return e.f.offset(e.in_scratch(self.table), POINTER, entry)
 
@@ -191,7 +190,7 @@ class GemmPacking:
             e.vector_loop(Loop(p.step, p.step.extent), width, [p.a], body, e.steps[:2])
             if p.step.extent % p.group != 0:
                 f.store(literal(0, dtype, p.group), f.offset(pointer, dtype, e.steps.length))
-            f.store(pointer, self._table_entry(e, segment, row))
+            f.store(pointer, self.table_entry(e, segment, row))
 
     def _turn_strip(self, e: Callback, strip: Span) -> None:
         """For a transposed `a`: each step's elements lie together, but the steps far apart."""
@@ -203,7 +202,7 @@ class GemmPacking:
             with e.each(p.segment, e.segments) as segment:
                 first = e.times(segment, p.step_block * TABLE_ROWS)
                 start = f.offset(e.in_scratch(self._copied_a), dtype, first)
-                f.store(f.offset(start, dtype, rows), self._table_entry(e, segment))
+                f.store(f.offset(start, dtype, rows), self.table_entry(e, segment))
                 with e.each(p.step, e.steps) as step:
                     place = f.offset(start, dtype, f.binary("mul", step, TABLE_ROWS))
                     f.store(e.spread(p.a, TABLE_ROWS), place)
@@ -250,9 +249,3 @@ def _interleaved(f: Function, rows: list[Value]) -> Value:
         picks = [side * lanes + lane for lane in range(lanes) for side in range(2)]
         rows = [f.shuffle(rows[i], rows[i + half], picks) for i in range(half)]
     return rows[0]
-
-
-def _source_load(factor: Expr) -> Expr | None:
-    """The one unguarded load that a factor converts, if it is that simple."""
-    loads = [x for x in post_order([factor], lambda x: not x.variables) if x.op == "load"]
-    return loads[0] if len(loads) == 1 and not loads[0].data.guard else None

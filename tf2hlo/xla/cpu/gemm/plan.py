@@ -24,7 +24,6 @@ from tf2hlo.xla.options import options
 
 TILED_ACCUMULATORS = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
 _TILE_ROWS = 6
-_STREAMED_ROWS = 16
 _WIDE_STRIDE = 512  # Bytes. Elements this far apart crowd into few sets of the cache.
 FEW_ROWS = 24  # Up to this many, packing `b` costs more than it saves.
 
@@ -51,9 +50,7 @@ def is_tiled(x: Instruction) -> bool:
         return False
     if rows > 1:
         return rows * columns * depth >= 256
-    by_rows = isinstance(x, hlo.Convolution) or x.rhs.shape.rank - 1 in x.rhs_free
-    plain = x.rhs.shape.dtype == c.accumulator
-    return rows == 1 and by_rows and plain and columns * depth >= options().streamed_elements
+    return rows == 1 and columns * depth >= options().streamed_elements
 
 
 def _even_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: int = 1) -> Dim:
@@ -63,7 +60,7 @@ def _even_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: in
     return dims.maximum(dims.ceildiv(units, dims.maximum(count, 1)), 1) * multiple
 
 
-def _fixed_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: int = 1) -> int:
+def fixed_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: int = 1) -> int:
     """The same, for a block size that the code has to know."""
     block = _even_blocks(total, largest, multiple, count_multiple)
     return block if isinstance(block, int) else max(largest // multiple, 1) * multiple
@@ -96,20 +93,26 @@ class GemmPlan:
         self.hero, self.target, self.group = x, target, micro_kernel.tile.group
         c = self.contraction = contraction_of(x)
         self.accumulator, self.lanes = c.accumulator, target.lanes(c.accumulator)
-        self.batch = Variable(None, dims.product(c.batch))
-        self.row = Variable(self.batch, dims.product(c.rows))
-        self.column = Variable(self.row, dims.product(c.columns))
-        self.index: tuple[Index, Index, Index] = (
-            unravel(self.batch.dim, c.batch),
-            unravel(self.row.dim, c.rows),
-            unravel(self.column.dim, c.columns),
-        )
+        self._name_axes(c)
         self._split_depth(c, at, micro_kernel)
         self._inspect_operands(setting)
         self._choose_tile(target)
         self._choose_blocks(target, setting)
         if setting.always_packs:
             self.b_step = None
+
+    def _name_axes(self, c: Contraction, joined: int = 1) -> None:
+        """So many neighbours in the batch count as one, with the rows of all."""
+        rows = dims.product(c.rows)
+        self.batch = Variable(None, dims.product(c.batch) // joined)
+        self.row = Variable(self.batch, rows * joined)
+        self.column = Variable(self.row, dims.product(c.columns))
+        member, row = unravel(self.row.dim, (joined, rows))
+        self.index: tuple[Index, Index, Index] = (
+            unravel(self.batch.dim * joined + member, c.batch),
+            unravel(row, c.rows),
+            unravel(self.column.dim, c.columns),
+        )
 
     def _split_depth(self, c: Contraction, at: At, micro_kernel: MicroKernel) -> None:
         """Takes the longest segments that `a` allows."""
@@ -167,7 +170,7 @@ class GemmPlan:
         if self.tile_rows == 1:
             self.vectors = 8
         if isinstance(columns, int):
-            self.vectors = _fixed_blocks(math.ceil(columns / self.lanes), self.vectors)
+            self.vectors = fixed_blocks(math.ceil(columns / self.lanes), self.vectors)
             if self.vectors == 1 and dims.at_least(rows, 8):
                 self.tile_rows = 8
         self.strip_rows, self.tile_columns = self.tile_rows, self.vectors * self.lanes
@@ -179,23 +182,18 @@ class GemmPlan:
         rows = estimate(self.row.extent)
         rows = min(rows, _TILE_ROWS) if setting.few_rows else rows
         room = int(target.cache_bytes * options().gemm_cache_share) // self.b.dtype.itemsize
-        b_size = estimate(self.segment.extent * self.step.extent * columns)
-        streamed_from = options().streamed_elements * (1 if rows == 1 else 8)
-        streams = self.b_step is not None and b_size >= streamed_from
-        most_depth = _STREAMED_ROWS * min(rows, 4) if streams else self.most_depth
-        most_depth = math.ceil(most_depth * options().gemm_cache_share)
-        self._choose_depth(0 if streams else room, most_depth)
-        widest = min(int(room * setting.cache_scale) // self.depth_block, 4096 if streams else 512)
+        self._choose_depth(room, math.ceil(self.most_depth * options().gemm_cache_share))
+        widest = min(int(room * setting.cache_scale) // self.depth_block, 512)
         # Threads that share the columns each pack only their own part of `b`.
         alone = estimate(self.batch.extent) < 2 * threads
         by_columns = alone and estimate(columns) >= max(rows, 2 * width * threads)
         shares = threads if by_columns or (alone and estimate(columns) > widest) else 1
-        self.column_block = _fixed_blocks(columns, widest, width, shares)
+        self.column_block = fixed_blocks(columns, widest, width, shares)
         self.column_blocks = dims.ceildiv(columns, self.column_block)
         self.row_block: Dim
         if self.whole_depth:
             row_cycles = self.depth_block * self.column_block // (2 * self.lanes) + 1
-            self.row_block = _fixed_blocks(
+            self.row_block = fixed_blocks(
                 self.row.extent, options().gemm_task_cycles // row_cycles, self.strip_rows
             )
         else:
@@ -223,13 +221,13 @@ class GemmPlan:
                 max(estimate(length), 1),
             )
         else:
-            self.step_block = _fixed_blocks(length, most, self.step_multiple * self.group)
+            self.step_block = fixed_blocks(length, most, self.step_multiple * self.group)
             fitting = (
                 most // max(length, 1)
                 if isinstance(length, int) and length <= self.step_block
                 else 1
             )
-            self.segment_block = _fixed_blocks(segments, max(fitting, 1))
+            self.segment_block = fixed_blocks(segments, max(fitting, 1))
             if self.segment_block > 1:
                 self.step_block = estimate(length)
         self.step_block += -self.step_block % self.group
@@ -275,11 +273,12 @@ class GemmPlan:
         return self.column_block + self.lanes
 
     @property
-    def strip_cycles(self) -> int:
-        """About how long one strip takes, for one block of the depth."""
+    def is_shared(self) -> bool:
+        """Whether a strip takes long enough, for a block of the depth, to hide shared code's calls."""
         columns = min(self.column_block, estimate(self.column.extent))
         depth = min(self.depth_block, estimate(self.segment.extent * self.step.extent))
-        return self.strip_rows * columns * depth // (2 * self.lanes * self.group)
+        cycles = self.strip_rows * columns * depth // (2 * self.lanes * self.group)
+        return cycles >= options().gemm_shared_cycles
 
     @property
     def work(self) -> Dim:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tf2hlo.xla.codegen.llvm import Value, literal
+from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, vector_literal
 from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch, Span
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
@@ -51,6 +51,22 @@ class TileArguments(NamedTuple):
     run_steps: Value = _UNUSED
 
 
+def sum_of_bytes(f: Function, start: Value, count: Value, lanes: int) -> Value:
+    """Of signed ones, as an s32."""
+    total, done = f.slot(literal(0, dtypes.S32, lanes)), f.slot(literal(0))
+
+    def add(at: Value, mask: Value | None) -> None:
+        loaded = f.masked_load(f.offset(start, dtypes.S8, at), dtypes.S8, mask, lanes)
+        total.set(f.add(total.get(), f.int_cast(loaded, dtypes.S32)))
+
+    with f.advance(done, f.add(count, 1 - lanes), lanes) as at:
+        add(at, None)
+    with f.advance(done, count, lanes) as at:
+        left = f.int_cast(f.binary("sub", count, at), dtypes.S32)
+        add(at, f.compare("slt", vector_literal(range(lanes), dtypes.S32), left))
+    return f.call(f"llvm.vector.reduce.add.v{lanes}i32", dtypes.S32, 1, total.get())
+
+
 class VectorMultiplier(Multiplier):
     def __init__(self, micro_kernel: MicroKernel, plan: GemmPlan, scratch: Scratch) -> None:
         super().__init__(micro_kernel, plan, scratch)
@@ -78,6 +94,9 @@ class VectorMultiplier(Multiplier):
         steps = f.binary("udiv", self.packing.padded(e, e.steps.length), p.group)
         of_a = e.in_scratch(self.packing.table), e.segments.length, steps
         heights, accumulates = self._heights(e, rows), e.accumulates()
+        if self.micro_kernel.tile.bias:
+            self._cancel_bias(e, rows, sums)
+            accumulates = literal(True, dtypes.PRED)
         e.bind({p.segment: e.segments.start, p.step: e.steps.start})
         with f.loop(0, e.columns.length, p.tile_columns) as across:
             e.bind({p.column: f.add(e.columns.start, across)})
@@ -95,6 +114,20 @@ class VectorMultiplier(Multiplier):
                     chosen = f.all_of([tall, wide])
                     with f.when(chosen) if chosen else f.block():
                         f.call(self.micro_kernel.define(f.module, p.target, form), None, 1, *own)
+
+    def _cancel_bias(self, e: Callback, rows: Span, sums: Value) -> None:
+        """Starts each row's sums that far below their true start."""
+        f, p = e.f, self.plan
+        with f.loop(0, rows.length) as row:
+            total = f.slot(literal(0, p.accumulator))
+            with f.loop(0, e.segments.length) as segment:
+                start = f.load(self.packing.table_entry(e, segment, row), POINTER)
+                total.set(f.add(total.get(), sum_of_bytes(f, start, e.steps.length, p.lanes)))
+            excess = f.binary("mul", total.get(), self.micro_kernel.tile.bias)
+            with f.loop(0, e.columns.length, p.lanes) as column:
+                place = f.offset(sums, p.accumulator, f.add(e.times(row, p.sums_step), column))
+                before = f.select(e.accumulates(), f.load(place, p.accumulator, p.lanes), 0)
+                f.store(f.binary("sub", before, excess), place)
 
     def _read_ahead(self, e: Callback, rows: Span, panel: Value) -> tuple[Value, Value]:
         """Where the micro-kernel prefetches, and its step.

@@ -1,12 +1,13 @@
 """A tile of sums that stays in vector registers."""
 
 import itertools
+from typing import Any
 
 from tf2hlo.xla.codegen.elementwise import part_dtype
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, vector_literal
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel, Tile
 from tf2hlo.xla.cpu.gemm.packing import TABLE_ROWS, regrouped, word_of
-from tf2hlo.xla.cpu.gemm.vector_multiplier import UNROLL, TileArguments, TileForm, VectorMultiplier
+from tf2hlo.xla.cpu.gemm.vector_multiplier import UNROLL, TileArguments, VectorMultiplier
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
@@ -25,19 +26,12 @@ class VectorTile(Tile):
     multiplier = VectorMultiplier
     parameters = tuple(_TYPES.get(name, dtypes.S64) for name in TileArguments._fields)
 
-    def __init__(self, f: Function, entry: MicroKernel, target: Target, form: TileForm) -> None:
+    def __init__(self, f: Function, entry: MicroKernel, target: Target, form: Any = None) -> None:
+        """Without a `TileForm`, it only lends its arithmetic to other loops."""
         self.f, self.form, self.lanes = f, form, target.lanes(entry.sums_in)
         self._a, self._b, self._c = part_dtype(entry.a), part_dtype(entry.b), entry.sums_in
-        self._given = TileArguments(*f.parameters)
 
-    def start(self) -> None:
-        """Runs whenever the sums start from zero."""
-
-    def prepare_a(self, a: Value, row: int) -> Value:
-        """Runs once on each vector of `a`: a group from one row, repeated for each lane of sums."""
-        return a
-
-    def prepare_b(self, b: Value, vector: int) -> Value:
+    def prepare_b(self, b: Value) -> Value:
         """Runs once on each vector of `b`: a group from each of `lanes` columns."""
         return b
 
@@ -47,12 +41,15 @@ class VectorTile(Tile):
             return self.f.intrinsic("fmuladd", a, b, sums)
         return self.f.add(self.f.binary("mul", a, b), sums)
 
-    def finish(self, sums: Value, row: int, vector: int) -> Value:
-        """Runs on each vector of sums before it leaves the registers."""
-        return sums
+    def repeated_group(self, pointer: Value) -> Value:
+        """A vector of `a` that has one group for all lanes."""
+        f = self.f
+        word = f.load(pointer, word_of(self._a, self.group))
+        return regrouped(f, f.splat(word, self.lanes), self._a)
 
     def emit(self) -> None:
-        f, x = self.f, self._given
+        f = self.f
+        x = self._given = TileArguments(*f.parameters)
         self._next_b, self._ahead = f.slot(x.b), f.slot(x.ahead)
         self._masks = [self._mask(vector) for vector in range(self.form.vectors)]
         if self.form.has_runs:
@@ -80,7 +77,6 @@ class VectorTile(Tile):
         f, rows = self.f, range(self.form.rows)
         places = itertools.product(rows, range(self.form.vectors))
         self._sums = {place: f.slot(literal(0, self._c, self.lanes)) for place in places}
-        self.start()
         with f.loop(first, last) as segment:
             entries = f.offset(self._given.a, POINTER, f.binary("mul", segment, TABLE_ROWS))
             self._steps([f.load(f.offset(entries, POINTER, i), POINTER) for i in rows], start, stop)
@@ -107,11 +103,10 @@ class VectorTile(Tile):
             along, right = f.binary("mul", k, a_step), []
             for vector, mask in enumerate(self._masks):
                 loaded = f.masked_load(f.offset(b, self._b, vector * width), self._b, mask, width)
-                right.append(self.prepare_b(loaded, vector))
+                right.append(self.prepare_b(loaded))
             b = f.offset(b, self._b, b_step)
             for row, pointer in enumerate(rows):
-                word = f.load(f.offset(pointer, self._a, along), word_of(self._a, self.group))
-                left = self.prepare_a(regrouped(f, f.splat(word, self.lanes), self._a), row)
+                left = self.repeated_group(f.offset(pointer, self._a, along))
                 for vector, factor in enumerate(right):
                     sums[row, vector] = self.multiply_add(left, factor, sums[row, vector])
         self._next_b.set(b)
@@ -124,8 +119,6 @@ class VectorTile(Tile):
         while len(rows) < self.form.rows:
             rows.append(f.offset(rows[-1], dtype, c_step))
         places = [f.offset(rows[row], dtype, vector * self.lanes) for row, vector in self._sums]
-        for (row, vector), total in self._sums.items():
-            total.set(self.finish(total.get(), row, vector))
         with f.when(accumulates):
             for total, place in zip(self._sums.values(), places, strict=True):
                 before = f.load(place, dtype, self.lanes)

@@ -26,13 +26,15 @@ class Fields(NamedTuple):
     stride: int
 
 
-def records_in(expressions: Iterable[Expr], variable: Variable) -> dict[Address, Fields]:
+def records_in(
+    expressions: Iterable[Expr], variable: Variable, shortest: int = SHUFFLED_STRIDE + 1
+) -> dict[Address, Fields]:
     """The loads that together read much of each record."""
     groups = defaultdict(list)
     for x in expressions:
         if x.op == "load" and not x.data.guard:
             stride = stride_of(x.data.offset, variable)
-            if isinstance(stride, int) and SHUFFLED_STRIDE < stride <= _LONGEST_RECORD:
+            if isinstance(stride, int) and shortest <= stride <= _LONGEST_RECORD:
                 place = dims.terms_of(x.data.offset).get((), 0)
                 groups[x.data.buffer, x.data.offset - place, stride].append(place)
     return {

@@ -107,6 +107,18 @@ def _plan(nest: Nest, target: Target) -> _NestPlan | TiledNest:
     )
 
 
+def emit_nest(e: VectorEmitter, nest: Nest) -> None:
+    """All of it, inside another kernel, on whose variables its extents may depend."""
+    plan = _plan(nest, e.target)
+    with e.f.block() as block:
+        block.is_hoist_barrier = True
+        if isinstance(plan, TiledNest):
+            plan.emit_tasks(e, literal(0), e.first_index(plan.tasks))
+        else:
+            plan.emit_whole(e)
+    e.kept, e.siblings, e.records = frozenset(), {}, {}
+
+
 def _emit_share(e: VectorEmitter, plan: _NestPlan | TiledNest, first_task: Dim) -> None:
     """Emits those of the caller's tasks that belong to one nest."""
     f = e.f
@@ -178,7 +190,6 @@ class _NestPlan:
         e.records = records_in(post_order(self.roots), inner) if inner else {}
 
     def emit_whole(self, e: VectorEmitter) -> None:
-        """For fixed extents."""
         self._prepare(e)
         if self._is_better_as_scalars():
             self._emit_written_out(e, self.loops)
@@ -188,7 +199,9 @@ class _NestPlan:
     def _is_better_as_scalars(self) -> bool:
         """Vectors that must be gathered, or are mostly empty, would keep an array in memory."""
         everything, elements = post_order(self.roots), dims.product(x.extent for x in self.loops)
-        if not self.loops or not dims.at_least(_MOST_UNROLLED_OPS, elements * len(everything)):
+        if not (self.loops and isinstance(elements, int)):
+            return False
+        if elements * len(everything) > _MOST_UNROLLED_OPS:
             return False
         inner, loads = self.loops[-1], (x.data for x in everything if x.op == "load")
         addresses = (*loads, *(store.address for store in self.nest.stores))

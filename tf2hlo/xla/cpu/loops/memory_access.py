@@ -5,7 +5,7 @@ from __future__ import annotations
 from tf2hlo.xla.codegen.access import Address
 from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.emitter import Lanes
-from tf2hlo.xla.codegen.indices import stride_of, variables_of
+from tf2hlo.xla.codegen.indices import compounds_in, stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, suffix
 from tf2hlo.xla.codegen.operations import gather
 from tf2hlo.xla.codegen.serial_emitter import SerialEmitter
@@ -99,6 +99,9 @@ class MemoryEmitter(SerialEmitter):
             if mask and inside and is_split and self.target.name == "avx2":
                 mask = _fenced(f, f.splat(mask, count))
             return f.masked_load(self.pointer(address, dtype), dtype, mask, count)
+        if stride is None and not mask and (times := self._repeats(address.offset, lanes)):
+            distinct = f.load(self.pointer(address, dtype), dtype, count // times)
+            return f.shuffle(distinct, None, (lane // times for lane in range(count)))
         if stride is None or mask:
             offsets = self.index(address.offset)
             pointers = f.offset(self.buffer(address.buffer), dtype, offsets)
@@ -119,6 +122,17 @@ class MemoryEmitter(SerialEmitter):
             one = f.load(f.offset(first, dtype, self.first_index(stride * lane)), dtype)
             result = f.value(f"insertelement {result}, {one}, i32 {lane}", dtype, count)
         return result
+
+    def _repeats(self, offset: Dim, lanes: Lanes) -> int | None:
+        """How many lanes in a row read each element, if those are consecutive."""
+        for atom in compounds_in(offset):
+            position, times = atom.args[0], atom.args[-1]
+            if atom.function == "floordiv" and times in (2, 4, 8) and isinstance(times, int):
+                rest = offset - dims.from_terms({(atom,): 1})
+                fits = lanes.count > times and self._takes_whole_groups(position, times, lanes)
+                if fits and lanes.variable not in variables_of(rest):
+                    return times
+        return None
 
     def _load_field(self, address: Address, dtype: DType, fields: Fields, count: int) -> Value:
         f, (first, span, stride) = self.f, fields

@@ -9,10 +9,10 @@ from tf2hlo.xla.passes.expansions import EXPANSIONS
 from tf2hlo.xla.passes.fusion import fusion_pass
 from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
-from tf2hlo.xla.passes.standard import EARLY_PASSES, LATE_PASSES
+from tf2hlo.xla.passes.standard import LATE_PASSES, early_passes
 
 GPU_PASSES = Pipeline(
-    *EARLY_PASSES,
+    *early_passes(),
     rewrite_pass("count-trips", SIMPLIFICATIONS, COUNTERS, INTO_LOOPS),
     rewrite_pass(
         "expand", SIMPLIFICATIONS, AS_SIZES, INTO_LOOPS, GPU_EXPANSIONS, EXPANSIONS, required=True

@@ -8,6 +8,7 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction, instruction
 from tf2hlo.xla.ir.instructions.contractions import Convolution, ConvolutionNumbers
+from tf2hlo.xla.ir.instructions.control import Fusion
 from tf2hlo.xla.ir.instructions.random import PhiloxDraw
 from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
 from tf2hlo.xla.ir.shape import Shape
@@ -38,6 +39,52 @@ class Snapshot(Instruction):
 
     def infer_shape(self) -> Shape:
         return self.operand.shape
+
+
+@instruction("opaque")
+class Opaque(Instruction):
+    """The operand itself, hidden from constant folding."""
+
+    operand: Instruction
+
+    def infer_shape(self) -> Shape:
+        return self.operand.shape
+
+
+@instruction("bit-fields")
+class BitFields(Instruction):
+    """The `count` integers that each byte holds, along a `dimension` whose size was 1.
+
+    `dtype` is a byte or f32.
+    """
+
+    operand: Instruction
+    dimension: int
+    count: int
+    is_signed: bool
+    lowest_first: bool
+    dtype: DType
+
+    def infer_shape(self) -> Shape:
+        sizes = list(self.operand.shape.dims)
+        sizes[self.dimension] = self.count
+        return Shape(self.dtype, tuple(sizes))
+
+
+@instruction("attention")
+class Attention(Fusion):
+    """Dots, work on the rows of their results, and the dots that take that. It gives a tuple."""
+
+
+@instruction("addends")
+class Addends(Instruction):
+    """Any `count` arrays whose sum is the operand, along a new first axis."""
+
+    operand: Instruction
+    count: int
+
+    def infer_shape(self) -> Shape:
+        return self.operand.shape.with_dims((self.count, *self.operand.shape.dims))
 
 
 @instruction("append")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.caching import cached
 from tf2hlo.xla.ir.instruction import Instruction, instruction
 from tf2hlo.xla.ir.shape import Shape
 
@@ -31,16 +32,17 @@ class Constant(Instruction):
     def infer_shape(self) -> Shape:
         return Shape(dtypes.as_dtype(self.value.dtype), self.value.shape)
 
+    @cached
+    def bits(self) -> tuple[int, bytes]:
+        """Equal for equal bytes, in any shape."""
+        if self.value.nbytes < _DIGEST_BYTES:
+            return self.value.nbytes, self.value.tobytes()
+        data = np.ascontiguousarray(self.value).reshape(-1).view(np.uint8)
+        return data.size, hashlib.blake2b(data.data).digest()
+
     @property
     def attributes(self) -> tuple[Any, ...]:
-        """Hashable, and equal for equal bits."""
-        if "_digest" not in vars(self):
-            if self.value.nbytes < _DIGEST_BYTES:
-                self._digest = self.value.tobytes()
-            else:
-                bits = np.ascontiguousarray(self.value).reshape(-1).view(np.uint8)
-                self._digest = hashlib.blake2b(bits.data).digest()
-        return (self.shape, self._digest)
+        return (self.shape, self.bits)
 
 
 @instruction("iota")

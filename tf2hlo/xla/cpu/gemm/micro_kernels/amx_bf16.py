@@ -19,7 +19,7 @@ def _upper_half(f: Function, bits: Value) -> Value:
 
 @micro_kernel(needs={"amx-bf16"}, a=BF16, b=BF16, sums_in=F32, speed=8)
 class AmxBf16Tile(AmxTile):
-    instruction, group = "tdpbf16ps", 2
+    group = 2
 
     @classmethod
     def narrowed(cls, f: Function, x: Value) -> list[Value]:
@@ -28,7 +28,7 @@ class AmxBf16Tile(AmxTile):
 
 @micro_kernel(needs={"amx-bf16"}, a=F32, b=F32, sums_in=F32, speed=3)
 class AmxSplitTile(AmxTile):
-    instruction, group, parts = "tdpbf16ps", 2, 2
+    group, parts = 2, 2
 
     @classmethod
     def least_sizes(cls) -> tuple[int, int, int]:

@@ -11,7 +11,7 @@ from tf2hlo.xla.ir.dtypes import S8, S16, S32
 class PmaddwdTile(VectorTile):
     group = 2
 
-    def prepare_b(self, b: Value, vector: int) -> Value:
+    def prepare_b(self, b: Value) -> Value:
         return self.f.int_cast(b, S16)
 
     def multiply_add(self, a: Value, b: Value, sums: Value) -> Value:

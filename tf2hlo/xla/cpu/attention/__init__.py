@@ -1,0 +1,1 @@
+"""Attention and its gradient, as kernels that hold the scores of a few rows at a time."""

@@ -1,0 +1,1 @@
+"""GEMMs of few rows, which read `b` once, where it lies, and widen it in registers."""
