@@ -81,6 +81,7 @@ class CompilerOptions:
     gemm_shared_cycles: int = 1024  # A strip that takes so long hides the calls of shared code.
     gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.
     gemm_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
+    streamed_rows: int = 32  # Up to so many, packing `b` costs more than it saves.
     streamed_elements: int = 4096  # Few rows stream a `b` of so many, instead of packing it.
     cached_elements: int = 1 << 18  # Tiles read a plain `b` of fewer in place, from the cache.
     split_depth_elements: int = 1 << 16

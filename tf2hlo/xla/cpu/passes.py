@@ -3,6 +3,7 @@
 from tf2hlo.xla.cpu.attention.grouping import fuse_attention
 from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.gemm.streaming.splitting import DEPTH_PARTS
+from tf2hlo.xla.passes.appended_rows import APPENDED_ROWS
 from tf2hlo.xla.passes.bit_fields import BIT_FIELDS
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS
 from tf2hlo.xla.passes.expansions.small_matrices import SMALL_MATRICES
@@ -15,7 +16,9 @@ from tf2hlo.xla.passes.weights import keep_weights, read_in_place
 
 CPU_PASSES = Pipeline(
     keep_weights,
-    *early_passes(BIT_FIELDS, stays_in_loops=lambda body: read_in_place(body, is_tiled)),
+    *early_passes(
+        BIT_FIELDS, APPENDED_ROWS, stays_in_loops=lambda body: read_in_place(body, is_tiled)
+    ),
     rewrite_pass(
         "expand",
         SIMPLIFICATIONS,

@@ -108,11 +108,18 @@ class _Fuser:
         self.kernels: dict[Instruction, _Kernel] = {}
         self.kept: set[Instruction] = set()
         self.positions = {x: number for number, x in enumerate(computation.instructions)}
-        self.overwritten_at = {  # The first update in place of each array.
-            storage_of(target): self.positions[x]
+        users = computation.users() if self.with_own_nests else {}
+        self.overwritten_at = {  # How long the first update in place of each array can wait.
+            storage_of(target): min(map(self.positions.__getitem__, users[x]), default=math.inf) - 1
             for x in reversed(self.with_own_nests)
             for target in updated_in_place(x)
         }
+        self.sliced_until: dict[Instruction, float] = {}  # That, for slices and their views.
+        for x in computation.instructions if self.overwritten_at else ():
+            if isinstance(x, _SLICES) and storage_of(x.operand) in self.overwritten_at:
+                self.sliced_until[x] = self.overwritten_at[storage_of(x.operand)]
+            elif costs.is_view(x) and x.operands[0] in self.sliced_until:
+                self.sliced_until[x] = self.sliced_until[x.operands[0]]
 
     def run(self) -> Computation:
         for x in ticking(self.computation.instructions[::-1]):
@@ -165,10 +172,13 @@ class _Fuser:
             return False
         if kernel.targets and not kernel.targets.isdisjoint(map(storage_of, x.operands)):
             return False  # The kernel would read what it is overwriting.
-        if isinstance(x, _SLICES) and (
-            self.overwritten_at.get(storage_of(x.operand), math.inf) < kernel.position
-        ):
+        if isinstance(x, _SLICES) and self.sliced_until.get(x, math.inf) < kernel.position:
             return False  # The update would have to copy the whole array.
+        if x in self.reductions and any(
+            self.positions[x] < self.sliced_until.get(y, math.inf) < kernel.position
+            for y in x.operands
+        ):
+            return False  # The slice would have to be copied.
         limits = self.options
         full = want.depth > limits.fusion_depth or len(kernel.members) > limits.fused_instructions
         if full and not costs.is_rematerializable(x):
@@ -177,6 +187,8 @@ class _Fuser:
             return costs.fuses_into_packing(x) or x in self.widening
         if costs.is_free(x):
             return True
+        if costs.runs_on_scalars(kernel.root) and not costs.is_cheap(x):
+            return False
         if x in self.tiled:
             if kernel.has_tiles or kernel.has_reductions:
                 return False

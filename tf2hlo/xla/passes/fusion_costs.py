@@ -51,6 +51,7 @@ _CHEAP_OPCODES = {
 }
 _MOST_REPEATED_OPS = 6
 _CHEAP_REPEATS = 3.0
+_LONG_SCAN = 256
 _NO_CHAIN = 0, frozenset[Instruction]()
 
 
@@ -97,6 +98,13 @@ def shares_blocks(x: PhiloxElements, index: Dim) -> bool:
         return True
     start = dims.substitute(index, {variable: 0})
     return stride_of(index, variable) == 1 and start % results_per_block(x.dtype) == 0
+
+
+def runs_on_scalars(x: Instruction) -> bool:
+    """Whether it is a long scan along the last axis, whose loop has no lanes."""
+    if not isinstance(x, hlo.Scan) or dims.product(x.shape.dims[x.dimension + 1 :]) != 1:
+        return False
+    return estimate(x.shape.size) >= _LONG_SCAN
 
 
 def is_reduction(x: Instruction) -> bool:

@@ -52,15 +52,17 @@ def update_stacks(computation: Computation, options: CompilerOptions) -> Computa
         return computation
     boxes: dict[Instruction, _Box] = {}
     stacks: dict[Instruction, Instruction] = {}  # The first for each base.
+    replacements: dict[Instruction, Instruction] = {}
     for x in computation.instructions:
         if (box := _box_of(x, boxes)) and box.fits(x):
             boxes[x] = box
-            if box.updates and box.sizes == box.base.shape.dims:
-                stacks.setdefault(box.base, x)
-    if not stacks:
-        return computation
+            if isinstance(x, hlo.Concatenate) and box.sizes == box.base.shape.dims:
+                if box.updates:
+                    stacks.setdefault(box.base, x)
+                else:
+                    replacements[x] = hlo.Reshape(box.base, x.shape.dims, source=x.source)
     positions = {x: number for number, x in enumerate(computation.instructions)}
-    first_reads, replacements = _first_reads(computation), dict[Instruction, Instruction]()
+    first_reads = _first_reads(computation) if stacks else {}
     for stack in stacks.values():
         chain = _Chain(boxes[stack], boxes, positions)
         for x, box in boxes.items():

@@ -105,7 +105,8 @@ class GemmPacking:
         """The row of `b` that follows by so many steps, or zeros if there is none."""
         f, p = e.f, self.plan
         step = f.add(e.find(p.step), count)
-        exists = f.compare("slt", step, e.steps.stop)
+        is_whole = p.step.extent % p.group == 0
+        exists = literal(True, dtypes.PRED) if is_whole else f.compare("slt", step, e.steps.stop)
         with f.block() as block:
             block.shadowed = frozenset([p.step])
             e.bind({p.step: f.select(exists, step, e.steps.start)})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tf2hlo.xla.codegen import access, loop_analysis
-from tf2hlo.xla.codegen.access import Nest, Store
+from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
 from tf2hlo.xla.codegen.indices import Loops, estimate, stride_of, unravel, variables_of
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Module, Value, literal
@@ -256,7 +256,29 @@ class _NestPlan:
                 e.value(reduction)
         emit_stores(e, [store for store in self.nest.stores if store not in inner])
         addresses = [store.address for store in inner]
-        e.vector_loop(loop, self.lanes, self.roots, lambda: emit_stores(e, inner), part, addresses)
+        # A scan's running value stays in a register.
+        running = {x: e.f.slot(literal(0, x.dtype)) for x in self._stored_last_trip(loop)}
+
+        def body() -> None:
+            e.bind({x: slot.get() for x, slot in running.items()})
+            emit_stores(e, inner)
+            for x, value in self._stored_last_trip(loop).items():
+                running[x].set(e.value(value))
+
+        e.vector_loop(loop, self.lanes, self.roots, body, part, addresses)
+
+    def _stored_last_trip(self, loop: Loop) -> dict[Expr, Expr]:
+        """The loads of what the trip before has stored, which give zero on the first."""
+        if self.nest.serial != {loop.variable}:
+            return {}
+        before = loop.variable.dim - 1
+        stored = {
+            Address(buffer, dims.substitute(offset, {loop.variable: before}), (before,)): value
+            for (buffer, offset, guard), value in self.nest.stores
+            if not guard
+        }
+        loads = (x for x in post_order(self.roots) if x.op == "load")
+        return {x: stored[x.data] for x in loads if x.data in stored}
 
     def _is_inner(self, store: Store, loop: Loop) -> bool:
         return bool(self.nest.serial) or loop.variable in variables_of(store.address.offset)

@@ -3,7 +3,7 @@
 from tf2hlo.xla.codegen.llvm import Value
 from tf2hlo.xla.cpu.gemm.micro_kernel import micro_kernel
 from tf2hlo.xla.cpu.gemm.vector_tile import VectorTile
-from tf2hlo.xla.ir.dtypes import S8, S16, S32
+from tf2hlo.xla.ir.dtypes import F32, S8, S16, S32
 
 
 @micro_kernel(needs={"sse2"}, a=S16, b=S8, sums_in=S32, speed=2)
@@ -19,4 +19,6 @@ class PmaddwdTile(VectorTile):
         f = self.f
         products = f.binary("mul", f.int_cast(a, S32), f.int_cast(b, S32))
         even, odd = (f.shuffle(products, None, range(i, products.lanes, 2)) for i in range(2))
-        return f.add(sums, f.add(even, odd))
+        # LLVM would add the steps to one another first, and run out of registers.
+        total = f.cast("bitcast", f.add(sums, f.add(even, odd)), F32)
+        return f.cast("bitcast", f.intrinsic("arithmetic.fence", total), S32)

@@ -5,7 +5,7 @@ from tf2hlo.xla.codegen.reader import At
 from tf2hlo.xla.cpu.gemm.callbacks import Scratch
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
-from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, GemmPlan, Setting
+from tf2hlo.xla.cpu.gemm.plan import GemmPlan, Setting
 from tf2hlo.xla.cpu.gemm.streaming.across import AcrossColumns
 from tf2hlo.xla.cpu.gemm.streaming.along import AlongDepth
 from tf2hlo.xla.cpu.gemm.streaming.plan import StreamPlan
@@ -19,7 +19,7 @@ def streamer(
 ) -> Multiplier | None:
     """None where the `tiled` plan is better."""
     rows = tiled.row.extent
-    has_few_rows = setting.few_rows or dims.at_least(FEW_ROWS, rows)
+    has_few_rows = setting.few_rows or dims.at_least(options().streamed_rows, rows)
     elements = estimate(tiled.segment.extent * tiled.step.extent * tiled.column.extent)
     is_plain = tiled.b_row_step is not None and tiled.group == 1
     is_direct = tiled.prepacked or (is_plain and rows != 1)

@@ -12,6 +12,7 @@ from tf2hlo.xla.ir.dtypes import U8
 _CACHE_LINE = 64
 _LEAD_BYTES = 2048
 _FIRST_BYTES = 8192
+_CROWDING_BYTES = 2048
 
 
 class ReadAhead:
@@ -28,6 +29,9 @@ class ReadAhead:
         self._stride = stride_of(stored.data.offset, line)
         self._is_linear = is_whole and self._stride == plan.lane.extent
         self._item = stored.dtype.itemsize
+        # Lines that far apart share few sets of the first-level cache.
+        is_crowded = self._stride is not None and self._stride * self._item % _CROWDING_BYTES == 0
+        self._locality = 2 if is_crowded and not self._is_linear else 3
 
     def _address(self, e: Callback, line: Value, lane: Value) -> Value:
         with e.f.block() as block:
@@ -37,7 +41,7 @@ class ReadAhead:
 
     def _fetch(self, e: Callback, start: Value, size: int, skipped: int = 0) -> None:
         for at in range(skipped, skipped + size, _CACHE_LINE):
-            e.f.prefetch(e.f.offset(start, U8, at))
+            e.f.prefetch(e.f.offset(start, U8, at), self._locality)
 
     def start(self, e: Callback) -> None:
         """The first pass has had no other before it."""
