@@ -12,6 +12,7 @@ from tests.cpu.test_micro_kernels import exact_values
 from tests.cpu.test_passes import arrays_of, descriptions, with_sizes
 from tf2hlo import xla
 from tf2hlo.xla.cpu.machine.target import supported_targets
+from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dtypes import BF16, F16, F32, F64, S8, S32, U8
 
@@ -117,6 +118,13 @@ def test_few_rows_from_either_layout(types, shape, axis, target, set_options):
         return b.dot_general(x, w, ([1], [axis]), dtype=sums_in) + 1
 
     check_exactly(build(body, arrays, symbolic=columns == 130), arrays)
+
+
+def test_rows_that_are_known_only_by_their_bound():
+    b, arrays = xla.XlaBuilder("test"), arrays_of([(30, 100), (70, 100)])
+    x = b.parameter(0, xla.Shape.array(F32, [dims.new_size(upper=31), 100]))
+    w = b.parameter(1, xla.Shape.array(F32, [70, 100]))
+    check(b.build(b.tuple([b.dot_general(x, w, ([1], [1]))])), arrays)
 
 
 LAYOUTS = [(0, 1), (1, 1), (0, 0), (1, 0)]

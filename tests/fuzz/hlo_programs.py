@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from tests.cpu import random_programs
-from tests.fuzz import hlo_large_steps
+from tests.fuzz import hlo_large_steps, hlo_model_steps
 from tests.fuzz.data import Data
 from tests.fuzz.hlo_steps import STEPS, TYPES
 from tf2hlo import xla
@@ -16,6 +16,7 @@ from tf2hlo.xla.ir import dims
 LARGEST = 60_000
 _MOST_WORK = 20 * LARGEST
 _LARGEST_CONSTANT = 10**6
+_STEPS = [*STEPS, *hlo_model_steps.STEPS]
 
 
 class Program(random_programs.Program):
@@ -116,7 +117,7 @@ class Program(random_programs.Program):
 
     def _try_a_step(self):
         arrays = [y for y in self.pool if y.rank][-3:]
-        step = self.case.step(self.random, STEPS, self.last_step)
+        step = self.case.step(self.random, _STEPS, self.last_step)
         x = arrays[-1] if step is self.last_step else self.random.choice(arrays)
         self.dtype, before = x.dtype, len(self.pool)
         with contextlib.suppress(xla.BuildError, OverflowError):

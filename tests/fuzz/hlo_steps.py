@@ -19,7 +19,6 @@ from tf2hlo.xla.lib.random import Stream
 _NAMES = "pred s8 s16 s32 s32 s32 s64 u8 u16 u32 u64 f16 bf16 f32 f32 f32 f64 c64 c128"
 TYPES = [dtypes.BY_NAME[name] for name in _NAMES.split()]
 _INDEX_TYPES = ["i4", "i4", "i8", "u4", "u8", "i1", "u1"]
-_ATTENTION_SIZES = [1, 2, 3, 7], [17, 33, 64, 70, 129], [16, 33, 65]  # Heads, queries and keys.
 _COMBINERS = {
     "p": ["and", "or", "xor"],
     "s": ["add", "multiply", "maximum", "minimum", "and", "or", "xor"],
@@ -195,7 +194,7 @@ def narrow_product(p, x):
     rows = [p.size_of(p.random.randint(1, 9)) for _ in range(2)]
     lhs, is_dot = p.input([1, *rows, depth], a), p.random.random() < 0.6
     if not dtypes.is_complex(x.dtype) and p.random.random() < 0.5:
-        lhs = _resized(p, x, lhs.dims).astype(a)
+        lhs = resized(p, x, lhs.dims).astype(a)
     sizes = [depth, columns][:: (order := choose([1, -1]))] if is_dot else [3, 3, depth, columns]
     rhs = p.input(sizes, b, tame=True)
     if p.random.random() < 0.3:
@@ -206,7 +205,7 @@ def narrow_product(p, x):
     return p.b.convolution(lhs, rhs, window, numbers, dtype=k.sums_in)
 
 
-def _resized(p, x, sizes):
+def resized(p, x, sizes):
     """Its elements, cut short or repeated."""
     flat = p.b.pad(p.b.reshape(x, [x.shape.size]), p.input([]), [(0, 1)])
     places = p.b.iota(xla.Shape(dtypes.S32, (dims.product(sizes),)), 0) % flat.dims[0]
@@ -222,7 +221,7 @@ def summed_products(p, x):
         weights = [x.dims[-1], p.new_size()]
         return p.b.dot(x, p.input(weights)) + p.b.dot(p.like(x), p.input(weights))
     x, width = (
-        _resized(p, x, [p.new_size(), p.random.choice([1, 2, 5, 9])]),
+        resized(p, x, [p.new_size(), p.random.choice([1, 2, 5, 9])]),
         p.random.randint(5, 40),
     )
     w, u = (p.b.constant(p.data.array(p.random, [x.dims[1], width], x.dtype)) for _ in range(2))
@@ -236,7 +235,7 @@ def three_by_three(p, x):
         return None
     sizes = [p.size_of(p.random.randint(1, most)) for most in (3, 13, 13)]
     features, filters = (p.random.choice([1, 3, 8, 17]) for _ in range(2))
-    x, margin = _resized(p, x, [*sizes, features]).astype(dtypes.F32), p.random.choice([0, 1, 1, 2])
+    x, margin = resized(p, x, [*sizes, features]).astype(dtypes.F32), p.random.choice([0, 1, 1, 2])
     if p.random.random() < 0.3:
         window = [hlo.WindowDim(side, 1, 1, 1) for side in sizes[1:]]
         gradient = p.input([*sizes, filters], x.dtype, tame=True)
@@ -244,21 +243,6 @@ def three_by_three(p, x):
     window = [hlo.WindowDim(3, 1, margin, margin, reversal=p.random.random() < 0.3)] * 2
     weights = p.input([3, 3, features, filters], x.dtype, tame=True)
     return p.b.convolution(x, weights, window, hlo.ConvolutionNumbers.channels_last(2), 1, 1)
-
-
-@step
-@step
-def attention(p, x):
-    """A pass looks for this, where the scores are the largest array."""
-    if not dtypes.is_float(x.dtype):
-        return None
-    heads, queries, keys = (p.size_of(p.random.choice(sizes)) for sizes in _ATTENTION_SIZES)
-    features = p.random.choice([1, 2, 3, 5])
-    q, k = _resized(p, x, [heads, queries, features]), p.input([heads, keys, features])
-    scores = p.b.dot_general(q, k, ([2], [2]), ([0], [0]))
-    scores = p.random.choice([lambda p, y: y, iota, random_programs.add_broadcast])(p, scores)
-    scores = random_programs.normalise(p, scores) if p.random.random() < 0.8 else scores
-    return p.b.dot_general(scores, p.like(k), ([2], [1]), ([0], [0]))
 
 
 @step

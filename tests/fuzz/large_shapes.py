@@ -45,7 +45,7 @@ def wide_images(stream):
 
 
 def attention(stream):
-    """The heads, queries, keys and features of scores that are computed in blocks."""
+    """The heads, queries, keys and features of scores that far exceed a cache."""
     heads, keys = stream.choice([1, 2, 3, 12]), stream.randint(300, 1200)
     return (
         heads,

@@ -30,6 +30,7 @@ LOWERED = [
     {"gemm_cache_share": 1 / 128},
     {"streamed_elements": 16, "cached_elements": 0, "split_depth_elements": 0},
     {"streamed_task_bytes": 256, "single_copy_bytes": 64},
+    {"streamed_rows": 200},
     {"kept_row_length": 8},
     {"segment_operations": 40},
     {"inline_kernel_cycles": 4},

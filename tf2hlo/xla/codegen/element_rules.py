@@ -33,7 +33,8 @@ def _is_below_its_maximum(x: Expr) -> bool:
     if x.op != "sub" or x.args[1].op != "result":
         return False
     (loop,) = x.args[1].args
-    return loop.op == "reduce" and loop.data.op == "maximum" and loop.args[1] is x.args[0]
+    is_maximum = loop.op == "reduce" and loop.data.op == "maximum" and loop.args[1] is x.args[0]
+    return is_maximum and x.args[0].variables.issuperset(loop.data.variables)
 
 
 def _fused_horner_step(total: Expr) -> Expr:

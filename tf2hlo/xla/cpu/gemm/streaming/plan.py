@@ -31,7 +31,8 @@ class StreamPlan(GemmPlan):
 
     def _split_depth(self, c: Contraction, at: At, micro_kernel: MicroKernel) -> None:
         self._at, self._micro_kernel = at, micro_kernel
-        self._name_axes(c, self._sharing_members(c))
+        self._members = self._sharing_members(c)
+        self._name_axes(c, self._members)
         self.segment = Variable(self.row, 1)
         self.step = Variable(self.segment, dims.product(c.depth))
         self.a, self.b = self.a_at(self.step.dim), self.b_at(self.step.dim, self.column.dim)
@@ -68,9 +69,8 @@ class StreamPlan(GemmPlan):
         self.phases = packed if extent % packed == 0 else 1
         self.lane = Variable(self.row, extent // self.phases)
         self._stored_bits = 8 * (self.b if stored is None else stored).dtype.itemsize // packed
-        rows = self.row.extent
-        members = rows // dims.product(self.contraction.rows)
-        self.most_rows = rows if isinstance(rows, int) else FEW_ROWS * estimate(members)
+        promised = FEW_ROWS * self._members if setting.few_rows else math.inf
+        self.most_rows = int(min(dims.bounds(self.row.extent)[1], promised))
 
     def _choose_tile(self, target: Target) -> None:
         """A tile has a few rows, and so many `vectors` of sums for each."""
