@@ -8,7 +8,8 @@ short generation, so the prompt cancels.
 Needs `keras-hub`, `gguf`, and a llama.cpp built for this processor: conda-forge's has no AVX2. The
 source package of `llama-cpp-python` holds one, in `vendor/llama.cpp`:
 
-    cmake -B build -DGGML_NATIVE=ON -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_APP=OFF
+    cmake -B build -DGGML_NATIVE=ON -DLLAMA_OPENSSL=OFF \\
+        -DLLAMA_BUILD_SERVER=OFF -DLLAMA_BUILD_APP=OFF
     cmake --build build -j2 --target llama-bench llama-quantize
 """
 

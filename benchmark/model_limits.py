@@ -67,9 +67,7 @@ def int8_encoder(seconds: float) -> None:
                     for name, model in models.items()
                 }
             ms = take_turns(calls, seconds)
-            print(
-                f"{target.name}, {length} tokens: {ms['int8'] / ms['float32']:.2f} of float32's time"
-            )
+            print(f"{target.name}, {length} tokens: {ms['int8'] / ms['float32']:.2f} of float32")
 
 
 @measure
@@ -104,9 +102,7 @@ def stacked_cache(seconds: float) -> None:
     ms = take_turns(
         {fn.__name__: compiled_call(fn, *arrays) for fn in (separate, restacked)}, seconds
     )
-    print(
-        f"{ms['restacked']:.1f} ms, {ms['restacked'] / ms['separate']:.2f} of separate buffers' time"
-    )
+    print(f"{ms['restacked']:.1f} ms, {ms['restacked'] / ms['separate']:.2f} of separate buffers")
 
 
 def attention_memory(length: int, seconds: float) -> None:

@@ -1,6 +1,9 @@
 """Generates text with a pretrained language model in int8, then as a C library.
 
-It downloads SmolLM2-135M-Instruct (270 MB), and needs `pip install ".[models]"`.
+    python generate_text.py [MODEL]
+
+It needs `pip install ".[models]"`, and downloads the model from Hugging Face: by default
+SmolLM2-135M-Instruct, which has 270 MB.
 """
 
 import ctypes
@@ -23,7 +26,8 @@ backend.get_keras_mask, backend.set_keras_mask = masking.get_keras_mask, masking
 
 from keras_hub.models import CausalLM  # noqa: E402
 
-NAME, LENGTH = "HuggingFaceTB/SmolLM2-135M-Instruct", 48
+NAME = sys.argv[1] if sys.argv[1:] else "HuggingFaceTB/SmolLM2-135M-Instruct"
+LENGTH = 48
 
 tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json"))
 model = CausalLM.from_preset(f"hf://{NAME}", preprocessor=None, dtype="float32")
@@ -52,14 +56,14 @@ with tempfile.TemporaryDirectory() as folder:
     module = tf.Module()
     module.weights = [weight.value for weight in model.weights]
     tf.saved_model.save(module, f"{folder}/model", complete)
-    command = "convert", f"{folder}/model", "--emit", "so", "-o", f"{folder}/libsmol.so"
+    command = "convert", f"{folder}/model", "--emit", "so", "-o", f"{folder}/libtext.so"
     subprocess.run([sys.executable, "-m", "tf2hlo", *command], check=True)
-    library = ctypes.CDLL(f"{folder}/libsmol.so")
+    library = ctypes.CDLL(f"{folder}/libtext.so")
 
-# A C program would include libsmol.h, and make the same call.
+# A C program would include libtext.h, and make the same call.
 result = np.empty_like(tokens)
 inputs = (ctypes.c_void_p * 2)(*(array.ctypes.data for array in prompt.values()))
-if library.smol_run(inputs, (ctypes.c_void_p * 1)(result.ctypes.data)):
+if library.text_run(inputs, (ctypes.c_void_p * 1)(result.ctypes.data)):
     sys.exit("the library's call failed")
 np.testing.assert_array_equal(result, tokens)
 print("the C library gives the same text")

@@ -20,6 +20,7 @@ SLOW = {"demo.py", "load_op.py", "probability.py"}
 RUN_ELSEWHERE = {
     "call_from_c.c": "tests/aot/test_c_library.py",
     "custom_kernel.py": "tests/kernels/test_registry.py",
+    "generate_text.py": "tests/jit/test_generation.py",
     "two_workers.py": "tests/jit/test_distribute.py",
 }
 

@@ -121,6 +121,10 @@ def chain_of_row_kernels(b, x, w):
     return b.dot(b.reverse(softmax(b, b.dot(x, w)), [0]), weights)
 
 
+def summed_batch(b, x, y):
+    return b.reduce_with("add", b.dot_general(x, y, ([1], [1]), ([0], [0])), [0])
+
+
 def wide_then_narrow(b, x, w):
     wide = [b.dot(x + i, w) for i in range(1, 5)]
     return [b.reduce_with("add", y, [1]) for y in wide]
@@ -211,6 +215,7 @@ ROWS = {
     "user between siblings": Row(sums_with_a_user_between, [(300, 99), (30, 30)], kernels=3),
     "short axis of a sum": Row(pairwise_forces, [(150, 3)], kernels=1, arena=0),
     "temporary overwritten": Row(chain_of_row_kernels, [(128, 8), (8, 512)], 3, MB // 4),
+    "a batch's products summed": Row(summed_batch, [(9, 20, 30), (9, 20, 40)], 1, 0),
     "frees early": Row(wide_then_narrow, [(256, 8), (8, 512)], arena=MB * 6 // 10),
 }
 

@@ -1,5 +1,7 @@
 """Steps of random HLO in the forms that language models have, which passes look for."""
 
+import itertools
+
 import numpy as np
 
 from tests.cpu import random_programs, test_weights
@@ -106,6 +108,14 @@ def attention(p, x):
     return b.concatenate([result, of_k, of_v], 1)
 
 
+@step
+def shared_weights_gradient(p, x):
+    batch, depth = [p.new_size() for _ in range(2)], p.new_size()
+    x = resized(p, x, [*batch, depth, p.new_size()])
+    each = p.b.dot_general(x, p.input([*batch, depth, p.new_size()]), ([2], [2]), ([0, 1], [0, 1]))
+    return p.b.reduce_with("add", each, p.random.choice([[0], [1], [0, 1], [0, 2]]))
+
+
 def _part(p, x, axis, start, limit):
     starts = [start if a == axis else 0 for a in range(x.rank)]
     return p.b.slice(x, starts, [limit if a == axis else n for a, n in enumerate(x.dims)])
@@ -118,7 +128,7 @@ def _restacked(p, x, seen, levels):
     if levels and axes:
         axis, parts = choose(axes), []
         cuts = choose([range(x.dims[axis] + 1), [0, 1, x.dims[axis]]])
-        for start, limit in zip(cuts, cuts[1:], strict=False):
+        for start, limit in itertools.pairwise(cuts):
             part = _part(p, x, axis, start, limit)
             own = b.reshape(part, [n for n in part.dims if n != 1] or [1])
             parts.append(b.reshape(_restacked(p, own, seen, levels - 1), part.dims))

@@ -9,8 +9,9 @@ from tf2hlo.tf_internals.keras_steps import prepare_for_workers, wrap_steps
 def jit_compile_model(model: Any, **options: Any) -> Any:
     """Makes `fit`, `evaluate` and `predict` of a Keras model run compiled, and returns the model.
 
-    So does `generate` of a keras-hub model. It may come before or after `model.compile`, and takes the options of `jit_compile`.
-    `model.train_step`, `test_step` and `predict_step` become compiled functions.
+    It may come before or after `model.compile`, and takes the options of `jit_compile`.
+    `model.train_step`, `test_step` and `predict_step` become compiled functions. A keras-hub
+    model's `generate` runs compiled too.
     """
     wrap_steps(model, lambda step: jit_compile(step, **options))
     prepare_for_workers(model)

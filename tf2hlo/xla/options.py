@@ -48,7 +48,7 @@ class CompilerOptions:
     # Fusion and scheduling
     fusion_depth: int = 64  # Bounds the recursion of the element rules.
     fused_instructions: int = 256
-    fused_row_length: int = 32768  # A longer row leaves the cache, and threads should share it.
+    fused_row_length: int = 32768  # Threads share a longer row. Twice that leaves the cache.
     sibling_bytes: int = 32768  # Less stays in the first-level cache.
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
     dense_sum_bytes: int = 8192  # Adding so much costs a trip less than logging its rows does.
@@ -82,7 +82,7 @@ class CompilerOptions:
     gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.
     gemm_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
     streamed_rows: int = 32  # Up to so many, packing `b` costs more than it saves.
-    streamed_elements: int = 4096  # Few rows stream a `b` of so many, instead of packing it.
+    streamed_elements: int = 2048  # Few rows stream a `b` of so many, instead of packing it.
     cached_elements: int = 1 << 18  # Tiles read a plain `b` of fewer in place, from the cache.
     split_depth_elements: int = 1 << 16
     streamed_task_bytes: int = 1 << 17

@@ -15,6 +15,7 @@ from tf2hlo.xla.cpu.gemm.strip import emit_strip_kernel
 from tf2hlo.xla.cpu.loops.kernel import LoopKernel, emit_comparator
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS
 from tf2hlo.xla.cpu.routines import routine_call
+from tf2hlo.xla.cpu.streaming.choice import streamer
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
@@ -82,7 +83,7 @@ class KernelGenerator:
 
     def _gemm(self, x: hlo.Fusion, hero: DotOrConvolution, setting: Setting) -> Kernel:
         """Where only the run can tell whether the rows are few, each case gets a kernel."""
-        kernel = functools.partial(GemmKernel, x.calls, hero, self.module, self.target)
+        kernel = functools.partial(GemmKernel, x.calls, hero, self.module, self.target, streamer)
         setting = self._tune(x, setting) if self._tune else setting
         usual = kernel(setting, choose(hero, self.target)).emit()
         rows = dims.product(contraction_of(hero).rows)

@@ -2,7 +2,7 @@
 
 from tf2hlo.xla.cpu.attention.grouping import fuse_attention
 from tf2hlo.xla.cpu.gemm.plan import is_tiled
-from tf2hlo.xla.cpu.gemm.streaming.splitting import DEPTH_PARTS
+from tf2hlo.xla.cpu.streaming.splitting import DEPTH_PARTS
 from tf2hlo.xla.passes.appended_rows import APPENDED_ROWS
 from tf2hlo.xla.passes.bit_fields import BIT_FIELDS
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS

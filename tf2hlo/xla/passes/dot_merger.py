@@ -1,6 +1,7 @@
 """Turns `x @ w + h @ u` into one dot, where joining the weights costs nothing on each run.
 
 That is so if they are constants, or if they are a loop's invariants, as in a recurrent layer.
+A sum over a dot's batch, as in the gradient of weights that a batch shares, joins the dot too.
 """
 
 from collections.abc import Container
@@ -13,14 +14,16 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.reductions import associative_op
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes.loop_state import unchanged_state
 from tf2hlo.xla.passes.pipeline import computation_pass
+from tf2hlo.xla.passes.simplify import is_zero
 
 
 @computation_pass("merge-dots")
 def merge_dots(computation: Computation, options: CompilerOptions) -> Computation:
-    replacements = _merged_sums(computation, ())
+    replacements = _merged_sums(computation, ()) | _summed_batches(computation)
     for x in computation.instructions:
         if isinstance(x, hlo.While) and (inside := _merged_sums(x.body, unchanged_state(x))):
             body = replace_instructions(x.body, inside)
@@ -59,6 +62,25 @@ def _merged_sums(
             dot = hlo.Dot(lhs, rhs, (1,), (0,), (), (), x.shape.dtype, source=x.lhs.source)
             if dot.shape == x.shape:
                 merged[x] = dot
+    return merged
+
+
+def _summed_batches(computation: Computation) -> dict[Instruction, Instruction]:
+    sums = [x for x in computation.instructions if isinstance(x, hlo.Reduce)]
+    pairs = [(x, x.inputs[0]) for x in sums if associative_op(x.to_apply) == "add"]
+    dots = {x: dot for x, dot in pairs if isinstance(dot, hlo.Dot) and is_zero(x.inits[0])}
+    users, merged = computation.users() if dots else {}, dict[Instruction, Instruction]()
+    for x, dot in dots.items():
+        batch = list(zip(dot.lhs_batch, dot.rhs_batch, strict=True))
+        is_only_use = users[dot] == [x] and dot is not computation.root
+        is_unrounded = dot.dtype in (dtypes.F32, dtypes.F64)
+        if is_only_use and is_unrounded and all(axis < len(batch) for axis in x.dimensions):
+            summed = [pair for axis, pair in enumerate(batch) if axis in x.dimensions]
+            kept = [pair for pair in batch if pair not in summed]
+            lhs, rhs = (tuple(pair[side] for pair in summed) for side in range(2))
+            axes = (lhs + dot.lhs_contracting, rhs + dot.rhs_contracting)
+            lhs, rhs = (tuple(pair[side] for pair in kept) for side in range(2))
+            merged[x] = hlo.Dot(dot.lhs, dot.rhs, *axes, lhs, rhs, dot.dtype, source=dot.source)
     return merged
 
 

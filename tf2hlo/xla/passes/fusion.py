@@ -36,6 +36,7 @@ from tf2hlo.xla.stages import ticking
 
 _SLICES = (hlo.DynamicSlice, hlo.Gather, hlo.Slice)
 _MOST_INDICES = 64
+_ROWS_FOR_ALL_THREADS = 128
 _LONGEST_NESTED_REDUCTION = 32
 
 
@@ -213,10 +214,9 @@ class _Fuser:
             return False
         if deepest(index) is deepest(kernel.index) or costs.is_unrolled(x):
             return not (kernel.has_reductions and costs.is_column_reduction(x))
-        return (
-            not costs.is_column_reduction(x)
-            and costs.row_length(x) <= self.options.fused_row_length
-        )
+        has_many_rows = estimate(x.shape.size) >= _ROWS_FOR_ALL_THREADS
+        longest = self.options.fused_row_length * (2 if has_many_rows else 1)
+        return not costs.is_column_reduction(x) and costs.row_length(x) <= longest
 
     def _in_step(self, x: Instruction, kernel: _Kernel, want: _Want) -> bool:
         """Whether the kernel's loops visit each element of `x` once, in order."""

@@ -1,4 +1,4 @@
-"""Finds attention: dots whose results reach other dots through work on whole rows, and nothing else.
+"""Finds attention: dots whose results only reach other dots, through work on whole rows.
 
 The gradient's dots get a kernel of their own, which computes the scores again.
 """
@@ -117,7 +117,7 @@ def _reached_from(source: hlo.Dot, users: Users, root: Instruction) -> _Region |
 
 
 def _group_sinks(regions: list[_Region], computation: Computation) -> None:
-    """A sink joins the one before it unless it needs that. No two groups overlap, or form a cycle."""
+    """A sink joins the one before it unless it needs that, so groups form no cycle."""
     owners = {sink: region for region in regions for sink in region.sinks}
     latest: _Region | None = None
     following = set[Instruction]()  # What needs the latest group.

@@ -60,8 +60,8 @@ class Tiles:
     ) -> None:
         """`c (+)= a * b`, given the rows, the depth and the columns."""
         e, f, (rows, depth, columns) = self._e, self._e.f, sizes
-        steps = (x if isinstance(x, int) else None for x in (a.column_step, b.row_step))
-        form = TileForm(self._height, self._vectors, *steps, False, True, False)
+        a_step, b_step = (x if isinstance(x, int) else None for x in (a.column_step, b.row_step))
+        form = TileForm(self._height, self._vectors, a_step, b_step, False, True, False)
         tile = plain(self._dtype).define(f.module, e.target, form)
         table, down = f.local_array(POINTER, TABLE_ROWS), vector_literal(range(TABLE_ROWS), S32)
         down = f.binary("mul", f.int_cast(down, rows.dtype), e.first_index(a.row_step))

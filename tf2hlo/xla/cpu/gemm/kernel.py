@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address
@@ -14,14 +14,14 @@ from tf2hlo.xla.codegen.llvm import Function, Module
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.nests import dims_of, result_stores, results_of
 from tf2hlo.xla.codegen.outlining import instructions_to_outline
-from tf2hlo.xla.codegen.reader import Reader
+from tf2hlo.xla.codegen.reader import At, Reader
 from tf2hlo.xla.cpu.gemm.callbacks import Callback, Emit, InlineDriver, Scratch
 from tf2hlo.xla.cpu.gemm.driver import Blocking, Callbacks
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
+from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
 from tf2hlo.xla.cpu.gemm.packing import packed_ahead
-from tf2hlo.xla.cpu.gemm.plan import Setting
+from tf2hlo.xla.cpu.gemm.plan import GemmPlan, Setting
 from tf2hlo.xla.cpu.gemm.sharing import FunctionTable, call_shared_driver
-from tf2hlo.xla.cpu.gemm.streaming.choice import streamer
 from tf2hlo.xla.cpu.loops import loop_plan
 from tf2hlo.xla.cpu.loops.vector_emitter import emit_stores
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
@@ -30,6 +30,8 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 
 _SUMS = -1  # The buffer number of the strip that the epilogue reads.
+# Gives another way to multiply, where that beats the tiles of this plan.
+Alternative = Callable[[MicroKernel, GemmPlan, At, Setting, Scratch], Multiplier | None]
 
 
 class GemmKernel:
@@ -39,6 +41,7 @@ class GemmKernel:
         x: DotOrConvolution,
         module: Module,
         target: Target,
+        alternative: Alternative,
         setting: Setting,
         micro_kernel: MicroKernel,
     ) -> None:
@@ -46,8 +49,8 @@ class GemmKernel:
         reader = Reader(Loops(), kernel.parameters, instructions_to_outline(kernel))
         kind = micro_kernel.tile.multiplier
         tiled = kind.make_plan(micro_kernel, x, reader.at(), target, setting)
-        streaming = streamer(micro_kernel, tiled, reader.at(), setting, self.scratch)
-        self.multiplier = streaming or kind(micro_kernel, tiled, self.scratch)
+        better = alternative(micro_kernel, tiled, reader.at(), setting, self.scratch)
+        self.multiplier = better or kind(micro_kernel, tiled, self.scratch)
         p = self.plan = self.multiplier.plan
         total = access.load_from(Address(_SUMS, p.column.dim), p.accumulator)
         reader.given[x] = p.contraction.rounded((total,))

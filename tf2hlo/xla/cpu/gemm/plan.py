@@ -25,7 +25,7 @@ from tf2hlo.xla.options import options
 TILED_ACCUMULATORS = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
 _TILE_ROWS = 6
 _WIDE_STRIDE = 512  # Bytes. Elements this far apart crowd into few sets of the cache.
-FEW_ROWS = 24  # Up to this many, packing `b` costs more than it saves.
+FEW_ROWS = 24  # Up to this many, tiles read a plain `b` in place.
 
 
 class Setting(NamedTuple):
@@ -159,6 +159,12 @@ class GemmPlan:
         self.turns_a = wide_step and by_rows and estimate(self.column.extent) > 2 * self.lanes
 
     @property
+    def is_turned_whole(self) -> bool:
+        """Whether each block of a transposed `b` is one piece of memory."""
+        strides = direct_stride(self.b, self.step), direct_stride(self.b, self.column)
+        return self.whole_depth and self.segment.extent == 1 and strides == (1, self.step.extent)
+
+    @property
     def b_variables(self) -> tuple[Variable, ...]:
         return self.batch, self.segment, self.step, self.column
 
@@ -274,7 +280,7 @@ class GemmPlan:
 
     @property
     def is_shared(self) -> bool:
-        """Whether a strip takes long enough, for a block of the depth, to hide shared code's calls."""
+        """Whether a strip takes long enough to hide the calls of shared code."""
         columns = min(self.column_block, estimate(self.column.extent))
         depth = min(self.depth_block, estimate(self.segment.extent * self.step.extent))
         cycles = self.strip_rows * columns * depth // (2 * self.lanes * self.group)

@@ -141,6 +141,9 @@ class VectorMultiplier(Multiplier):
             start, row_step, column_step = panel, p.tile_columns, p.padded_depth
         elif self.packing.packs_b and p.b_row_step is not None:
             start, row_step, column_step = e.pointer(p.b.data, p.b.dtype), p.b_row_step, 1
+        elif self.packing.packs_b and p.is_turned_whole:
+            start, row_step = e.pointer(p.b.data, p.b.dtype), p.tile_columns
+            column_step = p.step.extent
         else:
             return panel, literal(0)
         next_block = p.column_block * column_step if p.whole_depth else p.depth_block * row_step

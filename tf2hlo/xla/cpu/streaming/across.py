@@ -9,12 +9,12 @@ from tf2hlo.xla.codegen.llvm import Function, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
-from tf2hlo.xla.cpu.gemm.streaming.multiplier import StreamMultiplier, added
-from tf2hlo.xla.cpu.gemm.streaming.plan import StreamPlan
-from tf2hlo.xla.cpu.gemm.streaming.read_ahead import ReadAhead
-from tf2hlo.xla.cpu.gemm.streaming.runs import Runs, Weights
 from tf2hlo.xla.cpu.gemm.vector_tile import VectorTile
 from tf2hlo.xla.cpu.loops.interleaving import records_in
+from tf2hlo.xla.cpu.streaming.multiplier import StreamMultiplier, added
+from tf2hlo.xla.cpu.streaming.plan import StreamPlan
+from tf2hlo.xla.cpu.streaming.read_ahead import ReadAhead
+from tf2hlo.xla.cpu.streaming.runs import Runs, Weights
 
 T = TypeVar("T")
 _SHUFFLED_BYTES = 16  # x86's cheap shuffles stay within pieces of this size.

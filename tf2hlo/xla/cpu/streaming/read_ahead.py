@@ -5,7 +5,7 @@ from tf2hlo.xla.codegen.indices import Variable, stride_of
 from tf2hlo.xla.codegen.llvm import Value, literal
 from tf2hlo.xla.cpu.gemm.callbacks import Callback
 from tf2hlo.xla.cpu.gemm.storage import stored_weights
-from tf2hlo.xla.cpu.gemm.streaming.plan import StreamPlan
+from tf2hlo.xla.cpu.streaming.plan import StreamPlan
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dtypes import U8
 

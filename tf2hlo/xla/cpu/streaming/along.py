@@ -8,11 +8,11 @@ from tf2hlo.xla.codegen.llvm import Function, Slot, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.cpu.gemm.callbacks import Callback, Scratch
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
-from tf2hlo.xla.cpu.gemm.streaming.multiplier import StreamMultiplier, added
-from tf2hlo.xla.cpu.gemm.streaming.plan import StreamPlan
-from tf2hlo.xla.cpu.gemm.streaming.read_ahead import ReadAhead
-from tf2hlo.xla.cpu.gemm.streaming.runs import Runs, Weights
 from tf2hlo.xla.cpu.gemm.vector_tile import VectorTile
+from tf2hlo.xla.cpu.streaming.multiplier import StreamMultiplier, added
+from tf2hlo.xla.cpu.streaming.plan import StreamPlan
+from tf2hlo.xla.cpu.streaming.read_ahead import ReadAhead
+from tf2hlo.xla.cpu.streaming.runs import Runs, Weights
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dtypes import S64
 

@@ -6,10 +6,10 @@ from tf2hlo.xla.cpu.gemm.callbacks import Scratch
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan, Setting
-from tf2hlo.xla.cpu.gemm.streaming.across import AcrossColumns
-from tf2hlo.xla.cpu.gemm.streaming.along import AlongDepth
-from tf2hlo.xla.cpu.gemm.streaming.plan import StreamPlan
 from tf2hlo.xla.cpu.gemm.vector_tile import VectorTile
+from tf2hlo.xla.cpu.streaming.across import AcrossColumns
+from tf2hlo.xla.cpu.streaming.along import AlongDepth
+from tf2hlo.xla.cpu.streaming.plan import StreamPlan
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.options import options
 
