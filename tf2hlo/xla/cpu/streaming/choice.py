@@ -26,15 +26,12 @@ def streamer(
     if not (has_few_rows and issubclass(micro_kernel.tile, VectorTile)):
         return None
     rows = 1 if setting.few_rows else estimate(tiled.row.extent)
-    depth, columns = (
-        estimate(tiled.segment.extent * tiled.step.extent),
-        estimate(tiled.column.extent),
-    )
+    depth = estimate(tiled.segment.extent * tiled.step.extent)
+    columns = estimate(tiled.column.extent)
     is_cached = depth * columns < options().cached_elements
     is_plain = tiled.b_row_step is not None and tiled.group == 1 and tiled.row.extent != 1
-    if depth * columns < options().streamed_elements or (
-        is_cached and (tiled.prepacked or is_plain)
-    ):
+    needs_no_packing = tiled.prepacked or is_plain
+    if depth * columns < options().streamed_elements or (is_cached and needs_no_packing):
         return None
     plan = StreamPlan(micro_kernel, tiled.hero, at, tiled.target, setting)
     if plan.along_depth:  # Each sum ends with a reduction across its lanes.
