@@ -12,7 +12,7 @@ from tf2hlo.xla.codegen.loop_analysis import cycles
 from tf2hlo.xla.codegen.reader import At
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.plan import FEW_ROWS, GemmPlan, Setting, fixed_blocks
-from tf2hlo.xla.cpu.gemm.storage import density, stored_weights
+from tf2hlo.xla.cpu.gemm.storage import density, loads_in, stored_weights
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.dims import Dim
@@ -86,7 +86,8 @@ class StreamPlan(GemmPlan):
         else:
             self.vectors, self.tile_columns = least, least * self.lanes
             # Memory is fastest with few rows of `b` at a time, and arithmetic with many.
-            self.run_steps = max(4, 2 * self.group) if is_plain and self.tile_rows == 1 else 16
+            is_light = len(loads_in(self.b)) == self.phases == self.tile_rows == 1
+            self.run_steps = max(2 if is_plain else 4, 2 * self.group) if is_light else 16
 
     def _choose_blocks(self, target: Target, setting: Setting) -> None:
         depth, columns, drifts = self.step.extent, self.column.extent, self._drifts

@@ -1,4 +1,4 @@
-"""Prefetches streamed weights. Their loads go across lines, which processors do not foresee."""
+"""Prefetches streamed weights. Most of their loads go in an order that processors do not foresee."""
 
 from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.indices import Variable, stride_of
@@ -29,6 +29,8 @@ class ReadAhead:
         self._stride = stride_of(stored.data.offset, line)
         self._is_linear = is_whole and self._stride == plan.lane.extent
         self._item = stored.dtype.itemsize
+        # Long loads along whole lines are few streams, which the processor follows by itself.
+        self._is_foreseen = plan.along_depth and self._is_linear and self._item >= 4
         # Lines that far apart share few sets of the first-level cache.
         is_crowded = self._stride is not None and self._stride * self._item % _CROWDING_BYTES == 0
         self._locality = 2 if is_crowded and not self._is_linear else 3
@@ -45,7 +47,7 @@ class ReadAhead:
 
     def start(self, e: Callback) -> None:
         """The first pass has had no other before it."""
-        if self._is_linear:
+        if self._is_linear and not self._is_foreseen:
             first = (e.columns if self._plan.along_depth else e.steps).start
             size = self._count * self._plan.lane.extent * self._item + _LEAD_BYTES
             start = self._address(e, first, literal(0))
@@ -55,7 +57,7 @@ class ReadAhead:
     def trip(self, e: Callback, first: Value, done: Value, lines: int, lanes: int) -> None:
         """For one that reads `lanes` of so many `lines`, when `done` of its pass's precede them."""
         f, lane, dtype = e.f, e.find(self._plan.lane), self._stored.dtype
-        if self._stride is None:
+        if self._stride is None or self._is_foreseen:
             return
         following = f.add(first, self._count)
         if self._is_linear:
