@@ -88,6 +88,8 @@ class StreamPlan(GemmPlan):
             # Memory is fastest with few rows of `b` at a time, and arithmetic with many.
             is_light = len(loads_in(self.b)) == self.phases == self.tile_rows == 1
             self.run_steps = max(2 if is_plain else 4, 2 * self.group) if is_light else 16
+            if self.phases > 1 and self.tile_rows == 1 and self.step.extent % 32 == 0:
+                self.run_steps = 32
 
     def _choose_blocks(self, target: Target, setting: Setting) -> None:
         depth, columns, drifts = self.step.extent, self.column.extent, self._drifts

@@ -16,8 +16,8 @@ from tf2hlo.xla.passes.weights import is_turned
 
 DEPTH_PARTS = Rules(name="split-depth")
 _MOST_ROWS = 4  # The partial sums of more would rival the weights.
-_COUNTS = (4, 6, 2)  # They do not follow the threads, which must not change a result.
-_RUN = 16
+_COUNTS = (4, 2)  # They do not follow the threads, which must not change a result.
+_RUN = 32  # A part has whole runs of the same scales.
 
 
 @expansion(hlo.Dot, rules=DEPTH_PARTS)
