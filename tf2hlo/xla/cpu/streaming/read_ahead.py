@@ -1,4 +1,4 @@
-"""Prefetches streamed weights. Most of their loads go in an order that processors do not foresee."""
+"""Prefetches streamed weights, which are mostly read in an order that processors do not foresee."""
 
 from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.indices import Variable, stride_of
