@@ -10,6 +10,8 @@ import importlib.util
 import json
 import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 from compare import (
@@ -22,9 +24,10 @@ from compare import (
     with_tf,
     with_tf2hlo,
 )
+from served_workloads import SERVED
 from workloads import WORKLOADS, Program
 
-MODELS = ("resnet50", "mobilenet_v2", "lstm", "small_mlp")
+MODELS = {**WORKLOADS, **SERVED}
 THREADS = len(os.sched_getaffinity(0))
 PAUSE_SECONDS = 0.3  # Idle peers spin for a while, which would slow the next runner.
 
@@ -33,21 +36,27 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None
 
 
-def to_onnx(program: Program) -> bytes:
+def signature_of(program: Program) -> list[tf.TensorSpec]:
+    return [tf.TensorSpec(x.shape, x.dtype, f"input{i}") for i, x in enumerate(program[1])]
+
+
+def to_onnx(fn: Callable[..., Any], signature: list[tf.TensorSpec]) -> bytes:
     import tf2onnx
 
-    fn, args = program
-    signature = [tf.TensorSpec(x.shape, x.dtype, f"input{i}") for i, x in enumerate(args)]
     model, _ = tf2onnx.convert.from_function(tf.function(fn), signature, opset=17)
     return model.SerializeToString()
 
 
-def with_onnxruntime(program: Program) -> Program:
+def onnxruntime_session(fn: Callable[..., Any], signature: list[tf.TensorSpec]) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = THREADS
-    session = onnxruntime.InferenceSession(to_onnx(program), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(to_onnx(fn, signature), options, ["CPUExecutionProvider"])
+
+
+def with_onnxruntime(program: Program) -> Program:
+    session = onnxruntime_session(program[0], signature_of(program))
     inputs = zip(session.get_inputs(), program[1], strict=True)
     return session.run, (None, {place.name: x.numpy() for place, x in inputs})
 
@@ -63,7 +72,8 @@ def with_openvino(program: Program) -> Program:
         "ENABLE_HYPER_THREADING": True,  # Else it may use fewer threads than it is given.
         "ENABLE_CPU_PINNING": False,  # Else it pins this thread, which the other runners use.
     }
-    model = core.compile_model(core.read_model(to_onnx(program)), "CPU", options)
+    converted = to_onnx(program[0], signature_of(program))
+    model = core.compile_model(core.read_model(converted), "CPU", options)
     request = model.create_infer_request()
     return (
         lambda arrays: request.infer(arrays, share_inputs=True).to_tuple(),
@@ -82,12 +92,12 @@ def installed_peers() -> dict[str, Runner]:
 
 
 def main() -> None:
-    options, peers = parse_options(__doc__, "WORKLOAD", WORKLOADS), installed_peers()
+    options, peers = parse_options(__doc__, "WORKLOAD", MODELS), installed_peers()
     runners = {"tf": with_tf, **peers, "tf2hlo": with_tf2hlo(freeze=True)}
     reports = {}
     with empty_cache():
-        for name in options.names or MODELS:
-            report = measure(WORKLOADS[name], runners, options.seconds, PAUSE_SECONDS)
+        for name in options.names or SERVED:
+            report = measure(MODELS[name], runners, options.seconds, PAUSE_SECONDS)
             ran = tuple(peer for peer in peers if "ms" in report[peer])
             print_row(name, report, f"{speedup(report, ran):.2f}x best" if ran else "no peer ran")
             reports[name] = report

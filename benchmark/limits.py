@@ -3,7 +3,6 @@
     python limits.py [--json FILE] [--seconds S] [SECTION ...]
 
 peak     matmul and resnet50 as a share of peak.c's rate
-batch    a batch size of None against a static one
 threads  two threads against one, and whether all runs give the same bits
 memory   peak resident memory beside XLA's, each in its own process
 startup  the first calls beside TF's and XLA's, and again in a process that finds the cache filled
@@ -95,19 +94,6 @@ def peak(seconds: float) -> Figures:
         rate, after = 1e3 * gflop / ms, peak_gflops()
         limit, before = max(before, after), after
         figures[name] = {"ms": ms, "gflops": rate, "peak_gflops": limit, "share": rate / limit}
-    return figures
-
-
-def with_any_batch(program: Program) -> Program:
-    signature = [tf.TensorSpec([None, *x.shape[1:]], x.dtype) for x in program[1]]
-    return with_tf2hlo(input_signature=signature)(program)
-
-
-def batch(seconds: float) -> Figures:
-    figures, runners = {}, {"static": with_tf2hlo(), "none": with_any_batch}
-    for name in ("resnet50", "text_encoder"):
-        static, none = checked_times(name, runners, seconds)
-        figures[name] = {"static_ms": static, "none_ms": none, "speed_kept": static / none}
     return figures
 
 
@@ -305,7 +291,7 @@ def churn(_: float) -> Figures:
     return {"1000 functions": {"tf_mb": plain, "tf2hlo_mb": ours, "more_mb": ours - plain}}
 
 
-SECTIONS = {f.__name__: f for f in (peak, batch, threads, memory, startup, loops, chain, churn)}
+SECTIONS = {f.__name__: f for f in (peak, threads, memory, startup, loops, chain, churn)}
 
 
 def main() -> None:

@@ -118,6 +118,7 @@ class CompiledFunction:
             return route.shortcut(leaves)
         if route.order is None:
             return self._call_trace(route.trace, args, kwargs)
+        leaves = eager.as_tensors(leaves)
         result = call(route.trace, [leaves[leaf] for leaf in route.order], {})
         if not route.shortcut and route.trace.follows_signature:
             route.shortcut = Shortcut(route.trace, route.order, leaves)

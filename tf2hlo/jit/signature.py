@@ -17,7 +17,10 @@ class UncommonArgument(Exception):
 
 
 def signature_of_call(args: Iterable[Any], kwargs: dict[str, Any], leaves: list[Any]) -> Hashable:
-    """A key that two calls share only if they share a trace. Adds their tensors to `leaves`."""
+    """A key that two calls share only if they share a trace.
+
+    Adds their tensors to `leaves`, and their NumPy arrays, which may need no converting.
+    """
     key = _signature(args, leaves)
     return (*key, "keywords", _signature((kwargs,), leaves)) if kwargs else key
 
@@ -37,7 +40,8 @@ def _signature(values: Iterable[Any], leaves: list[Any]) -> tuple[Hashable, ...]
             key.append((kind, tuple(value), _signature(value.values(), leaves)))
         elif kind is np.ndarray or isinstance(value, np.number | np.bool_):
             key.append((kind, value.dtype.str, value.dtype.num, value.shape))
-            leaves.append(_as_tensor(value))
+            is_plain = kind is np.ndarray and value.dtype.isnative and value.dtype.kind in "biufc"
+            leaves.append(value if is_plain else _as_tensor(value))
         elif kind is ResourceVariable:
             eager.variable_accessed(value)
             key.append((kind, eager.unique_id(value.handle)))

@@ -11,6 +11,7 @@ import numpy as np
 from tf2hlo.tf_internals.version import require, version_checked
 
 with version_checked():
+    from tensorflow.python import _pywrap_tfe
     from tensorflow.python.eager import execute
     from tensorflow.python.eager.context import Context, context
     from tensorflow.python.eager.execute import quick_execute
@@ -20,6 +21,7 @@ with version_checked():
         stop_recording,
     )
     from tensorflow.python.framework.constant_op import convert_to_eager_tensor
+    from tensorflow.python.framework.errors_impl import exception_type_from_error_code
     from tensorflow.python.framework.ops import EagerTensor
     from tensorflow.python.ops.gradients_util import (
         POSSIBLE_GRADIENT_TYPES_NONE,
@@ -30,7 +32,9 @@ with version_checked():
         eager_safe_variable_handle,
         variable_accessed,
     )
+    from tensorflow.python.profiler.trace import enabled as is_profiled
 
+    EXTENSION_FILE = _pywrap_tfe.__file__
     require(EagerTensor, "_id")
     require(Context, "call_function", "device_spec")
     dtype_number, shape_tuple = EagerTensor._datatype_enum, EagerTensor._shape_tuple
@@ -44,6 +48,7 @@ __all__ = [
     "variable_accessed",
 ]
 
+_HOST_SCOPES = "", "/job:localhost/replica:0/task:0/device:CPU:0"
 unique_id = operator.attrgetter("_id")  # Unlike `id`, it is not used again once a tensor dies.
 
 
@@ -58,6 +63,22 @@ def run_op(name: str, output_count: int, inputs: list[Any], attributes: tuple[An
 
 def as_tensor(array: Any) -> Any:
     return convert_to_eager_tensor(array, context())
+
+
+def as_tensors(values: Sequence[Any]) -> list[Any]:
+    return [as_tensor(x) if type(x) is np.ndarray else x for x in values]
+
+
+def unobserved_host_context() -> Any:
+    """The C API's context, unless `tf.device` has chosen another device or the profiler is on."""
+    own = context()
+    is_plain = own._thread_local_data.device_name in _HOST_SCOPES and not is_profiled()
+    return own._context_handle if is_plain else None
+
+
+def op_error(code: int, message: str) -> Exception:
+    error: Exception = exception_type_from_error_code(code)(None, None, message)
+    return error
 
 
 def device_scope() -> Any:

@@ -19,6 +19,12 @@ class UnsupportedVersionError(ImportError):
         )
 
 
+def is_tested() -> bool:
+    """Whether this is the release of TF whose C++ objects we know the layout of."""
+    version: str = importlib.import_module("tensorflow").__version__
+    return version.startswith(f"{_TESTED['tensorflow']}.") and "dev" not in version
+
+
 class version_checked(contextlib.ContextDecorator):
     """Blames the release for a name that is missing here, or a call that no longer fits.
 

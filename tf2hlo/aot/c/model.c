@@ -3,7 +3,6 @@
 #include "model.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,8 +19,7 @@ static pthread_once_t examined = PTHREAD_ONCE_INIT;
 static void examine_machine(void) {
   for (const char *const *f = tf2hlo_model.cpu_features; *f && !missing_feature; f++)
     if (!tf2hlo_cpu_has(*f)) missing_feature = *f;
-  cpu_set_t cpus;
-  all_cpus = sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus);
+  all_cpus = tf2hlo_usable_cpus();
 }
 
 __attribute__((format(printf, 3, 4))) static int fail(const tf2hlo_request *r, int code,
@@ -152,7 +150,7 @@ int tf2hlo_serve(const tf2hlo_request *r) {
                       .input_sizes = sizes,
                       .outputs = buffers + parameters,
                       .output_sizes = sizes + ranks,
-                      .threads = r->threads > 0 ? r->threads : all_cpus};
+                      .threads = r->threads > 0 && r->threads < all_cpus ? r->threads : all_cpus};
   status = tf2hlo_model.state_count ? run_with_states(r, &call, buffers + tf2hlo_model.input_count)
                                     : run(r, &call);
   if (!status) give_outputs(r, &call);

@@ -35,12 +35,6 @@ bool fail(TF_Status *status, int code, const char *format, ...) {
   return false;
 }
 
-size_t bytes_of(const array_spec *spec, const int64_t *sizes) {
-  size_t bytes = tf.DataTypeSize(spec->type);
-  for (int axis = 0; axis < spec->rank; axis++) bytes *= sizes[axis];
-  return bytes;
-}
-
 static void copy_bytes(frame *f, void *to, const void *from, size_t bytes) {
   if (!f->on_gpu)
     memcpy(to, from, bytes);

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "arrays.h"
 #include "internals.h"
 #include "table.h"
 #include "tensorflow.h"
@@ -38,8 +39,6 @@ typedef struct {
 
 // Sets the status and returns false.
 __attribute__((format(printf, 3, 4))) bool fail(TF_Status *, int code, const char *format, ...);
-
-size_t bytes_of(const array_spec *, const int64_t *sizes);
 
 // Locks the variables, and fills in the inputs' buffers and sizes.
 bool open_arguments(frame *);

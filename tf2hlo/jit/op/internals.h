@@ -2,6 +2,7 @@
 #ifndef TF2HLO_INTERNALS_H
 #define TF2HLO_INTERNALS_H
 
+#include "table.h"
 #include "tensorflow.h"
 
 // Follows `find_tensorflow`. Returns NULL, or the name of what this process lacks.
@@ -19,5 +20,22 @@ void *locked_variable(const TF_VariableInputLockHolder *, int place);
 cpp_tensor *tensor_inside(void *object, int type, int rank, const int64_t *sizes);
 // `other` has these sizes. False, with nothing swapped, if the layout has changed.
 bool swap_tensors(cpp_tensor *value, TF_Tensor *other, const int64_t *sizes);
+
+// The rest reach a variable without a kernel's context, and know only the tested release's layout.
+// This says whether the process has the functions that they need.
+bool find_variable_internals(void);
+
+// It starts as zeros.
+typedef struct {
+  struct cpp_variable *locked;
+  struct cpp_buffer *held;
+  bool is_exclusive;
+} open_variable;
+
+// Never waits, so any order will do. False too if the handle does not own a variable on `device`.
+bool try_lock_variable(open_variable *, const void *handle, const char *device, bool is_exclusive);
+// False if its value is not of this kind, or if it is to be updated and another tensor shares it.
+bool read_locked_variable(open_variable *, const array_spec *, int64_t *sizes, void **data);
+void close_variable(open_variable *);
 
 #endif

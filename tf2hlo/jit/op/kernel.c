@@ -104,16 +104,6 @@ static executable *acquire_for_gpu(const kernel *k, int number, TF_Status *statu
   return found;
 }
 
-static bool is_output(const array_spec *result) {
-  return !result->aliased && result->assigned_to < 0;
-}
-
-static int plain_result_count(const executable *e) {
-  int count = 0;
-  for (int i = 0; i < e->result_count; i++) count += is_output(&e->results[i]);
-  return count;
-}
-
 // A stored graph may have been edited, or damaged.
 static bool node_fits(const executable *e, TF_OpKernelContext *context, TF_Status *status) {
   int outputs = tf.NumOutputs(context), plain = plain_result_count(e), next = 0;
@@ -172,20 +162,15 @@ static bool open_states(frame *f, char *at) {
   return true;
 }
 
-static void release_output(void *data, size_t bytes, void *release) {
-  (void)bytes;
-  ((void (*)(void *))release)(data);
-}
-
 static void set_outputs(frame *f, const tf2hlo_call *call, void *const *owners) {
   const executable *e = f->executable;
   const int64_t *sizes = call->output_sizes;
   for (int i = 0, next = 0; i < e->result_count; sizes += e->results[i++].rank) {
     const array_spec *spec = &e->results[i];
     if (spec->aliased) continue;
-    TF_Tensor *tensor =
-        tf.NewTensor(spec->type, sizes, spec->rank, call->outputs[i], bytes_of(spec, sizes),
-                     e->gpu ? release_gpu_output : release_output, e->gpu ? owners[i] : e->release);
+    TF_Tensor *tensor = e->gpu ? tf.NewTensor(spec->type, sizes, spec->rank, call->outputs[i],
+                                              bytes_of(spec, sizes), release_gpu_output, owners[i])
+                               : host_result(e, i, call->outputs[i], sizes);
     if (!tensor) {
       fail(f->status, TF_INTERNAL, "TensorFlow refused result %d", i);
       continue;
@@ -198,12 +183,6 @@ static void set_outputs(frame *f, const tf2hlo_call *call, void *const *owners) 
     }
     tf.DeleteTensor(tensor);
   }
-}
-
-static size_t total_rank(const array_spec *specs, size_t count) {
-  size_t total = 0;
-  for (size_t i = 0; i < count; i++) total += specs[i].rank;
-  return total;
 }
 
 static bool run_on_host(frame *f, tf2hlo_call *call) {

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf2hlo.jit.runtime.direct import direct_call
 from tf2hlo.jit.runtime.gpu import placement
 from tf2hlo.jit.runtime.library import OP_NAME
 from tf2hlo.jit.runtime.specialisation import Specialisation
@@ -26,10 +27,15 @@ class EagerNode:
             *("placement", placement(self._program.backend)),
         )
         self._output_count = len(outputs)
+        self._direct_call = None if snapshot else direct_call(self._program)
 
     def __call__(self, operands: list[Any]) -> list[Any]:
+        """An operand may also be a NumPy array of its type."""
         self._program.prepare_call()
-        outputs: list[Any] = eager.run_op(OP_NAME, self._output_count, operands, self._attributes)
+        outputs: list[Any] | None = self._direct_call(operands) if self._direct_call else None
+        if outputs is None:
+            tensors = eager.as_tensors(operands)
+            outputs = eager.run_op(OP_NAME, self._output_count, tensors, self._attributes)
         return outputs
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from tf2hlo.jit.runtime import code_cache, garbage, gpu
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.table import Registration
+from tf2hlo.jit.runtime.threads import with_threads
 from tf2hlo.xla import backends
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.computation import HloModule
@@ -76,7 +77,8 @@ class Program:
     def _load(self) -> Executable:
         earlier = sum(self.front_end_times.values())
         with gpu.selected(self._gpu), compilation(self.title, earlier):
-            executable = backends.compile(self.deferred, self.backend, self._options)
+            given = with_threads(self._options)
+            executable = backends.compile(self.deferred, self.backend, given)
         registration = Registration(
             self.key, executable, self.initial_states, self.assignments, self.unseeded
         )

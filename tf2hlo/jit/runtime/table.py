@@ -46,7 +46,7 @@ class Registration:
             input_count=input_count,
             state_count=len(initial_states),
             result_count=len(results),
-            threads=tf.config.threading.get_intra_op_parallelism_threads() or threads,
+            threads=threads,
             gpu=gpu.driver_address(executable),
             unseeded=unseeded.encode(errors="replace"),
         )

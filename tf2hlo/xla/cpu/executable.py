@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import itertools
 import math
 import weakref
@@ -84,7 +85,7 @@ class CpuExecutable(Executable):
         disk_cache.store(key, compiled.write)
         return compiled
 
-    @property
+    @functools.cached_property
     def threads(self) -> int:
         return self.options.threads or native.default_threads()
 

@@ -14,7 +14,7 @@ from tf2hlo.xla.host.steps import Step
 from tf2hlo.xla.ir.dtypes import S32, S64, U8
 
 _ALIGNMENT = 64  # As in internal.h.
-WORTH_THREADS = 12000  # In cycles. Less is done before a helper could start.
+WORTH_THREADS = 12000  # In cycles, as in pool.c.
 _PERFORM = "perform_step"
 # What a segment may ask for.
 _PERFORMED = Step.LAUNCH, Step.ALLOCATE, Step.RELEASE, Step.REUSE, Step.OWN, Step.REQUIRE, Step.POLL
@@ -83,13 +83,11 @@ class CpuExecutor(Executor):
         buffers, sizes = self.spare, self.spare + count
         self.write_arguments(count, rest, buffers, sizes)
         code = Pointer.at(self.program.kernels)[kernel]
-        threads = 1 if r[work] < WORTH_THREADS else self.call.threads
+        amounts = r[tasks], r[work], r[scratch_bytes], self.call.threads
         start: Number = 0
         if timings != 0:
             start = _now()
-        if not call(
-            "pool_launch", code, buffers, sizes, r[tasks], r[scratch_bytes], threads, result=U8
-        ):
+        if not call("pool_launch", code, buffers, sizes, *amounts, result=U8):
             return self.out_of_memory(r[scratch_bytes], source)
         if timings != 0:
             self._record(kernel, start, _now() - start, r[flops], r[moved_bytes])
@@ -140,7 +138,9 @@ def _run(program: Number, request: Number) -> Number:
     state.program, state.call = program, request
     state.perform = Pointer(Value(f"@{_PERFORM}", POINTER), U8).address
     executor = CpuExecutor(state)
+    call("pool_enter")
     status = executor.run(2 * executor.program.widest_launch)
+    call("pool_leave")
     call("spare_free_all", state.spare_blocks)
     return status
 

@@ -37,9 +37,15 @@ block *spare_take_largest(spare_blocks *, int64_t bytes);
 void spare_keep(spare_blocks *, block *b);
 void spare_free_all(spare_blocks *);
 
-// Runs every task, on up to `threads` threads. False if there is no memory for the scratch.
+// These surround a run, so that concurrent ones share the threads.
+void pool_enter(void);
+void pool_leave(void);
+
+// Runs every task. False if there is no memory for the scratch.
 bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *sizes, int64_t tasks,
-                 int64_t scratch_bytes, int threads);
+                 int64_t cycles, int64_t scratch_bytes, int most_threads);
+// How many threads that takes, where no other call runs.
+TF2HLO_EXPORT int tf2hlo_launch_threads(int64_t tasks, int64_t cycles, int most_threads);
 
 // What one run knows of Ctrl-C. It starts as zeros, in 16 bytes.
 typedef struct {

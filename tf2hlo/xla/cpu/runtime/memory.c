@@ -17,18 +17,39 @@
 #endif
 #define HUGE_PAGE (2 << 20)
 #define WORTH_ASKING ((int64_t)256 << 20)
-#define MOST_KEPT 64
+#define SHELVES 32
+#define MOST_KEPT 64  // On one shelf.
 #define MOST_KEPT_BYTES ((int64_t)512 << 20)
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static block *kept[MOST_KEPT];  // Oldest first.
-static int kept_count;
-static int64_t kept_bytes;
+// Each thread keeps blocks on one shelf, and turns to the others only when that has none to fit.
+typedef struct {
+  _Alignas(ALIGNMENT) pthread_mutex_t lock;
+  _Atomic int count;
+  block *blocks[MOST_KEPT];  // Oldest first.
+} shelf;
 
-static void hold(void) { pthread_mutex_lock(&lock); }
-static void let_go(void) { pthread_mutex_unlock(&lock); }
+static shelf shelves[SHELVES];  // A mutex starts as zeros.
+static _Atomic int64_t kept_bytes;
 
-__attribute__((constructor)) static void start(void) { pthread_atfork(hold, let_go, let_go); }
+static void hold_all(void) {
+  for (int i = 0; i < SHELVES; i++) pthread_mutex_lock(&shelves[i].lock);
+}
+
+static void let_all_go(void) {
+  for (int i = 0; i < SHELVES; i++) pthread_mutex_unlock(&shelves[i].lock);
+}
+
+__attribute__((constructor)) static void start(void) {
+  pthread_atfork(hold_all, let_all_go, let_all_go);
+}
+
+// The calling thread's own, or one so many after it.
+static shelf *shelf_after(int distance) {
+  static _Atomic unsigned threads;
+  static _Thread_local unsigned own;
+  if (!own) own = ++threads;
+  return &shelves[(own + distance) % SHELVES];
+}
 
 // The number in the first line of a file that has this format.
 static long long number_in(const char *path, const char *format, long long otherwise) {
@@ -52,28 +73,56 @@ static char *fresh(int64_t bytes) {
   return system_has(bytes) ? malloc(bytes + 3 * ALIGNMENT) : NULL;
 }
 
-static block *take(int index) {
-  block *b = kept[index];
+static block *take(shelf *s, int index) {
+  block *b = s->blocks[index];
   kept_bytes -= b->capacity;
-  for (kept_count--; index < kept_count; index++) kept[index] = kept[index + 1];
+  const int count = --s->count;
+  for (; index < count; index++) s->blocks[index] = s->blocks[index + 1];
+  return b;
+}
+
+// These give the place of a block for so many bytes, or -1.
+typedef int chooser(const shelf *, int64_t bytes);
+
+static int newest_fitting(const shelf *s, int64_t bytes) {
+  int i = s->count - 1;
+  while (i >= 0 && (s->blocks[i]->capacity < bytes || s->blocks[i]->capacity / 2 > bytes)) i--;
+  return i;
+}
+
+static int largest_fitting(const shelf *s, int64_t bytes) {
+  int largest = -1;
+  for (int i = 0; i < s->count; i++)
+    if (s->blocks[i]->capacity >= bytes) bytes = s->blocks[largest = i]->capacity;
+  return largest;
+}
+
+static int oldest(const shelf *s, int64_t bytes) { return s->count ? 0 : -1; }
+
+static block *take_kept(chooser *choose, int64_t bytes) {
+  block *found = NULL;
+  for (int distance = 0; distance < SHELVES && !found; distance++) {
+    shelf *s = shelf_after(distance);
+    if (!s->count) continue;
+    pthread_mutex_lock(&s->lock);
+    const int index = choose(s, bytes);
+    if (index >= 0) found = take(s, index);
+    pthread_mutex_unlock(&s->lock);
+  }
+  return found;
+}
+
+static bool drop_oldest(void) {
+  block *b = take_kept(oldest, 0);
+  if (b) free(b->allocation);
   return b;
 }
 
 static block *reuse(int64_t bytes) {
-  block *found = NULL;
-  hold();
-  for (int i = kept_count - 1; i >= 0 && !found; i--)
-    if (kept[i]->capacity >= bytes && kept[i]->capacity / 2 <= bytes) found = take(i);
+  block *found = take_kept(newest_fitting, bytes);
   // When sizes have moved on, the old blocks go rather than pile up.
-  if (!found && kept_count > MOST_KEPT / 2) free(take(0)->allocation);
-  let_go();
+  if (!found && shelf_after(0)->count > MOST_KEPT / 2) drop_oldest();
   return found;
-}
-
-static void drop_kept(void) {
-  hold();
-  while (kept_count) free(take(0)->allocation);
-  let_go();
 }
 
 block *block_allocate(int64_t bytes) {
@@ -82,7 +131,7 @@ block *block_allocate(int64_t bytes) {
   if (!b) {
     char *allocation = fresh(bytes);
     if (!allocation) {
-      drop_kept();
+      while (drop_oldest()) continue;
       if (!(allocation = fresh(bytes))) return NULL;
     }
     b = (block *)(allocation + -(uintptr_t)allocation % ALIGNMENT);
@@ -105,12 +154,13 @@ void block_free(block *b) {
     free(b->allocation);
     return;
   }
-  hold();
-  while (kept_count == MOST_KEPT || kept_bytes + b->capacity > MOST_KEPT_BYTES)
-    free(take(0)->allocation);
-  kept[kept_count++] = b;
+  while (kept_bytes + b->capacity > MOST_KEPT_BYTES && drop_oldest()) continue;
+  shelf *s = shelf_after(0);
+  pthread_mutex_lock(&s->lock);
+  if (s->count == MOST_KEPT) free(take(s, 0)->allocation);
   kept_bytes += b->capacity;
-  let_go();
+  s->blocks[s->count++] = b;
+  pthread_mutex_unlock(&s->lock);
 }
 
 static block *remove_spare(spare_blocks *spares, int64_t index) {
@@ -132,12 +182,7 @@ block *spare_take(spare_blocks *spares, int64_t bytes) {
 
 block *spare_take_largest(spare_blocks *spares, int64_t bytes) {
   if (bytes < LARGE) return spare_take(spares, bytes);
-  int largest = 0;
-  hold();
-  for (int i = 1; i < kept_count; i++)
-    if (kept[i]->capacity > kept[largest]->capacity) largest = i;
-  block *b = kept_count && kept[largest]->capacity >= bytes ? take(largest) : NULL;
-  let_go();
+  block *b = take_kept(largest_fitting, bytes);
   if (!b) return block_allocate(bytes);
   atomic_store_explicit(&b->references, 1, memory_order_relaxed);
   return b;

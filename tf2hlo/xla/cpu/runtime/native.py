@@ -38,4 +38,5 @@ def address_of(symbol: str) -> int:
 
 
 def default_threads() -> int:
-    return len(os.sched_getaffinity(0))
+    threads: int = library.tf2hlo_usable_cpus()
+    return threads

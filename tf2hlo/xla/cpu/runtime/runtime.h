@@ -25,7 +25,7 @@ typedef struct {
   // An aliased result is written into its argument's memory instead, and its entry is NULL.
   void **outputs;
   int64_t *output_sizes;
-  int32_t threads;
+  int32_t threads;  // The most. Concurrent calls share them.
   const volatile int32_t *cancelled;  // May be NULL. Loops stop once it is not zero.
   char message[2048];                 // Why the run failed.
 } tf2hlo_call;
@@ -33,5 +33,8 @@ typedef struct {
 // Returns 0, or a TensorFlow status code and no outputs. Any number of threads may call at once.
 TF2HLO_EXPORT int tf2hlo_run(const tf2hlo_program *program, tf2hlo_call *call);
 TF2HLO_EXPORT void tf2hlo_release(void *output);
+
+// The CPUs that the process may run on, or fewer if its control group has a quota.
+TF2HLO_EXPORT int tf2hlo_usable_cpus(void);
 
 #endif
