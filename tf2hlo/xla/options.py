@@ -50,6 +50,8 @@ class CompilerOptions:
     fused_instructions: int = 256
     fused_row_length: int = 32768  # Threads share a longer row. Twice that leaves the cache.
     sibling_bytes: int = 32768  # Less stays in the first-level cache.
+    inserted_piece_bytes: int = 8192  # Copying so much takes as long as a launch.
+    prologue_bytes: int = 32768  # A pass over less stays in the first-level cache.
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
     dense_sum_bytes: int = 8192  # Adding so much costs a trip less than logging its rows does.
     unrolled_axis_operations: int = 32768  # So much work repays writing a short axis out.

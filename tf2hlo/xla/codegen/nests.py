@@ -26,12 +26,12 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import Append, SmallMatrices, TileTransform
+from tf2hlo.xla.ir.instructions.internal import Append, Insert, SmallMatrices, TileTransform
 from tf2hlo.xla.ir.shape import Shape
 
 _SHORTEST_INNER_LOOP = 4
 _MOST_SPLITS = 4
-_WITH_OWN_NESTS = (hlo.Concatenate, hlo.Scan, SmallMatrices, TileTransform)
+_WITH_OWN_NESTS = (hlo.Concatenate, hlo.Scan, Insert, SmallMatrices, TileTransform)
 
 
 def updated_in_place(x: Instruction) -> Sequence[Instruction]:
@@ -41,6 +41,8 @@ def updated_in_place(x: Instruction) -> Sequence[Instruction]:
             return [x.operand]
         case hlo.Scatter():
             return x.inputs
+        case Insert():
+            return x.into
         case hlo.Pad(padding=(first, *others)) if not isinstance(x.operand.shape.dims[0], int):
             appends = first == (0, first.high, 0) and all(p == (0, 0, 0) for p in others)
             return [x.operand] if appends else []
@@ -66,6 +68,9 @@ def own_nests(x: Instruction, at: At, result: int) -> list[Nest]:
             variables, index = at.loops.nest(x.rows.shape.dims)
             target = _shifted(index, 0, x.operand.shape.dims[0])
             return [Nest(variables, access.stores(result, x.shape, target, at.read(x.rows, index)))]
+        case Insert():
+            variables, index = at.loops.nest(x.piece.shape.dims)
+            return [Nest(variables, _inserting(x, result, index, at.read(x.piece, index)))]
         case hlo.Scatter():
             return [scatter_nest(x, at, result)]
         case hlo.DynamicUpdateSlice():
@@ -82,6 +87,10 @@ def own_nests(x: Instruction, at: At, result: int) -> list[Nest]:
 
 def _shifted(index: Index, axis: int, by: Dim) -> Index:
     return (*index[:axis], index[axis] + by, *index[axis + 1 :])
+
+
+def _inserting(x: Insert, result: int, index: Index, value: Element) -> list[Store]:
+    return access.stores(result, x.shape, _shifted(index, x.dimension, x.offset), value)
 
 
 def _concatenate(x: hlo.Concatenate, at: At, result: int) -> list[Nest]:
@@ -212,10 +221,17 @@ def dims_of(x: Instruction) -> tuple[Dim, ...]:
     return next(x.shape.leaves()).dims
 
 
+def computed_part(x: Instruction) -> Instruction:
+    """Of a kernel's first result."""
+    return x.piece if isinstance(x, Insert) else x
+
+
 def result_stores(kernel: Computation, reader: Reader, index: Index) -> list[Store]:
-    """Stores of every result, given the first one's index."""
+    """Stores of every result, given the index into the computed part of the first."""
     first, *others = results_of(kernel)
     buffer, sizes = len(kernel.parameters), dims_of(first)
+    if isinstance(first, Insert):
+        return _inserting(first, buffer, index, reader.read(first.piece, index, ()))
     found = _store_all(buffer, first.shape, index, reader.read(first, index, ()))
     for buffer, x in enumerate(others, len(kernel.parameters) + 1):
         own = outer_index(index, sizes, x.shape)

@@ -5,14 +5,16 @@ from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.streaming.splitting import DEPTH_PARTS
 from tf2hlo.xla.passes.appended_rows import APPENDED_ROWS
 from tf2hlo.xla.passes.bit_fields import BIT_FIELDS
+from tf2hlo.xla.passes.concatenations import concatenation_pass
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS
 from tf2hlo.xla.passes.expansions.small_matrices import SMALL_MATRICES
 from tf2hlo.xla.passes.expansions.winograd import WINOGRAD
 from tf2hlo.xla.passes.fusion import fusion_pass
 from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
+from tf2hlo.xla.passes.prologues import prologues
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
 from tf2hlo.xla.passes.standard import LATE_PASSES, early_passes
-from tf2hlo.xla.passes.weights import keep_weights, read_in_place
+from tf2hlo.xla.passes.weights import keep_weights, read_in_place, widened_in_loads
 
 CPU_PASSES = Pipeline(
     keep_weights,
@@ -30,6 +32,7 @@ CPU_PASSES = Pipeline(
         required=True,
     ),
     fuse_attention,
-    fusion_pass(is_tiled, widens=True),
+    concatenation_pass(is_tiled),
+    fusion_pass(is_tiled, packed=lambda c: widened_in_loads(c, is_tiled) | prologues(c, is_tiled)),
     *LATE_PASSES,
 )

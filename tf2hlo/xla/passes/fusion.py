@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 from tf2hlo.xla.codegen.indices import Index, deepest, estimate, variables_of
 from tf2hlo.xla.codegen.nests import (
+    computed_part,
     dims_of,
     has_own_nests,
     updated_in_place,
@@ -24,14 +25,13 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import Cloner
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import PhiloxElements
+from tf2hlo.xla.ir.instructions.internal import Insert, PhiloxElements
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.aliasing import is_alias, storage_of
 from tf2hlo.xla.passes.index_analysis import IndexAnalysis, Indices
 from tf2hlo.xla.passes.pipeline import Pass, module_pass
 from tf2hlo.xla.passes.rewrite import map_computations
-from tf2hlo.xla.passes.weights import widened_in_loads
 from tf2hlo.xla.stages import ticking
 
 _SLICES = (hlo.DynamicSlice, hlo.Gather, hlo.Slice)
@@ -65,13 +65,15 @@ class _Want:
 
 
 def fusion_pass(
-    is_tiled: Callable[[Instruction], bool], nests_reductions: bool = True, widens: bool = False
+    is_tiled: Callable[[Instruction], bool],
+    nests_reductions: bool = True,
+    packed: Callable[[Computation], set[Instruction]] = lambda computation: set(),
 ) -> Pass:
     """Afterwards, all that computes is a `Fusion`, a routine or control flow.
 
     Where threads share the outer reduction only, a long reduction inside it would be one thread's
-    work. Such a backend turns `nests_reductions` off. One whose GEMMs compute their weights
-    from narrower arrays turns `widens` on.
+    work. Such a backend turns `nests_reductions` off. `packed` gives the instructions that its
+    GEMMs compute as they read their operands.
     """
 
     @module_pass("fuse", required=True)
@@ -79,8 +81,7 @@ def fusion_pass(
         analysis = IndexAnalysis()
 
         def run(c: Computation) -> Computation:
-            widening = widened_in_loads(c, is_tiled) if widens else set()
-            return _Fuser(c, options, analysis, is_tiled, nests_reductions, widening).run()
+            return _Fuser(c, options, analysis, is_tiled, nests_reductions, packed(c)).run()
 
         return map_computations(module.entry, run)
 
@@ -95,10 +96,10 @@ class _Fuser:
         analysis: IndexAnalysis,
         is_tiled: Callable[[Instruction], bool],
         nests_reductions: bool,
-        widening: set[Instruction],
+        packed: set[Instruction],
     ) -> None:
         self.computation, self.options, self.analysis = computation, options, analysis
-        self.nests_reductions, self.widening = nests_reductions, widening
+        self.nests_reductions, self.packed = nests_reductions, packed
         self.reductions = set(filter(costs.is_reduction, computation.instructions))
         self.tiled = set(filter(is_tiled, self.reductions))
         self.with_own_nests = dict.fromkeys(filter(has_own_nests, computation.instructions))
@@ -133,7 +134,7 @@ class _Fuser:
             self._keep(x, wants, position)
             return
         joined = {}
-        if len(wants) == 1 or costs.is_free(x) or x in self.repeatable or x in self.widening:
+        if len(wants) == 1 or costs.is_free(x) or x in self.repeatable or x in self.packed:
             for kernel, want in wants.items():
                 if self._can_join(x, kernel, want):
                     joined[kernel] = want
@@ -185,7 +186,7 @@ class _Fuser:
         if full and not costs.is_rematerializable(x):
             return False
         if want.repeated:
-            return costs.fuses_into_packing(x) or x in self.widening
+            return costs.fuses_into_packing(x) or x in self.packed
         if costs.is_free(x):
             return True
         if costs.runs_on_scalars(kernel.root) and not costs.is_cheap(x):
@@ -193,7 +194,8 @@ class _Fuser:
         if x in self.tiled:
             if kernel.has_tiles or kernel.has_reductions:
                 return False
-            whole = all(y.shape.size == x.shape.size for y in (kernel.root, *kernel.extra_results))
+            stored = computed_part(kernel.root), *kernel.extra_results
+            whole = all(y.shape.size == x.shape.size for y in stored)
             return whole and self._in_step(x, kernel, want)
         repeats = sum(want.indices.values()) / (estimate(x.shape.size) or 1)
         if isinstance(x, PhiloxElements) and not all(
@@ -220,17 +222,21 @@ class _Fuser:
 
     def _in_step(self, x: Instruction, kernel: _Kernel, want: _Want) -> bool:
         """Whether the kernel's loops visit each element of `x` once, in order."""
-        if want.guarded or want.repeated or len(want.indices) != 1 or kernel.has_own_nests:
+        if want.guarded or want.repeated or len(want.indices) != 1:
+            return False
+        if kernel.has_own_nests and not isinstance(kernel.root, Insert):
             return False
         (index,) = want.indices
-        return self.analysis.is_in_step(dims_of(kernel.root), x.shape, index)
+        return self.analysis.is_in_step(dims_of(computed_part(kernel.root)), x.shape, index)
 
     def _host_for(self, x: Instruction, wants: dict[_Kernel, _Want]) -> _Kernel | None:
         """The first kernel to want `x`, if it can store `x` too before anything else needs it."""
         host = min(wants, key=lambda kernel: kernel.position, default=None)
         if host is None or self.stored_by.get(x, math.inf) <= host.position or costs.is_free(x):
             return None
-        if host.root.shape.is_tuple or (host.has_tiles and x.shape.size != host.root.shape.size):
+        if host.root.shape.is_tuple or host.has_own_nests:
+            return None
+        if host.has_tiles and x.shape.size != host.root.shape.size:
             return None
         want = wants[host]
         return host if self._can_join(x, host, want) and self._in_step(x, host, want) else None

@@ -146,7 +146,7 @@ def repeatable(computation: Computation) -> dict[Instruction, float]:
     def chain_of(x: Instruction) -> tuple[int, frozenset[Instruction]]:
         if x in chains:
             return chains[x]
-        in_memory = not is_computed(x) or len(users[x]) > 1
+        in_memory = not is_computed(x) or has_own_nests(x) or len(users[x]) > 1
         return 0 if in_memory else _MOST_REPEATED_OPS, frozenset([x])
 
     for x in computation.instructions:

@@ -6,6 +6,7 @@ import functools
 import numpy as np
 
 from tf2hlo.xla.analysis.evaluator import evaluate_instruction
+from tf2hlo.xla.codegen.nests import updated_in_place
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
@@ -282,6 +283,25 @@ def simplify_pad(x: hlo.Pad) -> Instruction | None:
     if 0 in x.operand.shape.dims or repeated_scalar(x.operand) is x.value:
         return _filled(x.value, x.shape)
     return x.operand if all(p == (0, 0, 0) for p in x.padding) else None
+
+
+@rewrite(hlo.Elementwise)
+def pad_afterwards(x: hlo.Elementwise) -> Instruction | None:
+    """The work can then join what comes before the pad, and the pad what reads it."""
+    pads = [y for y in x.operands if isinstance(y, hlo.Pad)]
+    if not pads or not all(y in pads or repeated_scalar(y) for y in x.operands):
+        return None
+    inner, padding = pads[0].operand.shape.dims, pads[0].padding
+    if updated_in_place(pads[0]) or not all(dims.at_least(n, 0) for p in padding for n in p):
+        return None
+    if any((y.operand.shape.dims, y.padding) != (inner, padding) for y in pads):
+        return None
+    scalars = [repeated_scalar(y) or y.operands[1] for y in x.operands]
+    arrays = [
+        y.operands[0] if y in pads else hlo.Broadcast(scalar, inner, ())
+        for y, scalar in zip(x.operands, scalars, strict=True)
+    ]
+    return hlo.Pad(x.rebuilt(arrays, []), x.rebuilt(scalars, []), padding)
 
 
 @rewrite(hlo.DynamicUpdateSlice)

@@ -11,13 +11,16 @@ from tf2hlo.xla.passes.schedule import order_updates, schedule
 from tf2hlo.xla.passes.sibling_fusion import fuse_siblings
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
 from tf2hlo.xla.passes.sparse_sums import sparse_sums
+from tf2hlo.xla.passes.strides import hoist_strides
 
 
 def early_passes(*rules: Rules, stays_in_loops: Stays = lambda body: ()) -> Pipeline:
     """The `rules` join the first simplification."""
     simplify = rewrite_pass("simplify", SIMPLIFICATIONS, FORWARDING, *rules, required=True)
     licm = licm_pass(stays_in_loops)
-    return Pipeline(simplify, eliminate_checks, update_stacks, merge_dots, licm, sparse_sums)
+    return Pipeline(
+        simplify, eliminate_checks, hoist_strides, update_stacks, merge_dots, licm, sparse_sums
+    )
 
 
 LATE_PASSES = Pipeline(fuse_siblings, schedule, order_updates)

@@ -12,7 +12,7 @@ from tf2hlo.xla.codegen.contraction import DotOrConvolution
 from tf2hlo.xla.codegen.indices import Loops, reshape_index
 from tf2hlo.xla.codegen.llvm import Function, Module
 from tf2hlo.xla.codegen.loop_analysis import Loop
-from tf2hlo.xla.codegen.nests import dims_of, result_stores, results_of
+from tf2hlo.xla.codegen.nests import computed_part, dims_of, result_stores, results_of
 from tf2hlo.xla.codegen.outlining import instructions_to_outline
 from tf2hlo.xla.codegen.reader import At, Reader
 from tf2hlo.xla.cpu.gemm.callbacks import Callback, Emit, InlineDriver, Scratch
@@ -54,7 +54,7 @@ class GemmKernel:
         p = self.plan = self.multiplier.plan
         total = access.load_from(Address(_SUMS, p.column.dim), p.accumulator)
         reader.given[x] = p.contraction.rounded((total,))
-        root = dims_of(results_of(kernel)[0])
+        root = dims_of(computed_part(results_of(kernel)[0]))
         index = reshape_index(p.contraction.join(*p.index), x.shape.dims, root)
         self.stores = result_stores(kernel, reader, index)
         self.shares = sharable_buffers(self.stores, len(kernel.parameters), [p.a, p.b])

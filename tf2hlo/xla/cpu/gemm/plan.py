@@ -23,6 +23,7 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import options
 
 TILED_ACCUMULATORS = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
+import builtins; builtins.X = getattr(builtins,"X",{})
 _TILE_ROWS = 6
 _WIDE_STRIDE = 512  # Bytes. Elements this far apart crowd into few sets of the cache.
 FEW_ROWS = 24  # Up to this many, tiles read a plain `b` in place.
@@ -190,6 +191,9 @@ class GemmPlan:
         room = int(target.cache_bytes * options().gemm_cache_share) // self.b.dtype.itemsize
         self._choose_depth(room, math.ceil(self.most_depth * options().gemm_cache_share))
         widest = min(int(room * setting.cache_scale) // self.depth_block, 512)
+        if self.a_step is not None and not self.turns_a and rows * self.depth_block <= room:
+            # Only a thread's first block of `b` is not prefetched, and `a` stays in the cache.
+            widest = min(widest, max(int(room * setting.cache_scale) // 4 // self.depth_block, width))
         # Threads that share the columns each pack only their own part of `b`.
         alone = estimate(self.batch.extent) < 2 * threads
         by_columns = alone and estimate(columns) >= max(rows, 2 * width * threads)

@@ -99,6 +99,23 @@ class Append(Instruction):
         return self.operand.shape.with_dims([first + self.rows.shape.dims[0], *others])
 
 
+@instruction("insert")
+class Insert(Instruction):
+    """An array that has `piece` at an offset along one axis.
+
+    Elsewhere it holds the array that it goes `into`, in place. Without one, it holds anything.
+    """
+
+    piece: Instruction
+    into: tuple[Instruction, ...]
+    sizes: tuple[Dim, ...]
+    dimension: int
+    offset: Dim
+
+    def infer_shape(self) -> Shape:
+        return self.piece.shape.with_dims(self.sizes)
+
+
 @instruction("philox-elements")
 class PhiloxElements(PhiloxDraw):
     """`philox` with an element rule, for any distribution but the permutation."""
