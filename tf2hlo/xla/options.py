@@ -51,7 +51,7 @@ class CompilerOptions:
     fused_row_length: int = 32768  # Threads share a longer row. Twice that leaves the cache.
     sibling_bytes: int = 32768  # Less stays in the first-level cache.
     inserted_piece_bytes: int = 8192  # Copying so much takes as long as a launch.
-    prologue_bytes: int = 32768  # A pass over less stays in the first-level cache.
+    prologue_bytes: int = 500_000  # A pass over less stays in the cache, and costs no more.
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
     dense_sum_bytes: int = 8192  # Adding so much costs a trip less than logging its rows does.
     unrolled_axis_operations: int = 32768  # So much work repays writing a short axis out.
@@ -79,6 +79,8 @@ class CompilerOptions:
     inlined_functions: tuple[int, int] = (8, 512)
     llvm_worker_bytes: int = 40_000  # So much IR takes LLVM as long as a process takes to start.
     loop_task_cycles: int = 2048  # Enough to hide the cost of finding a task's place.
+    wave_kernels: int = 32  # The most that share one launch.
+    wave_thread_cycles: int = 6000  # What one thread needs to be worth starting, as in pool.c.
     gemm_task_cycles: int = 8192
     gemm_shared_cycles: int = 1024  # A strip that takes so long hides the calls of shared code.
     gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.

@@ -111,6 +111,8 @@ class KernelGenerator:
             dims.maximum(first.scratch_bytes, second.scratch_bytes),
             functions=first.functions,
             may_share=first.may_share & second.may_share,
+            is_gemm=True,
+            weights=second.weights,
         )
 
 

@@ -13,10 +13,12 @@ from tf2hlo.xla.cpu.host import CpuProgram, Entry
 from tf2hlo.xla.host.buffer_assignment import Arrays
 from tf2hlo.xla.host.kernel import Kernel
 from tf2hlo.xla.host.steps import Place, Step
+from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Insert
 from tf2hlo.xla.passes.aliasing import overwritten_arguments
 
 _VERDICT_BYTES = 8
@@ -48,6 +50,9 @@ class GuardedProgram(CpuProgram):
         """An inline kernel is rehearsed as a function."""
         return self.generator(x)
 
+    def _join_wave(self, x: Instruction, operands: Arrays, results: Arrays, position: int) -> None:
+        """A rehearsal's verdict is read before the next kernel starts."""
+
     def _hold_for(self, x: Instruction) -> Iterable[Instruction]:
         if (kernel := self.kernels.get(x)) and kernel.symbol not in self._constant_slots:
             self._hold(kernel.symbol, kernel.symbol)
@@ -57,7 +62,7 @@ class GuardedProgram(CpuProgram):
         w, kernel, source = self.writer, self.kernels[x], self.writer.source(x.source)
         verdict, places = Place(self.memory.new_slot()), self._places(x, operands, results)
         described = itertools.chain(*self._describe(x, operands, results, places))
-        sizes = [kernel.tasks, kernel.scratch_bytes, len(places), *described, *kernel.sizes]
+        sizes = [kernel.tasks, kernel.scratch_bytes, len(places), *described, *self._sizes(x)]
         places = [verdict, Place(self._constant_slots[kernel.symbol]), *places]
         header = [_Rehearsal(), *map(w.size, (1, 0, 0, 0, 0)), source, len(places)]
         w.add(Step.ALLOCATE, verdict.slot, w.size(_VERDICT_BYTES), source)
@@ -75,6 +80,7 @@ class GuardedProgram(CpuProgram):
     ) -> list[tuple[Dim, int, int]]:
         """For each buffer: its bytes, its use, and the first buffer that is the same memory."""
         kernel, updated = self.kernels[x], overwritten_arguments(x)
+        in_part = updated or (isinstance(x, hlo.Fusion) and isinstance(x.calls.root, Insert))
         # An update works in its result. The operand that this came from may have been freed.
         sizes = [0 if y in updated else y.shape.byte_size for y in x.operands]
         if kernel.repacked:
@@ -88,7 +94,7 @@ class GuardedProgram(CpuProgram):
                 for other in range(len(operands)):
                     if places[other] == result.place:
                         described[other] = size, _Use.READ | _Use.WRITTEN, first
-            described.append((size, _Use.READ | _Use.WRITTEN if updated else _Use.WRITTEN, first))
-        for _ in kernel.functions:
+            described.append((size, _Use.READ | _Use.WRITTEN if in_part else _Use.WRITTEN, first))
+        for _ in places[len(described) :]:
             described.append((0, _Use.NO_ARRAY, len(described)))
         return [(size, int(use), first) for size, use, first in described]

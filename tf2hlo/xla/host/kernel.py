@@ -1,5 +1,6 @@
 """What the host needs to know to launch a kernel."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from tf2hlo.xla.codegen.access import Store
 from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
-from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dims import Dim, Symbol
+
+NEXT_WEIGHT_BYTES = Symbol("next_weight_bytes", 0, math.inf)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,10 @@ class Kernel(Launchable):
     generated: bool = True  # Else it is one of the runtime's routines.
     # A constant argument, and how to lay it out as the kernel reads it.
     repacked: tuple[int, Callable[[np.ndarray], np.ndarray]] | None = None
+    # A GEMM has one more buffer after its results: the next one's weights, to prefetch. Its sizes
+    # may hold their length, as `NEXT_WEIGHT_BYTES`.
+    is_gemm: bool = False
+    weights: int | None = None  # The argument that holds its own.
 
 
 def sharable_buffers(

@@ -193,6 +193,17 @@ class Memory:
             else:
                 self._place_afresh(result, kernel, number, operands, position, x.source)
 
+    def overwritable(
+        self, kernel: Launchable, operands: Arrays, results: Arrays, position: int
+    ) -> set[Storage]:
+        """The arrays that `place_results` may give to results that update nothing."""
+        return {
+            storage
+            for number, result in enumerate(results)
+            for storage in (self._donors.get(result), *operands)
+            if storage and self._may_overwrite(storage, kernel, number, operands, position)
+        }
+
     def _place_afresh(
         self,
         result: Storage,

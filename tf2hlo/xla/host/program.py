@@ -164,7 +164,7 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
         for position, x in enumerate(computation.instructions):
             if not is_plumbing(x) and not isinstance(x, hlo.Parameter):
                 self._emit(x, [arrays[operand] for operand in x.operands], arrays[x], position)
-                self.memory.release(dying[position])
+                self._release(dying[position])
 
     def _read(self, storage: Storage) -> int:
         register = self.writer.new_register()

@@ -37,7 +37,8 @@ class Step(enum.IntEnum):
     OWN = enum.auto()
     COPY = enum.auto()
     LAUNCH = enum.auto()
-    SEGMENT = enum.auto()  # On a CPU only.
+    SEGMENT = enum.auto()  # This and the next are on a CPU only.
+    WAVE = enum.auto()
     OUTPUT = enum.auto()
     OUTPUT_SIZE = enum.auto()
     SEND = enum.auto()  # On a GPU, this and the next replace READ.

@@ -22,6 +22,7 @@ from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
 from tf2hlo.xla.cpu.gemm.packing import packed_ahead
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan, Setting
 from tf2hlo.xla.cpu.gemm.sharing import FunctionTable, call_shared_driver
+from tf2hlo.xla.cpu.gemm.storage import stored_weights
 from tf2hlo.xla.cpu.loops import loop_plan
 from tf2hlo.xla.cpu.loops.vector_emitter import emit_stores
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
@@ -47,7 +48,8 @@ class GemmKernel:
     ) -> None:
         self.module, self.scratch = module, Scratch()
         reader = Reader(Loops(), kernel.parameters, instructions_to_outline(kernel))
-        kind = micro_kernel.tile.multiplier
+        arrays = len(kernel.parameters) + len(list(kernel.root.shape.leaves()))
+        kind, setting = micro_kernel.tile.multiplier, setting._replace(next_weights=arrays)
         tiled = kind.make_plan(micro_kernel, x, reader.at(), target, setting)
         better = alternative(micro_kernel, tiled, reader.at(), setting, self.scratch)
         self.multiplier = better or kind(micro_kernel, tiled, self.scratch)
@@ -58,7 +60,6 @@ class GemmKernel:
         index = reshape_index(p.contraction.join(*p.index), x.shape.dims, root)
         self.stores = result_stores(kernel, reader, index)
         self.shares = sharable_buffers(self.stores, len(kernel.parameters), [p.a, p.b])
-        self._buffer_count = len(kernel.parameters) + len(list(kernel.root.shape.leaves()))
         self._sum_count = (p.strip_rows if p.whole_depth else p.row_block) * p.sums_step
         self._roots = [store.value for store in self.stores]
 
@@ -68,7 +69,7 @@ class GemmKernel:
         e, blocking = Callback(Function(self.module, KERNEL_PARAMETERS), p), self._blocking()
         callbacks = Callbacks[Emit](m.pack_b, m.pack_a, m.multiply, self._carry, self._epilogue)
         sizes: list[Dim] = []
-        functions = FunctionTable(self._buffer_count, list(earlier))
+        functions = FunctionTable(p.next_weights + 1, list(earlier))
         with m.prepared(e.f):
             if not p.is_shared:
                 InlineDriver(e, blocking, callbacks).emit()
@@ -76,6 +77,7 @@ class GemmKernel:
                 roots = [p.a, p.b, *self._roots]
                 sizes = call_shared_driver(e, blocking, callbacks, self.scratch, functions, roots)
         repacked = (p.b.data.buffer, functools.partial(packed_ahead, p)) if p.prepacked else None
+        stored = stored_weights(p.b, p.step, p.column)
         return Kernel(
             self.module.define(e.f, "gemm"),
             (*(symbol.dim for symbol in e.symbols), *sizes),
@@ -85,6 +87,8 @@ class GemmKernel:
             functions=tuple(functions.names),
             may_share=self.shares,
             repacked=repacked,
+            is_gemm=True,
+            weights=None if stored is None else stored.data.buffer,
         )
 
     def _blocking(self) -> Blocking[Dim]:

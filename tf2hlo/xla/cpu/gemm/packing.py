@@ -27,6 +27,7 @@ from tf2hlo.xla.ir.dtypes import DType
 
 TABLE_ROWS = 8
 _PREFETCHED_ROWS = 8
+CACHE_LINE = 64
 
 
 class GemmPacking:
@@ -207,6 +208,7 @@ class GemmPacking:
                 with e.each(p.step, e.steps) as step:
                     place = f.offset(start, dtype, f.binary("mul", step, TABLE_ROWS))
                     f.store(e.spread(p.a, TABLE_ROWS), place)
+                    f.prefetch(f.offset(e.pointer(p.a.data, dtype), dtypes.U8, CACHE_LINE), 2)
 
 
 def packed_ahead(plan: GemmPlan, constant: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ class Setting(NamedTuple):
     threads: int
     constants: frozenset[int] = frozenset()  # The buffers whose contents are known.
     few_rows: bool = False  # A promise about a count that is known only at run time.
+    next_weights: int = 0  # The buffer to prefetch.
     # The autotuner varies these. They leave the blocks of the depth alone, which decide rounding.
     cache_scale: float = 1
     always_packs: bool = False
@@ -92,7 +93,8 @@ class GemmPlan:
         setting: Setting,
     ) -> None:
         self.hero, self.target, self.group = x, target, micro_kernel.tile.group
-        c = self.contraction = contraction_of(x)
+        self.next_weights, c = setting.next_weights, contraction_of(x)
+        self.contraction = c
         self.accumulator, self.lanes = c.accumulator, target.lanes(c.accumulator)
         self._name_axes(c)
         self._split_depth(c, at, micro_kernel)

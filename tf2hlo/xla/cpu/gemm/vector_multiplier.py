@@ -8,6 +8,7 @@ from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
 from tf2hlo.xla.cpu.gemm.packing import TABLE_ROWS, GemmPacking
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan
+from tf2hlo.xla.host.kernel import NEXT_WEIGHT_BYTES
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dims import Dim
 
@@ -150,8 +151,25 @@ class VectorMultiplier(Multiplier):
         number = f.binary("udiv", f.binary("sub", rows.start, e.block.first_row), p.tile_rows)
         part = e.times(number, p.depth_block // UNROLL * row_step)
         ahead = f.offset(start, p.b.dtype, f.add(part, e.passed(next_block)))
-        wanted = f.compare("slt", number, UNROLL)
-        return f.select(wanted, ahead, panel), f.select(wanted, e.passed(row_step * p.group), 0)
+        wanted, step = f.compare("slt", number, UNROLL), e.passed(row_step * p.group)
+        later, later_step = self._next_weights(e, rows) if p.is_shared else (panel, literal(0))
+        return f.select(wanted, ahead, later), f.select(wanted, step, later_step)
+
+    def _next_weights(self, e: Callback, rows: Span) -> tuple[Value, Value]:
+        """The other tiles fetch the next kernel's weights, slowly, so that it starts on a cache."""
+        f, p = e.f, self.plan
+        strips = dims.maximum(dims.ceildiv(p.row.extent, p.tile_rows) - UNROLL, 1)
+        tiles, depth = dims.ceildiv(p.column.extent, p.tile_columns), p.padded_depth
+        trips = p.batch.extent * strips * tiles * depth // (UNROLL * p.group)
+        elements = NEXT_WEIGHT_BYTES.dim // p.b.dtype.itemsize
+        pace = dims.minimum(elements // dims.maximum(trips, 1), p.tile_columns * p.group // 2)
+        strip = f.add(f.binary("udiv", rows.start, p.tile_rows), -UNROLL)
+        strip = f.add(e.times(e.find(p.batch), strips), strip)
+        tile = f.add(e.times(strip, tiles), f.binary("udiv", e.find(p.column), p.tile_columns))
+        done = f.add(e.times(e.segments.start, p.padded_steps), e.steps.start)
+        trip = f.binary("udiv", f.add(e.times(tile, depth), done), UNROLL * p.group)
+        step = e.passed(pace)
+        return f.offset(e.buffer(p.next_weights), p.b.dtype, f.binary("mul", trip, step)), step
 
     def _heights(self, e: Callback, rows: Span) -> list[tuple[int, Value | None]]:
         full, count = self.plan.tile_rows, self.plan.row.extent

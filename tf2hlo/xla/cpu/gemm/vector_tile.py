@@ -6,13 +6,12 @@ from typing import Any
 from tf2hlo.xla.codegen.elementwise import part_dtype
 from tf2hlo.xla.codegen.llvm import POINTER, Function, Value, literal, vector_literal
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel, Tile
-from tf2hlo.xla.cpu.gemm.packing import TABLE_ROWS, regrouped, word_of
+from tf2hlo.xla.cpu.gemm.packing import CACHE_LINE, TABLE_ROWS, regrouped, word_of
 from tf2hlo.xla.cpu.gemm.vector_multiplier import UNROLL, TileArguments, VectorMultiplier
 from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 
-_CACHE_LINE = 64
 _TYPES = {"accumulates": dtypes.PRED, **dict.fromkeys(["a", "b", "c", "ahead"], POINTER)}
 
 
@@ -87,7 +86,7 @@ class VectorTile(Tile):
         if self.form.unrolled:
             with f.advance(counter, f.add(stop, 1 - UNROLL), UNROLL) as k:
                 ahead, width = self._ahead.get(), self.form.vectors * self.lanes * self.group
-                for line in range(0, width, _CACHE_LINE // self._b.itemsize):
+                for line in range(0, width, CACHE_LINE // self._b.itemsize):
                     f.prefetch(f.offset(ahead, self._b, line), 2)
                 self._ahead.set(f.offset(ahead, self._b, x.ahead_step))
                 self._trip(rows, [f.add(k, later) for later in range(UNROLL)])

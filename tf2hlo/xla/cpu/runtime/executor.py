@@ -87,11 +87,25 @@ class CpuExecutor(Executor):
         start: Number = 0
         if timings != 0:
             start = _now()
-        if not call("pool_launch", code, buffers, sizes, *amounts, result=U8):
+        launched: Number = 0
+        if self.state.wave_left > 0:
+            self.state.wave_left -= 1
+            words, left = rest.length - count, self.state.wave_left
+            launched = call("wave_add", code, buffers, count, words, *amounts, left, result=U8)
+        else:
+            launched = call("pool_launch", code, buffers, sizes, *amounts, result=U8)
+        if launched == 0:
             return self.out_of_memory(r[scratch_bytes], source)
         if timings != 0:
             self._record(kernel, start, _now() - start, r[flops], r[moved_bytes])
         return 0
+
+    @script
+    def wave(self, count: Number) -> None:
+        """So many launches follow that may run side by side. Timed ones run singly."""
+        if self.program.timings == 0:
+            self.state.wave_left = count
+            call("wave_begin")
 
     @script
     def segment(self, kernel: Number, rest: Rest) -> Number:

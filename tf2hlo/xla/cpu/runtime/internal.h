@@ -47,6 +47,12 @@ bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *siz
 // How many threads that takes, where no other call runs.
 TF2HLO_EXPORT int tf2hlo_launch_threads(int64_t tasks, int64_t cycles, int most_threads);
 
+// Launches that need nothing of each other wait for the last, whose `left` is 0, and run as one.
+// `arguments` has `count` words: the buffers, and then the sizes.
+void wave_begin(void);
+bool wave_add(tf2hlo_kernel *kernel, const int64_t *arguments, int64_t buffer_count, int64_t count,
+              int64_t tasks, int64_t cycles, int64_t scratch_bytes, int most_threads, int64_t left);
+
 // What one run knows of Ctrl-C. It starts as zeros, in 16 bytes.
 typedef struct {
   bool is_watching;

@@ -24,7 +24,7 @@ class Run(ctypes.Structure):
     """What a segment gets. `perform` is the address of a function that takes this and one step."""
 
     _fields_ = (
-        *words("data owners registers spare perform program call timed_nanoseconds"),
+        *words("data owners registers spare perform program call timed_nanoseconds wave_left"),
         ("interrupts", ctypes.c_int64 * 2),  # These two are as in internal.h.
         ("spare_blocks", ctypes.c_int64 * 9),
     )
