@@ -111,7 +111,9 @@ def two_processes(name: str, processes: Sequence[ProcessPoolExecutor], seconds: 
         return [future.result() for future in started]
 
     rates(processes)
-    share = statistics.median(min(rates(processes)) / rates(processes[:1])[0] for _ in range(ROUNDS))
+    share = statistics.median(
+        min(rates(processes)) / rates(processes[:1])[0] for _ in range(ROUNDS)
+    )
     print(f"{name:13} two processes | each has {share:.0%} of one's speed", flush=True)
     return share
 

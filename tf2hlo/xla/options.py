@@ -64,6 +64,12 @@ class CompilerOptions:
     copied_state_bytes: int = 2048  # Copying so much costs as much as counting references.
     small_matrix_products: int = 256  # In a factorisation or a solve that is written out.
 
+    # Recurrent layers
+    forked_sizes: tuple[int, int] = (4, 4096)  # The fewest rows, and weights in a step's product.
+    forked_rows: int = 8  # The most in a part. Fewer would wait for the weights.
+    # The depth to which thin products are gathered, and the fewest elements of their total.
+    gathered_product_sizes: tuple[int, int] = (128, 4096)
+
     # Attention
     attention_length: int = 25  # The fewest queries and keys. Fewer are streamed.
     attention_rows: int = 48  # Whose scores a thread holds at a time. At most 64.

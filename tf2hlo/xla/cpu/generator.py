@@ -89,7 +89,8 @@ class KernelGenerator:
         rows = dims.product(contraction_of(hero).rows)
         if isinstance(rows, int) or isinstance(hero, hlo.Convolution) or usual.repacked:
             return usual
-        if dims.substitute(rows, dict.fromkeys(rows.symbols, 1)) not in range(FEW_ROWS + 1):
+        fewest = dims.substitute(rows, dict.fromkeys(rows.symbols, 1))
+        if fewest not in range(FEW_ROWS + 1) or dims.at_least(FEW_ROWS, rows):
             return usual
         setting = setting._replace(few_rows=True, constants=frozenset())
         few = kernel(setting, choose(hero, self.target, few_rows=True)).emit(usual.functions)
@@ -107,7 +108,7 @@ class KernelGenerator:
             self.module.define(f, "either"),
             (first_runs, *first.sizes, *second.sizes),
             first_runs * first.tasks + (1 - first_runs) * second.tasks,
-            second.work,
+            first_runs * first.work + (1 - first_runs) * second.work,
             dims.maximum(first.scratch_bytes, second.scratch_bytes),
             functions=first.functions,
             may_share=first.may_share & second.may_share,

@@ -23,6 +23,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Fork
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.aliasing import storage_of
 from tf2hlo.xla.stages import stage
@@ -103,11 +104,28 @@ class CpuProgram(HostProgram[Kernel]):
         return dict(pair for run in runs for pair in itertools.pairwise(run))
 
     def _emit(self, x: Instruction, operands: list[Arrays], results: Arrays, position: int) -> None:
+        if isinstance(x, Fork):
+            self._emit_fork(x, [operand[0] for operand in operands], results)
+            return
         if x in self.kernels and not self.memory.frame:
             self._join_wave(x, [operand[0] for operand in operands], results, position)
         super()._emit(x, operands, results, position)
         if x in self.kernels and x not in self._wave_neighbours:
             self._end_wave()
+
+    def _emit_fork(self, x: Fork, operands: Arrays, results: Arrays) -> None:
+        w, part = self.writer, self.writer.new_register()
+        for result in results:
+            result.place = Place(self.memory.new_slot())
+            w.add(
+                Step.ALLOCATE, result.place.slot, w.size(result.shape.byte_size), w.source(x.source)
+            )
+        end = w.add(Step.FORK, 0, w.size(x.count), part)
+        with w.branch(), self.memory.forked(x.body, operands, results, x.source) as arrays:
+            w.define(x.part, part)
+            self._emit_instructions(x.body, arrays)
+            w.add(Step.STOP)
+        w.land(end)
 
     def _join_wave(self, x: Instruction, operands: Arrays, results: Arrays, position: int) -> None:
         """A kernel that would overwrite what another in the wave reads starts a new one."""

@@ -1,6 +1,7 @@
 """The CPU's pipeline, from a module as it was built to scheduled kernels."""
 
 from tf2hlo.xla.cpu.attention.grouping import fuse_attention
+from tf2hlo.xla.cpu.gemm.invariants import pack_invariants
 from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.streaming.splitting import DEPTH_PARTS
 from tf2hlo.xla.passes.appended_rows import APPENDED_ROWS
@@ -9,7 +10,9 @@ from tf2hlo.xla.passes.concatenations import concatenation_pass
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS
 from tf2hlo.xla.passes.expansions.small_matrices import SMALL_MATRICES
 from tf2hlo.xla.passes.expansions.winograd import WINOGRAD
+from tf2hlo.xla.passes.forks import fork_rows
 from tf2hlo.xla.passes.fusion import fusion_pass
+from tf2hlo.xla.passes.outer_products import gather_outer_products
 from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.prologues import prologues
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
@@ -21,6 +24,9 @@ CPU_PASSES = Pipeline(
     *early_passes(
         BIT_FIELDS, APPENDED_ROWS, stays_in_loops=lambda body: read_in_place(body, is_tiled)
     ),
+    fork_rows,
+    gather_outer_products,
+    pack_invariants,
     rewrite_pass(
         "expand",
         SIMPLIFICATIONS,

@@ -131,7 +131,8 @@ class Executor(abc.ABC):
         self.owners: Pointer = self.data + slots
         self.r: Any = self.owners + slots
         self.spare: Pointer = self.r + p.register_count
-        self._start()
+        self._next: Pointer = local_array(S64, 1)  # The address of the step to come.
+        self.start()
         status = self._interpret()
         for slot in loop(p.slot_count if status == 0 else slots):
             self.release(slot)
@@ -142,8 +143,9 @@ class Executor(abc.ABC):
         return status
 
     @script
-    def _start(self) -> None:
+    def start(self) -> None:
         p, request = self.program, self.call
+        self._next[0] = p.steps
         call("memcpy", self.r, p.registers, 8 * p.register_count)
         for i in loop(p.input_size_count):
             self.r[i] = Pointer.at(request.input_sizes)[i]
@@ -154,8 +156,6 @@ class Executor(abc.ABC):
 
     @script
     def _interpret(self) -> Number:
-        self._next: Pointer = local_array(S64, 1)  # The address of the step to come.
-        self._next[0] = self.program.steps
         status: Number = 0
         while True:
             step = Pointer.at(self._next[0])  # Its kind, its count of operands, and the operands.

@@ -142,6 +142,23 @@ class Memory:
                     self._donors[result] = home
         return arrays
 
+    @contextlib.contextmanager
+    def forked(
+        self, body: Computation, operands: Arrays, results: Arrays, source: Source
+    ) -> Iterator[dict[Instruction, Arrays]]:
+        """Gives the arrays of one part, which has an arena of its own and borrows the rest."""
+        w, outer, size = self.writer, (self.arena, self.arena_slot), self.writer.new_register()
+        self.arena, self.arena_slot = Arena(), self.new_slot()
+        w.add(Step.ALLOCATE, self.arena_slot, size, w.source(source))
+        arrays = assign_buffers(
+            body, [[Storage(s.shape, Kind.BORROWED, s.place)] for s in operands]
+        )
+        for own, whole in zip(arrays[body.root], results, strict=True):
+            self._donors[own] = Storage(whole.shape, Kind.BORROWED, whole.place)
+        yield arrays
+        w.registers[size] = self.arena.size
+        self.arena, self.arena_slot = outer
+
     def detach(
         self, x: Instruction, operands: list[Arrays], results: Arrays, position: int
     ) -> None:

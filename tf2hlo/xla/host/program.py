@@ -24,6 +24,7 @@ from tf2hlo.xla.ir.errors import NO_SOURCE, ErrorCode, HloError, Source
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes.aliasing import is_plumbing
+from tf2hlo.xla.passes.rewrite import CONTROL_FLOW
 
 AnyKernel = TypeVar("AnyKernel", bound=Launchable)
 _MOST_ELEMENTS = 2**63 - 2  # Arithmetic on sizes stops at one more.
@@ -291,7 +292,7 @@ def _reshaped_counts(x: Instruction) -> Iterator[Dim]:
 
 def control_flow(computation: Computation) -> list[Computation]:
     """A computation, and its loops and branches at any depth."""
-    control = [x for x in computation.instructions if isinstance(x, hlo.While | hlo.Conditional)]
+    control = [x for x in computation.instructions if isinstance(x, CONTROL_FLOW)]
     return [
         computation,
         *(c for x in control for callee in x.computations for c in control_flow(callee)),

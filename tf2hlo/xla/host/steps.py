@@ -37,8 +37,9 @@ class Step(enum.IntEnum):
     OWN = enum.auto()
     COPY = enum.auto()
     LAUNCH = enum.auto()
-    SEGMENT = enum.auto()  # This and the next are on a CPU only.
+    SEGMENT = enum.auto()  # This and the next two are on a CPU only.
     WAVE = enum.auto()
+    FORK = enum.auto()
     OUTPUT = enum.auto()
     OUTPUT_SIZE = enum.auto()
     SEND = enum.auto()  # On a GPU, this and the next replace READ.

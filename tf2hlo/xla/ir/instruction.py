@@ -113,6 +113,7 @@ class Instruction:
         operands: Sequence[Instruction],
         computations: Sequence[Computation],
         sizes: Mapping[Symbol, Dim] | None = None,
+        /,
         **attributes: Any,
     ) -> Self:
         """A copy with these parts, sizes and attributes, and its shape inferred again."""

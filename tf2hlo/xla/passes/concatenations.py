@@ -95,8 +95,9 @@ def _inserted(
         if piece not in outer:
             so_far = (Insert(piece, so_far, sizes, axis, offset, source=x.source),)
         filled[x] = so_far[0]
-    for x, start in starts.items():
+    for inner, start in starts.items():
         first = (*[0] * axis, start, *[0] * (len(sizes) - axis - 1))
-        limits = tuple(a + n for a, n in zip(first, x.shape.dims, strict=True))
-        filled[x] = hlo.Slice(filled[x], first, limits, (1,) * len(sizes), source=x.source)
+        limits = tuple(a + n for a, n in zip(first, inner.shape.dims, strict=True))
+        steps = (1,) * len(sizes)
+        filled[inner] = hlo.Slice(filled[inner], first, limits, steps, source=inner.source)
     return filled

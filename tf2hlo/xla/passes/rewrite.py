@@ -10,11 +10,12 @@ from tf2hlo.xla.ir.cloning import replace_instructions, with_callees
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.errors import NO_SOURCE, Source
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Fork
 from tf2hlo.xla.stages import ticking
 
 Rule = Callable[[Any], Instruction | Computation | None]
 AnyRule = TypeVar("AnyRule", bound=Rule)
-CONTROL_FLOW = (hlo.While, hlo.Conditional)
+CONTROL_FLOW = (hlo.While, hlo.Conditional, Fork)
 
 
 class Rules:

@@ -51,7 +51,9 @@ def attention_kernel(kernel: Computation, module: Module, target: Target) -> Ker
     _emit_tasks(e, share, sources, Nest([form.row, form.column], list(stores.values())), sinks)
     depth = sum(x.depth.extent for x in form.sources) + sum(x.feature.extent for x in form.sinks)
     cycles = depth + loop_analysis.cycles(stores, form.column)
-    elements = form.batch.extent * form.rows * form.column.extent
+    # Tiles compute whole blocks, which matters for short sequences.
+    columns = dims.ceildiv(form.column.extent, BLOCK_COLUMNS) * BLOCK_COLUMNS
+    elements = form.batch.extent * form.rows * columns
     return Kernel(
         module.define(e.f, "attention"),
         tuple(symbol.dim for symbol in e.symbols),

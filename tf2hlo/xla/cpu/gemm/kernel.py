@@ -96,7 +96,7 @@ class GemmKernel:
         arrays = 2 if p.blocks_per_carry else 1  # The totals follow the sums.
         return Blocking(
             *(p.row.extent, p.row_block, p.row_blocks, p.strip_rows),
-            *(p.column.extent, p.column_block, p.column_blocks),
+            *(p.column.extent, p.task_columns, p.column_blocks),
             *(p.segment.extent, p.segment_block, p.step.extent, p.step_block),
             self.scratch.take(arrays * self._sum_count * item),
             0 if p.whole_depth else p.sums_step * item,
@@ -122,7 +122,7 @@ class GemmKernel:
         f, p = e.f, self.plan
         loop = Loop(p.column, p.column.extent)
         lanes = loop_plan.lane_count(self._roots, loop, e.target)
-        while p.column_block % lanes:
+        while p.task_columns % lanes != 0:
             lanes //= 2
         with e.each(p.row, e.strip) as row:
             start = f.binary("sub", e.times(row, p.sums_step), e.columns.start)

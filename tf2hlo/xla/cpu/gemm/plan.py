@@ -19,11 +19,11 @@ from tf2hlo.xla.cpu.machine.target import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import options
 
 TILED_ACCUMULATORS = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
-import builtins; builtins.X = getattr(builtins,"X",{})
 _TILE_ROWS = 6
 _WIDE_STRIDE = 512  # Bytes. Elements this far apart crowd into few sets of the cache.
 FEW_ROWS = 24  # Up to this many, tiles read a plain `b` in place.
@@ -68,6 +68,11 @@ def fixed_blocks(total: Dim, largest: int, multiple: int = 1, count_multiple: in
     return block if isinstance(block, int) else max(largest // multiple, 1) * multiple
 
 
+def panel_columns(target: Target, dtype: DType) -> int:
+    """Of the usual tile."""
+    return min((target.registers - 2) // (_TILE_ROWS + 1), 4) * target.lanes(dtype)
+
+
 def direct_stride(factor: Expr, along: Variable) -> Dim | None:
     """The stride, if a factor is plain memory along a variable."""
     is_gathered = any(index.variables for index in factor.args)
@@ -83,6 +88,7 @@ class GemmPlan:
     least_columns = 64  # The depth stays whole if it fits the cache with this many columns.
     most_depth, step_multiple = 320, 8  # For its blocks, where it does not.
     b_step: Dim | None  # From row to row of `b`, if it is read in place.
+    task_columns: Dim  # At most `column_block`, for which there is scratch memory.
 
     def __init__(
         self,
@@ -173,7 +179,10 @@ class GemmPlan:
 
     def _choose_tile(self, target: Target) -> None:
         rows, columns = self.row.extent, self.column.extent
-        self.tile_rows = min(rows, _TILE_ROWS) if isinstance(rows, int) else _TILE_ROWS
+        most_rows = dims.bounds(rows)[1]
+        # A last tile of one or two rows would wait for `b`.
+        is_few = 0 < most_rows <= FEW_ROWS
+        self.tile_rows = fixed_blocks(int(most_rows), _TILE_ROWS) if is_few else _TILE_ROWS
         # Beside the sums, the registers hold a row of `b` and an element of `a`.
         self.vectors = min((target.registers - 2) // (self.tile_rows + 1), 4)
         if self.tile_rows == 1:
@@ -182,39 +191,59 @@ class GemmPlan:
             self.vectors = fixed_blocks(math.ceil(columns / self.lanes), self.vectors)
             if self.vectors == 1 and dims.at_least(rows, 8):
                 self.tile_rows = 8
+        if self._lies_in_panels(width := panel_columns(target, self.accumulator)):
+            self.vectors, self.b_step = width // self.lanes, width
         self.strip_rows, self.tile_columns = self.tile_rows, self.vectors * self.lanes
         if self.prepacked:
             self.b_step = None
 
+    def _lies_in_panels(self, width: int) -> bool:
+        """Whether `b` is in memory as packing would leave it."""
+        if (self.segment.extent, self.group, direct_stride(self.b, self.step)) != (1, 1, width):
+            return False
+        tile, lane = Variable(None, self.column.extent // width), Variable(None, width)
+        offset = dims.substitute(self.b.data.offset, {self.column: tile.dim * width + lane.dim})
+        is_whole = self.column.extent % width == 0 and not self.b.data.guard
+        return is_whole and stride_of(offset, lane) == 1
+
     def _choose_blocks(self, target: Target, setting: Setting) -> None:
-        threads, columns, width = setting.threads, self.column.extent, self.tile_columns
-        rows = estimate(self.row.extent)
-        rows = min(rows, _TILE_ROWS) if setting.few_rows else rows
+        threads, rows = setting.threads, self.row.extent
         room = int(target.cache_bytes * options().gemm_cache_share) // self.b.dtype.itemsize
         self._choose_depth(room, math.ceil(self.most_depth * options().gemm_cache_share))
-        widest = min(int(room * setting.cache_scale) // self.depth_block, 512)
-        if self.a_step is not None and not self.turns_a and rows * self.depth_block <= room:
-            # Only a thread's first block of `b` is not prefetched, and `a` stays in the cache.
-            widest = min(widest, max(int(room * setting.cache_scale) // 4 // self.depth_block, width))
-        # Threads that share the columns each pack only their own part of `b`.
-        alone = estimate(self.batch.extent) < 2 * threads
-        by_columns = alone and estimate(columns) >= max(rows, 2 * width * threads)
-        shares = threads if by_columns or (alone and estimate(columns) > widest) else 1
-        self.column_block = fixed_blocks(columns, widest, width, shares)
-        self.column_blocks = dims.ceildiv(columns, self.column_block)
+        likely = min(estimate(rows), _TILE_ROWS) if setting.few_rows else estimate(rows)
+        self.task_columns = self.column_block = self._widest_block(likely, room, setting)
+        if not (isinstance(rows, int) or setting.few_rows):
+            # The run takes the one or the other, by its own count of rows.
+            some = min(room // self.depth_block, estimate(self.column.extent))
+            narrow, wide = (self._widest_block(n, room, setting) for n in (some, 2**30))
+            self.column_block = max(narrow, wide)
+            self.task_columns = narrow + (wide - narrow) * dims.clamp(0, rows - some, 1)
+        self.column_blocks = dims.ceildiv(self.column.extent, self.task_columns)
         self.row_block: Dim
         if self.whole_depth:
             row_cycles = self.depth_block * self.column_block // (2 * self.lanes) + 1
             self.row_block = fixed_blocks(
-                self.row.extent, options().gemm_task_cycles // row_cycles, self.strip_rows
+                rows, options().gemm_task_cycles // row_cycles, self.strip_rows
             )
         else:
             others = estimate(self.batch.extent * self.column_blocks)
             shares = 1 if others >= 4 * threads else threads // math.gcd(threads, max(others, 1))
-            self.row_block = _even_blocks(
-                self.row.extent, options().gemm_block_rows, self.strip_rows, shares
-            )
-        self.row_blocks = dims.ceildiv(self.row.extent, self.row_block)
+            self.row_block = _even_blocks(rows, options().gemm_block_rows, self.strip_rows, shares)
+        self.row_blocks = dims.ceildiv(rows, self.row_block)
+
+    def _widest_block(self, rows: int, room: int, setting: Setting) -> int:
+        """Of the columns, for a GEMM of so many rows."""
+        threads, columns, width = setting.threads, self.column.extent, self.tile_columns
+        fitting = int(room * setting.cache_scale) // self.depth_block
+        widest = min(fitting, 512)
+        if self.a_step is not None and not self.turns_a and rows * self.depth_block <= room:
+            # A thread's first block of `b` comes from afar, and `a` stays in the cache.
+            widest = min(widest, max(fitting // 4, width))
+        # Threads that share the columns each pack only their own part of `b`.
+        alone = estimate(self.batch.extent) < 2 * threads
+        by_columns = alone and estimate(columns) >= max(rows, 2 * width * threads)
+        shares = threads if by_columns or (alone and estimate(columns) > widest) else 1
+        return fixed_blocks(columns, widest, width, shares)
 
     def _choose_depth(self, room: int, most: int) -> None:
         segments, length, width = self.segment.extent, self.step.extent, self.tile_columns

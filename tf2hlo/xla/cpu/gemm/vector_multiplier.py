@@ -147,7 +147,7 @@ class VectorMultiplier(Multiplier):
             column_step = p.step.extent
         else:
             return panel, literal(0)
-        next_block = p.column_block * column_step if p.whole_depth else p.depth_block * row_step
+        next_block = p.task_columns * column_step if p.whole_depth else p.depth_block * row_step
         number = f.binary("udiv", f.binary("sub", rows.start, e.block.first_row), p.tile_rows)
         part = e.times(number, p.depth_block // UNROLL * row_step)
         ahead = f.offset(start, p.b.dtype, f.add(part, e.passed(next_block)))

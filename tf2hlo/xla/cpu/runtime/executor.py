@@ -3,6 +3,7 @@
 import ctypes
 from typing import Any
 
+from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.llvm import POINTER, Module, Value
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_functions import export
@@ -15,7 +16,7 @@ from tf2hlo.xla.ir.dtypes import S32, S64, U8
 
 _ALIGNMENT = 64  # As in internal.h.
 WORTH_THREADS = 12000  # In cycles, as in pool.c.
-_PERFORM = "perform_step"
+_PERFORM, _RUN_PART = "perform_step", "run_part"
 # What a segment may ask for.
 _PERFORMED = Step.LAUNCH, Step.ALLOCATE, Step.RELEASE, Step.REUSE, Step.OWN, Step.REQUIRE, Step.POLL
 
@@ -45,7 +46,11 @@ class CpuExecutor(Executor):
     def copy_bytes(self, target: Number, source: Number, size: Number) -> None:
         call("memmove", target, source, size)
 
+    @script
     def is_interrupted(self) -> Number:
+        """A helper's part of a fork is cancelled by the caller's."""
+        if self.state.is_on_helper != 0:
+            return 0
         return call("interrupts_stop", self.state.interrupts, result=U8)
 
     @script
@@ -108,11 +113,24 @@ class CpuExecutor(Executor):
             call("wave_begin")
 
     @script
-    def segment(self, kernel: Number, rest: Rest) -> Number:
-        """Runs steps that are machine code. The rest are those that it may ask to be performed."""
-        state, timings = self.state, self.program.timings
+    def fork(self, end: Number, count: Number, register: Number) -> Number:
+        """Runs the steps up to `end` so many times side by side, numbered in the register."""
+        state = self._filled_state()
+        state.fork_start, state.fork_register = self._next[0], register
+        self._next[0] = self.program.steps + 8 * end
+        threads = select(self.program.timings == 0, self.call.threads, 1)  # Timed ones take turns.
+        return call("pool_fork", _address_of(_RUN_PART), state, self.r[count], threads, self.call)
+
+    def _filled_state(self) -> Any:
+        state = self.state
         state.data, state.owners = self.data.address, self.owners.address
         state.registers, state.spare = self.r.address, self.spare.address
+        return state
+
+    @script
+    def segment(self, kernel: Number, rest: Rest) -> Number:
+        """Runs steps that are machine code. The rest are those that it may ask to be performed."""
+        state, timings = self._filled_state(), self.program.timings
         start: Number = 0
         if timings != 0:
             start, state.timed_nanoseconds = _now(), 0
@@ -135,6 +153,26 @@ class CpuExecutor(Executor):
         timing.bytes = saturating_sum(timing.bytes, moved_bytes)
 
 
+class _PartExecutor(CpuExecutor):
+    """It starts from the registers of the run that has forked, and borrows all its memory."""
+
+    def __init__(self, state: Any, whole: Any, part: Number) -> None:
+        super().__init__(state)
+        self._whole, self._part = whole, part
+
+    def start(self) -> None:
+        call("memcpy", self.r, self._whole.registers, 8 * self.program.register_count)
+        call("memcpy", self.data, self._whole.data, 8 * self.program.slot_count)
+        self.r[self._whole.fork_register], self._next[0] = self._part, self._whole.fork_start
+
+    def hand_over(self, output: Number, memory: Number, block: Number) -> None:
+        pass
+
+
+def _address_of(name: str) -> Number:
+    return Pointer(Value(f"@{name}", POINTER), U8).address
+
+
 def _now() -> Number:
     return call("nanoseconds_now", result=S64)
 
@@ -147,18 +185,39 @@ def _perform(state: Number, address: Number) -> Number:
     return executor.poll() if status == 0 and step[0] == Step.LAUNCH else status
 
 
-def _run(program: Number, request: Number) -> Number:
+def _new_state(program: Number, request: Number) -> Any:
     state = Record.local(Run)
-    state.program, state.call = program, request
-    state.perform = Pointer(Value(f"@{_PERFORM}", POINTER), U8).address
-    executor = CpuExecutor(state)
-    call("pool_enter")
+    state.program, state.call, state.perform = program, request, _address_of(_PERFORM)
+    return state
+
+
+def _finish(executor: CpuExecutor) -> Number:
     status = executor.run(2 * executor.program.widest_launch)
+    call("spare_free_all", executor.state.spare_blocks)
+    return status
+
+
+def _run(program: Number, request: Number) -> Number:
+    call("pool_enter")
+    status = _finish(CpuExecutor(_new_state(program, request)))
     call("pool_leave")
-    call("spare_free_all", state.spare_blocks)
+    return status
+
+
+@script
+def _run_part(address: Number, part: Number, request: Number, is_on_helper: Number) -> Number:
+    whole = Record(Run, address)
+    state = _new_state(whole.program, request)
+    state.is_on_helper = is_on_helper
+    if is_on_helper == 0:
+        call("memcpy", state.interrupts, whole.interrupts, Run.interrupts.size)
+    status = _finish(_PartExecutor(state, whole, part))
+    if is_on_helper == 0:
+        call("memcpy", whole.interrupts, state.interrupts, Run.interrupts.size)
     return status
 
 
 def define(module: Module, target: Target) -> None:
     export(module, _PERFORM, _perform)
+    export(module, _RUN_PART, _run_part)
     export(module, "tf2hlo_run", _run)

@@ -47,6 +47,10 @@ bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *siz
 // How many threads that takes, where no other call runs.
 TF2HLO_EXPORT int tf2hlo_launch_threads(int64_t tasks, int64_t cycles, int most_threads);
 
+// Runs the parts of a fork side by side. Gives the status of one that has failed, or 0.
+typedef int part_function(void *run, int64_t part, tf2hlo_call *, int64_t is_on_helper);
+int pool_fork(part_function *, void *run, int64_t parts, int most_threads, tf2hlo_call *);
+
 // Launches that need nothing of each other wait for the last, whose `left` is 0, and run as one.
 // `arguments` has `count` words: the buffers, and then the sizes.
 void wave_begin(void);

@@ -56,7 +56,8 @@ static block *own_scratch(int64_t bytes) {
 }
 
 // One large sort should not cost each thread that much memory for good.
-static void trim_scratch(block *scratch) {
+static void trim_scratch(void) {
+  block *scratch = pthread_getspecific(scratch_key);
   if (!scratch || scratch->capacity <= MOST_SCRATCH_HELD) return;
   pthread_setspecific(scratch_key, NULL);
   block_free(scratch);
@@ -86,7 +87,7 @@ static void help(team *t, int place) {
   set_float_mode(l->float_mode);
   for (int ahead = 0; scratch && ahead < l->share_count; ahead = ahead ? 2 * ahead : 1)
     drain(l, &l->shares[(place + ahead) % l->share_count], place, data_of(scratch));
-  trim_scratch(scratch);
+  trim_scratch();
 }
 
 static void run_shared(const job *j, int useful, int threads, int most_threads, void *scratch) {
@@ -102,7 +103,10 @@ static void run_shared(const job *j, int useful, int threads, int most_threads, 
   team_disband(&l.team);
 }
 
+static _Thread_local int threads_for_fork;  // That this thread's part may use, or 0 outside a fork.
+
 static int useful_threads(int64_t tasks, int64_t shares_of_work, int most_threads) {
+  if (threads_for_fork) most_threads = threads_for_fork;
   return larger(smaller(smaller(tasks, shares_of_work), smaller(most_threads, MOST_THREADS)), 1);
 }
 
@@ -131,7 +135,7 @@ bool pool_launch(tf2hlo_kernel *kernel, void *const *buffers, const int64_t *siz
   run_job(&(job){kernel, buffers, sizes, scratch_bytes, tasks, cycles},
           tf2hlo_launch_threads(tasks, cycles, most_threads), most_threads, data_of(scratch));
   if (has_parts) threads_for_parts = 0;
-  trim_scratch(scratch);
+  trim_scratch();
   return true;
 }
 
@@ -151,4 +155,40 @@ void pool_share(shared_work *work, void *scratch) {
 
 void pool_await(const _Atomic int64_t *progress, int64_t least) {
   for (int spins = 0; atomic_load_explicit(progress, memory_order_acquire) < least;) spin(&spins);
+}
+
+typedef struct {
+  part_function *function;
+  void *run;
+  tf2hlo_call *call;
+  pthread_t caller;
+  int threads;  // For each part.
+  _Atomic int32_t status;
+} fork_state;
+
+static void run_fork(void *const *buffers, const int64_t *sizes, int64_t begin, int64_t end,
+                     void *scratch) {
+  fork_state *f = buffers[0];
+  const bool is_on_helper = !pthread_equal(pthread_self(), f->caller);
+  tf2hlo_call own = {.threads = f->call->threads};
+  own.cancelled = is_on_helper ? (volatile int32_t *)&f->status : f->call->cancelled;
+  const int before = threads_for_fork;
+  threads_for_fork = f->threads;
+  for (int64_t part = begin; part < end && !f->status; part++) {
+    int32_t none = 0;
+    const int status = f->function(f->run, part, &own, is_on_helper);
+    if (status && atomic_compare_exchange_strong(&f->status, &none, status))
+      memcpy(f->call->message, own.message, sizeof own.message);
+  }
+  threads_for_fork = before;
+}
+
+int pool_fork(part_function *function, void *run, int64_t parts, int most_threads,
+              tf2hlo_call *call) {
+  const int threads = larger(fair_threads(call->threads) / parts, 1);
+  fork_state f = {function, run, call, pthread_self(), threads};
+  void *const buffers[] = {&f};
+  run_job(&(job){run_fork, buffers, NULL, 0, parts, LONG_CYCLES},
+          useful_threads(parts, parts, most_threads), call->threads, NULL);
+  return f.status;
 }

@@ -25,6 +25,7 @@ class Run(ctypes.Structure):
 
     _fields_ = (
         *words("data owners registers spare perform program call timed_nanoseconds wave_left"),
+        *words("fork_start fork_register is_on_helper"),
         ("interrupts", ctypes.c_int64 * 2),  # These two are as in internal.h.
         ("spare_blocks", ctypes.c_int64 * 9),
     )

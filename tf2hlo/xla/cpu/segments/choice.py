@@ -7,6 +7,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Fork
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.rewrite import CONTROL_FLOW
 
@@ -28,10 +29,15 @@ def light_loops(entry: Computation, work_of: Callable[[Instruction], Dim]) -> li
 
     def find(computation: Computation) -> Iterator[hlo.While]:
         for x in computation.instructions:
-            if isinstance(x, hlo.While) and excess(x) < 0:
+            if isinstance(x, hlo.While) and excess(x) < 0 and not _has_fork(x):
                 yield x
             elif isinstance(x, CONTROL_FLOW):
                 for callee in x.computations:
                     yield from find(callee)
 
     return list(find(entry))
+
+
+def _has_fork(x: hlo.While) -> bool:
+    nested = (c for callee in x.computations for c in callee.nested())
+    return any(isinstance(y, Fork) for c in nested for y in c.instructions)

@@ -112,6 +112,7 @@ class StreamPlan(GemmPlan):
             else setting.threads // math.gcd(setting.threads, batch)
         )
         self.column_block = fixed_blocks(columns, widest, self.tile_columns, shares)
+        self.task_columns = self.column_block
         self.column_blocks = dims.ceildiv(columns, self.column_block)
         self.row_block, self.row_blocks = self.strip_rows, dims.minimum(self.row.extent, 1)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
-from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction, instruction
 from tf2hlo.xla.ir.instructions.contractions import Convolution, ConvolutionNumbers
@@ -104,6 +104,7 @@ class Insert(Instruction):
     """An array that has `piece` at an offset along one axis.
 
     Elsewhere it holds the array that it goes `into`, in place. Without one, it holds anything.
+    `number` tells apart the results of a fork.
     """
 
     piece: Instruction
@@ -111,9 +112,27 @@ class Insert(Instruction):
     sizes: tuple[Dim, ...]
     dimension: int
     offset: Dim
+    number: int = 0
 
     def infer_shape(self) -> Shape:
         return self.piece.shape.with_dims(self.sizes)
+
+
+@instruction("fork")
+class Fork(Instruction):
+    """Runs `body` for each `part` below `count`, side by side.
+
+    It gives a tuple of inserts, so each run fills its own piece of each result.
+    """
+
+    arguments: tuple[Instruction, ...]
+    body: Computation
+    count: Dim
+    part: Symbol
+
+    def infer_shape(self) -> Shape:
+        self.expect_signature(self.body, [x.shape for x in self.arguments], None)
+        return self.body.root.shape
 
 
 @instruction("philox-elements")
