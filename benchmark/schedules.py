@@ -54,7 +54,9 @@ def launches(module: xla.HloModule, threads: int) -> Iterator[Launch]:
             (members,) = x.operands
         elif x.step is Step.LAUNCH:
             tasks, cycles = (max(program.registers[n], 1) for n in x.operands[1:3])
-            wave.append(Launch(tasks, cycles, cycles / tasks, program.descriptions[x.operands[0]][0]))
+            wave.append(
+                Launch(tasks, cycles, cycles / tasks, program.descriptions[x.operands[0]][0])
+            )
             if len(wave) == members:
                 counts, amounts, longest, works = zip(*wave, strict=True)
                 yield Launch(sum(counts), sum(amounts), max(longest), works[0])

@@ -17,7 +17,11 @@ ROOT = Path(__file__).parent.parent
 RUNTIME = ROOT / "tf2hlo/xla/cpu/runtime"
 LIBRARIES = {"tf2hlo.xla.cpu._runtime": RUNTIME, "tf2hlo.jit._op": ROOT / "tf2hlo/jit/op"}
 SCRIPTS = "tf2hlo.xla.cpu.runtime.scripts"
-_RUNTIME_TESTS = ["tests/cpu/test_runtime.py", "tests/xla/test_routines.py"]
+_RUNTIME_TESTS = [
+    "tests/cpu/test_runtime.py",
+    "tests/cpu/test_threads.py",
+    "tests/xla/test_routines.py",
+]
 SANITIZERS = {
     "address": types.SimpleNamespace(
         checks="address,undefined",
@@ -27,6 +31,7 @@ SANITIZERS = {
             *(f"tests/cpu/test_{name}.py" for name in ("guards", "passes", "random_programs")),
             "tests/cpu/test_segments.py",
             *(f"tests/jit/test_{name}.py" for name in ("calls", "graphs", "random", "variables")),
+            "tests/jit/test_direct_calls.py",
         ],
     ),
     # It cannot see TensorFlow's locks, so it would report whatever they guard in the op.

@@ -153,7 +153,7 @@ def test_whole_vectors_that_do_not_fill_the_last_tile(group, rows, target, monke
 
 def test_gemms_that_differ_only_in_sizes_share_their_code():
     rng = np.random.default_rng(0)
-    arrays = [random_array(rng, s) for s in ((60, 96), (96, 64), (120, 80), (80, 128))]
+    arrays = [random_array(rng, s) for s in ((60, 96), (96, 192), (120, 100), (100, 128))]
     program = build(lambda b, x, w, y, u: [b.dot(x, w) + 1, b.dot(y, u) + 1], arrays)
     first = compile_program(
         xla.HloModule("first", build(lambda b, x, w: b.dot(x, w) + 1, arrays[:2]))

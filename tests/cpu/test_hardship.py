@@ -100,6 +100,25 @@ def ctrl_c_stops_a_loop_whose_kernels_are_far_longer_than_they_seem():
 
 
 @scenario
+def ctrl_c_stops_all_parts_of_a_fork():
+    def body(b, limit, h, w):
+        def trip(state):
+            count, limit, h, w = state.builder.untuple(state)
+            return count + 1, limit, state.builder.tanh(state.builder.dot(h, w)), w
+
+        init = b.tuple([b.constant(np.int64(0)), limit, h, w])
+        more = b.computation(
+            "more", [init.shape], lambda s: s.builder.lt(*s.builder.untuple(s)[:2])
+        )
+        return b.untuple(b.while_(more, b.computation("trip", [init.shape], trip), init))[::2]
+
+    arrays = np.ones((32, 64), "f4"), np.ones((64, 64), "f4")
+    executable = xla.compile(build(body, [np.int64(0), *arrays]))
+    assert "insert" in executable.explain()
+    assert_ctrl_c_stops(lambda limit: executable(limit, *arrays)[0])
+
+
+@scenario
 def ctrl_c_stops_a_loop_in_the_op():
     import tensorflow as tf
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from tests.cpu import random_programs
-from tests.fuzz import hlo_large_steps, hlo_model_steps
+from tests.fuzz import hlo_large_steps, hlo_model_steps, hlo_network_steps
 from tests.fuzz.data import Data
 from tests.fuzz.hlo_steps import STEPS, TYPES
 from tf2hlo import xla
@@ -16,7 +16,7 @@ from tf2hlo.xla.ir import dims
 LARGEST = 60_000
 _MOST_WORK = 20 * LARGEST
 _LARGEST_CONSTANT = 10**6
-_STEPS = [*STEPS, *hlo_model_steps.STEPS]
+_STEPS = [*STEPS, *hlo_model_steps.STEPS, *hlo_network_steps.STEPS]
 
 
 class Program(random_programs.Program):

@@ -76,7 +76,7 @@ def test_a_campaign_that_skips_too_many_fails(skipped, failures):
 
 def test_every_threshold_is_lowered():
     names = {field.name for field in dataclasses.fields(CompilerOptions)}
-    filled_in = {"precision", "target", "threads", "autotune", "guard_pages", "dump_dir"}
+    filled_in = {"precision", "target", "autotune", "guard_pages", "dump_dir"}
     switches = {"disabled_passes", "verify_passes", "fusion_depth", "winograd_tile"}
     switches |= {"light_kernel_cycles"}
     costly = {"llvm_worker_bytes"}  # Each case would start processes.

@@ -91,6 +91,8 @@ class CompilerOptions:
     gemm_shared_cycles: int = 1024  # A strip that takes so long hides the calls of shared code.
     gemm_cache_share: float = 1  # Scales the blocks of a GEMM's depth and columns.
     gemm_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
+    # The least depth of a part, and the most elements of a result whose depth is cut into parts.
+    deep_product_sizes: tuple[int, int] = (256, 100_000)
     streamed_rows: int = 32  # Up to so many, packing `b` costs more than it saves.
     streamed_elements: int = 2048  # Few rows stream a `b` of so many, instead of packing it.
     cached_elements: int = 1 << 18  # Tiles read a plain `b` of fewer in place, from the cache.

@@ -8,6 +8,7 @@ from tf2hlo.xla.passes.appended_rows import APPENDED_ROWS
 from tf2hlo.xla.passes.bit_fields import BIT_FIELDS
 from tf2hlo.xla.passes.concatenations import concatenation_pass
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS
+from tf2hlo.xla.passes.expansions.deep_products import DEEP_PRODUCTS
 from tf2hlo.xla.passes.expansions.small_matrices import SMALL_MATRICES
 from tf2hlo.xla.passes.expansions.winograd import WINOGRAD
 from tf2hlo.xla.passes.forks import fork_rows
@@ -33,6 +34,7 @@ CPU_PASSES = Pipeline(
         WINOGRAD,
         SMALL_MATRICES,
         DEPTH_PARTS,
+        DEEP_PRODUCTS,
         CPU_EXPANSIONS,
         EXPANSIONS,
         required=True,

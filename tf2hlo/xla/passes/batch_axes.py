@@ -17,7 +17,7 @@ from tf2hlo.xla.passes.simplify import is_zero, repeated_constant
 RESULT = -1
 # Axes of operands and of the result that run together. Without the result's, they are summed.
 Tie = list[tuple[int, int]]
-_LINEAR = (hlo.Reshape, hlo.Transpose)
+_LINEAR = (hlo.Concatenate, hlo.Pad, hlo.Reshape, hlo.Slice, hlo.Transpose)
 
 
 def ties_of(x: Instruction) -> list[Tie]:
@@ -123,22 +123,19 @@ class BatchAxes:
     def _add_loop(self, x: hlo.While) -> None:
         for given in (x.init, x.body.root):
             for number, element in enumerate(given.operands):
-                self._flow(self._noted(given, number), _state(x, number), element.shape.rank)
+                self._flow(
+                    source := self.operand(given, number), _state(x, number), element.shape.rank
+                )
+                self._zeros.update([source] if is_zero(element) else [])
         for callee in x.computations:
             self._add(_inner(callee, x), {callee.parameters[0]: x})
 
     def _add_ties(self, x: Instruction) -> None:
         ties = self._computing[x] = [] if x.shape.is_tuple else ties_of(x)
         for tie in ties:
-            first, *others = ((self._noted(x, number), axis) for number, axis in tie)
+            first, *others = ((self.operand(x, number), axis) for number, axis in tie)
             for other in others:
                 self._link(first, other)
-
-    def _noted(self, x: Instruction, number: int) -> Hashable:
-        array = self.operand(x, number)
-        if number != RESULT and is_zero(x.operands[number]):
-            self._zeros.add(array)
-        return array
 
     def _flow(self, source: Hashable, target: Hashable, rank: int) -> None:
         self._flows.append((source, target))
@@ -169,7 +166,7 @@ class BatchAxes:
         return (
             all(len(axes) == 1 for axes in self._axes.values())
             and all(source in addends for source, target in self._flows if target in self.sums)
-            and all(self._keeps_rows(x) and self._is_linear(x, addends) for x in self._computing)
+            and all(self._keeps_rows(x) and self._is_linear(x) for x in self._computing)
         )
 
     def _keeps_rows(self, x: Instruction) -> bool:
@@ -182,7 +179,7 @@ class BatchAxes:
                 return False
         return True
 
-    def _is_linear(self, x: Instruction, addends: set[Hashable]) -> bool:
+    def _is_linear(self, x: Instruction) -> bool:
         if x not in self.sums:
             return True
         if x.shape.is_tuple or x.shape.dtype not in (dtypes.F32, dtypes.F64):
@@ -190,7 +187,7 @@ class BatchAxes:
         if self.sums.isdisjoint(x.operands):
             return True
         adds = isinstance(x, _LINEAR) or (isinstance(x, hlo.Binary) and x.op == "add")
-        return adds and all(self.operand(x, n) in addends for n in range(len(x.operands)))
+        return adds and all(y in self.sums or is_zero(y) for y in x.operands)
 
     def state_axis(self, loop: hlo.While, number: int) -> int | None:
         return self.axis_of(_state(loop, number))

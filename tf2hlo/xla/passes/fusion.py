@@ -38,6 +38,7 @@ _SLICES = (hlo.DynamicSlice, hlo.Gather, hlo.Slice)
 _MOST_INDICES = 64
 _ROWS_FOR_ALL_THREADS = 128
 _LONGEST_NESTED_REDUCTION = 32
+_FEW_RESULTS = 4
 
 
 @dataclass(eq=False, slots=True)
@@ -214,6 +215,13 @@ class _Fuser:
             and costs.row_length(x) > _LONGEST_NESTED_REDUCTION
         ):
             return False
+        is_large = estimate(x.operands[0].shape.size) > limits.fused_row_length
+        if (
+            is_nested
+            and is_large
+            and dims.at_least(_FEW_RESULTS, dims.product(dims_of(kernel.root)))
+        ):
+            return False  # Threads share only the results.
         if deepest(index) is deepest(kernel.index) or costs.is_unrolled(x):
             return not (kernel.has_reductions and costs.is_column_reduction(x))
         has_many_rows = estimate(x.shape.size) >= _ROWS_FOR_ALL_THREADS

@@ -180,7 +180,9 @@ class GemmPacking:
     def _copy_strip(self, e: Callback, strip: Span) -> None:
         """For an `a` that has to be computed. Rows go in order, since a last vector spills."""
         f, p, dtype = e.f, self.plan, self.plan.a.dtype
-        width = (p.lanes if dims.at_least(p.step.extent, p.lanes) else min(p.lanes, 8)) * p.group
+        width = p.lanes * p.group
+        if p.step_block % width:  # A block of the depth has whole vectors.
+            width = min(p.lanes, 8) * p.group
         with e.each(p.row, strip) as row, e.each(p.segment, e.segments) as segment:
             start = f.add(e.times(row, p.depth_block), e.times(segment, p.step_block))
             pointer = f.offset(e.in_scratch(self._copied_a), dtype, start)

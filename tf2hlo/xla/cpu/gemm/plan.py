@@ -88,6 +88,7 @@ class GemmPlan:
     least_columns = 64  # The depth stays whole if it fits the cache with this many columns.
     most_depth, step_multiple = 320, 8  # For its blocks, where it does not.
     b_step: Dim | None  # From row to row of `b`, if it is read in place.
+    is_in_panels = False
     task_columns: Dim  # At most `column_block`, for which there is scratch memory.
 
     def __init__(
@@ -191,7 +192,8 @@ class GemmPlan:
             self.vectors = fixed_blocks(math.ceil(columns / self.lanes), self.vectors)
             if self.vectors == 1 and dims.at_least(rows, 8):
                 self.tile_rows = 8
-        if self._lies_in_panels(width := panel_columns(target, self.accumulator)):
+        self.is_in_panels = self._lies_in_panels(width := panel_columns(target, self.accumulator))
+        if self.is_in_panels:
             self.vectors, self.b_step = width // self.lanes, width
         self.strip_rows, self.tile_columns = self.tile_rows, self.vectors * self.lanes
         if self.prepacked:

@@ -138,7 +138,7 @@ class VectorMultiplier(Multiplier):
         """
         f, p = e.f, self.plan
         row_step: Dim
-        if p.prepacked:
+        if p.prepacked or p.is_in_panels:
             start, row_step, column_step = panel, p.tile_columns, p.padded_depth
         elif self.packing.packs_b and p.b_row_step is not None:
             start, row_step, column_step = e.pointer(p.b.data, p.b.dtype), p.b_row_step, 1

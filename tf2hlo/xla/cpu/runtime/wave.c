@@ -33,7 +33,8 @@ static void run_parts(void *const *buffers, const int64_t *sizes, int64_t begin,
                       void *scratch) {
   const wave *w = buffers[0];
   int64_t *user = scratch, *rest = (int64_t *)((char *)scratch + ALIGNMENT);
-  for (int64_t number = 1; number <= w->count; number++) {
+  // Last to first, so that a kernel which did need an earlier one would be wrong on one thread too.
+  for (int64_t number = w->count; number > 0; number--) {
     const member *m = &w->members[number - 1];
     if (end <= m->first_part || begin >= m->first_part + m->parts) continue;
     const int64_t first = task_at(m, begin), last = task_at(m, end);

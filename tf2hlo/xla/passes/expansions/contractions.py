@@ -65,10 +65,22 @@ def place_padding(x: hlo.Convolution) -> Instruction | None:
         for axis, w in zip(spatial, x.window, strict=True):
             padding[axis] = hlo.Padding(w.padding_low, w.padding_high)
         if all(p == (0, 0, 0) for p in padding):
-            return None
+            longer = _in_long_rows(lhs) if isinstance(lhs, hlo.Pad) else None
+            return longer and _with(x, longer, list(x.window))
         padded = hlo.Pad(lhs, zero_like(lhs), tuple(padding))
         return _with(x, padded, [w._replace(padding_low=0, padding_high=0) for w in x.window])
     return absorb_padding(x)
+
+
+def _in_long_rows(x: hlo.Pad) -> Instruction | None:
+    """The same with its last two axes as one, so that a few features fill whole vectors."""
+    *outer, (low, high, interior), last = x.padding
+    *sizes, length, features = x.operand.shape.dims
+    if last != (0, 0, 0) or interior != 0 or not dims.at_least(_FEW_FEATURES, features):
+        return None
+    rows = hlo.Reshape(x.operand, (*sizes, length * features))
+    padded = hlo.Pad(rows, x.value, (*outer, hlo.Padding(low * features, high * features)))
+    return hlo.Reshape(padded, x.shape.dims)
 
 
 def absorb_padding(x: hlo.Convolution) -> hlo.Convolution | None:
