@@ -93,6 +93,7 @@ class CompilerOptions:
     gemm_block_rows: int = 768  # Bounds the sums that wait between blocks of the depth.
     # The least depth of a part, and the most elements of a result whose depth is cut into parts.
     deep_product_sizes: tuple[int, int] = (256, 100_000)
+    prefetched_result_bytes: int = 1 << 18  # A smaller one is mostly in the cache.
     streamed_rows: int = 32  # Up to so many, packing `b` costs more than it saves.
     streamed_elements: int = 2048  # Few rows stream a `b` of so many, instead of packing it.
     cached_elements: int = 1 << 18  # Tiles read a plain `b` of fewer in place, from the cache.

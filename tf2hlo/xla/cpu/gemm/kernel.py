@@ -9,7 +9,7 @@ from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address
 from tf2hlo.xla.codegen.accumulation import carry
 from tf2hlo.xla.codegen.contraction import DotOrConvolution
-from tf2hlo.xla.codegen.indices import Loops, reshape_index
+from tf2hlo.xla.codegen.indices import Loops, estimate, reshape_index, stride_of, variables_of
 from tf2hlo.xla.codegen.llvm import Function, Module
 from tf2hlo.xla.codegen.loop_analysis import Loop
 from tf2hlo.xla.codegen.nests import computed_part, dims_of, result_stores, results_of
@@ -19,16 +19,18 @@ from tf2hlo.xla.cpu.gemm.callbacks import Callback, Emit, InlineDriver, Scratch
 from tf2hlo.xla.cpu.gemm.driver import Blocking, Callbacks
 from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel
 from tf2hlo.xla.cpu.gemm.multiplier import Multiplier
-from tf2hlo.xla.cpu.gemm.packing import packed_ahead
+from tf2hlo.xla.cpu.gemm.packing import CACHE_LINE, packed_ahead
 from tf2hlo.xla.cpu.gemm.plan import GemmPlan, Setting
 from tf2hlo.xla.cpu.gemm.sharing import FunctionTable, call_shared_driver
-from tf2hlo.xla.cpu.gemm.storage import stored_weights
+from tf2hlo.xla.cpu.gemm.storage import loads_in, stored_weights
 from tf2hlo.xla.cpu.loops import loop_plan
 from tf2hlo.xla.cpu.loops.vector_emitter import emit_stores
 from tf2hlo.xla.cpu.machine.target import KERNEL_PARAMETERS, Target
 from tf2hlo.xla.host.kernel import Kernel, sharable_buffers
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dtypes import DType
+from tf2hlo.xla.options import options
 
 _SUMS = -1  # The buffer number of the strip that the epilogue reads.
 # Gives another way to multiply, where that beats the tiles of this plan.
@@ -124,9 +126,29 @@ class GemmKernel:
         lanes = loop_plan.lane_count(self._roots, loop, e.target)
         while p.task_columns % lanes != 0:
             lanes //= 2
+        is_large = estimate(p.hero.shape.byte_size) >= options().prefetched_result_bytes
+        ahead = self._next_strip() if is_large and p.is_shared else []
+
+        def body() -> None:
+            emit_stores(e, self.stores)
+            for address, dtype, distance in ahead:
+                later = f.offset(e.pointer(address, dtype), dtype, e.passed(distance))
+                for line in range(0, lanes, CACHE_LINE // dtype.itemsize):
+                    f.prefetch(f.offset(later, dtype, line), 2)
+
         with e.each(p.row, e.strip) as row:
             start = f.binary("sub", e.times(row, p.sums_step), e.columns.start)
             e.local_buffers[_SUMS] = f.offset(e.sums, p.accumulator, start)
-            e.vector_loop(
-                loop, lanes, self._roots, lambda: emit_stores(e, self.stores), e.columns[:2]
-            )
+            e.vector_loop(loop, lanes, self._roots, body, e.columns[:2])
+
+    def _next_strip(self) -> list[tuple[Address, DType, Dim]]:
+        """What the epilogue reads and writes along its rows, and how far on the next strip is."""
+        p, found = self.plan, []
+        loads = [(x.data, x.dtype) for root in self._roots for x in loads_in(root) if not x.args]
+        for address, dtype in dict.fromkeys(
+            [*((s.address, s.value.dtype) for s in self.stores), *loads]
+        ):
+            down, across = (stride_of(address.offset, v) for v in (p.row, p.column))
+            if across == 1 and down not in (None, 0) and not variables_of(down):
+                found.append((address, dtype, down * p.strip_rows))
+        return found
