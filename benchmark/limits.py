@@ -47,7 +47,7 @@ from compare import (
 )
 from workloads import ADDITIONAL, WORKLOADS, Program, normal
 
-GFLOP = {"matmul": 2 * 1024**3 / 1e9, "resnet50": 7.7}
+GFLOP = {"matmul": 2 * 1024**3 / 1e9, "resnet50": 6.97}
 LENGTHS = (1_000, 10_000)
 
 Figures = dict[str, dict[str, Any]]

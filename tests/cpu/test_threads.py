@@ -51,6 +51,11 @@ def test_callers_that_share_many_threads_get_the_bits_of_one(body, kind, threads
                 np.testing.assert_array_equal(a, b)
 
 
+def test_a_fork_is_rehearsed_between_guard_pages(set_options):
+    set_options(guard_pages=True)
+    assert steps_of(check(build(recurrent, ARRAYS), ARRAYS), Step.FORK)
+
+
 def test_a_long_launch_survives_callers_that_come_and_go():
     large = [random_array(RNG, (700, 700))]
     options = CompilerOptions(threads=8)

@@ -106,7 +106,8 @@ _MIXES = [
 def recurrent_layer(p, x):
     """At times with a backward loop, which takes the states from a list and sums products."""
     b, choose = p.b, p.random.choice
-    trips, width = choose([0, 1, 3, 7]), choose([5, 16, 64])
+    trips, width = choose([0, 1, 3, 7, 7]), choose([5, 16, 64])
+    multiplies_inputs = p.random.random() < 0.6
     batch = p.size_of(choose([1, 2, 4, 5, 8, 16, 19]))
     inputs, weights = p.input([7, batch, width], tame=True), p.input([width, width], tame=True)
     first, mix = (
@@ -117,7 +118,8 @@ def recurrent_layer(p, x):
     listed = empty.shape.with_dims([dims.new_size(), batch, width])
 
     def forward(b, t, h, states, inputs, w):
-        new = b.tanh(mix(b, b.dot(h, w)) * 0.125 + _row(b, inputs, t))
+        given = b.dot(_row(b, inputs, t), w) if multiplies_inputs else _row(b, inputs, t)
+        new = b.tanh((mix(b, b.dot(h, w)) + given) * 0.125)
         return new, b.concatenate([states, b.reshape(h, [1, *h.dims])], 0), inputs, w
 
     shapes = [first.shape, listed, inputs.shape, weights.shape]

@@ -22,6 +22,7 @@ LOWERED = [
     {"prologue_bytes": 0},
     {"threads": 5, "wave_kernels": 3, "wave_thread_cycles": 64},
     {"forked_sizes": (2, 4), "forked_rows": 2},
+    {"hoisted_product_sizes": (32, 4)},
     {"gathered_product_sizes": (16, 4)},
     {"deep_product_sizes": (4, 1000)},
     {"tiled_transpose_elements": 0, "transpose_tile": (128, 16)},

@@ -1,5 +1,7 @@
 """Recurrent layers, whose rows stay on their threads for all the steps."""
 
+import re
+
 import keras
 import numpy as np
 import pytest
@@ -89,3 +91,11 @@ def test_an_error_in_a_forked_loop_is_raised_and_the_next_call_works():
         fn(inputs, w, tf.constant(5))
     assert "f32[8,64]" in fn.explain(inputs, w, tf.constant(4))
     assert_same(fn(inputs, w, tf.constant(1)), tf.tanh(inputs[0]))
+
+
+@pytest.mark.parametrize(("batch", "is_hoisted"), [(1, True), (16, False)])
+def test_the_inputs_of_few_rows_are_multiplied_before_the_loop(batch, is_hoisted):
+    model = keras.Sequential([keras.Input((9, 32)), layers.LSTM(64)])
+    compiled, x = tf2hlo.jit_compile(model.call), wave(batch, 9, 32)
+    assert_same(compiled(x), model(x))
+    assert bool(re.search(r"f32\[9,\d+,256\]: dot", compiled.explain(x))) == is_hoisted

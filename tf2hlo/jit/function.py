@@ -30,6 +30,7 @@ from tf2hlo.xla.stages import CompileTimes
 
 # With `None` sizes there is no end of signatures, and forgetting them costs no compilation.
 _MAX_ROUTES = 1024
+_functions_run_eagerly = tf.config.functions_run_eagerly  # Every call asks.
 
 
 @overload
@@ -94,7 +95,7 @@ class CompiledFunction:
         self.times_before_tracing = CompileTimes()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if tf.config.functions_run_eagerly():
+        if _functions_run_eagerly():
             return self.tf_function(*args, **kwargs)
         is_distributed = in_strategy_scope()
         if is_distributed and replicas.can_meet(self.tf_function):
@@ -102,7 +103,7 @@ class CompiledFunction:
             replicas.meet(request := replicas.Request(self._on_all_replicas, *bound))
             if request.is_served:
                 return request.result
-        if not tf.executing_eagerly():
+        if not eager.is_executing_eagerly():
             if tracer.is_tracing():
                 return self.tf_function(*args, **kwargs)
             return self._call_trace(self._trace(args, kwargs), args, kwargs)

@@ -9,15 +9,17 @@ from tf2hlo.tf_internals.version import require, version_checked
 with version_checked():
     from tensorflow.python.distribute.mirrored_run import _MirroredReplicaThread
     from tensorflow.python.distribute.values import PerReplica
+    from tensorflow.python.framework.ops import _default_graph_stack
 
     require(tf.Graph, "_distribution_strategy_stack")
+    _default_graph = _default_graph_stack.get_default
 
 __all__ = ["PerReplica"]
 
 
 def in_strategy_scope() -> bool:
     """Every call asks, and `tf.distribute.has_strategy` takes much longer."""
-    return bool(tf.compat.v1.get_default_graph()._distribution_strategy_stack)
+    return bool(getattr(_default_graph()._thread_local, "_distribution_strategy_stack", ()))
 
 
 @version_checked()

@@ -69,6 +69,12 @@ def as_tensors(values: Sequence[Any]) -> list[Any]:
     return [as_tensor(x) if type(x) is np.ndarray else x for x in values]
 
 
+def is_executing_eagerly() -> bool:
+    """As `tf.executing_eagerly`, in half the time."""
+    is_eager: bool = context()._thread_local_data.is_eager
+    return is_eager
+
+
 def unobserved_host_context() -> Any:
     """The C API's context, unless `tf.device` has chosen another device or the profiler is on."""
     own = context()

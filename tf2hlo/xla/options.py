@@ -67,6 +67,8 @@ class CompilerOptions:
     # Recurrent layers
     forked_sizes: tuple[int, int] = (4, 4096)  # The fewest rows, and weights in a step's product.
     forked_rows: int = 8  # The most in a part. Fewer would wait for the weights.
+    # The most rows, and the fewest weights, of a product that is taken for all the steps at once.
+    hoisted_product_sizes: tuple[int, int] = (16, 4096)
     # The depth to which thin products are gathered, and the fewest elements of their total.
     gathered_product_sizes: tuple[int, int] = (128, 4096)
 

@@ -10,6 +10,7 @@ import contextlib
 import functools
 import hashlib
 import itertools
+import math
 import re
 import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -321,6 +322,9 @@ class Function:
         name = f"%s{next(self._numbers)}"
         self._slots.append(f"{name} = alloca [{count} x {type_name(dtype)}], align 16")
         return Value(name, POINTER)
+
+    def is_not_finite(self, x: Value) -> Value:
+        return self.compare("uge", self.intrinsic("fabs", x), literal(math.inf, x.dtype))
 
     def prefetch(self, pointer: Value, locality: int = 3) -> None:
         hints = (literal(number, dtypes.S32) for number in (0, locality, 1))

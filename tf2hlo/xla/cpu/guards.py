@@ -50,9 +50,6 @@ class GuardedProgram(CpuProgram):
         """An inline kernel is rehearsed as a function."""
         return self.generator(x)
 
-    def _join_wave(self, x: Instruction, operands: Arrays, results: Arrays, position: int) -> None:
-        """A rehearsal's verdict is read before the next kernel starts."""
-
     def _hold_for(self, x: Instruction) -> Iterable[Instruction]:
         if (kernel := self.kernels.get(x)) and kernel.symbol not in self._constant_slots:
             self._hold(kernel.symbol, kernel.symbol)

@@ -8,11 +8,12 @@ from typing import NamedTuple, cast
 
 from tf2hlo.xla.cpu.generator import KernelGenerator
 from tf2hlo.xla.cpu.loops.kernel import LoopKernel
+from tf2hlo.xla.cpu.next_weights import next_weights
 from tf2hlo.xla.cpu.segments.choice import light_loops
 from tf2hlo.xla.cpu.segments.cutting import Decoded, Launch
 from tf2hlo.xla.cpu.segments.emitter import Surroundings, define_segment
 from tf2hlo.xla.cpu.segments.table import replace_steps
-from tf2hlo.xla.cpu.waves import waves_in
+from tf2hlo.xla.cpu.waves import WaveWriter
 from tf2hlo.xla.host.buffer_assignment import Arrays, Storage
 from tf2hlo.xla.host.explain import bytes_of, describe_kernel, describe_segment, flops_of
 from tf2hlo.xla.host.kernel import NEXT_WEIGHT_BYTES, Kernel
@@ -25,7 +26,6 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import Fork
 from tf2hlo.xla.options import options
-from tf2hlo.xla.passes.aliasing import storage_of
 from tf2hlo.xla.stages import stage
 
 
@@ -35,12 +35,6 @@ class Entry(NamedTuple):
     symbol: str
     description: tuple[str, list[str]]
     is_generated: bool = True
-
-
-class _Wave(NamedTuple):
-    count_at: int  # Among the steps' words.
-    read: set[Storage]
-    dead: list[Storage]  # Their memory stays taken until all its kernels have run.
 
 
 def _shared_constants(module: HloModule) -> set[Hashable]:
@@ -69,86 +63,47 @@ class CpuProgram(HostProgram[Kernel]):
         }
         self._launches: dict[int, Launch] = {}  # By their positions.
         self._entry = module.entry
-        self._wave: _Wave | None = None  # The one whose kernels are being written.
         super().__init__(module, self._kernel_of)
 
     @functools.cached_property
     def _next_weights(self) -> dict[Instruction, tuple[Place, Dim]]:
-        """For a GEMM, the place and the bytes of the next one's, if they are there all the time."""
-        places, slot = dict[Instruction, Place](), len(self.constants)
-        for parameter in self._entry.parameters:
-            places[parameter] = Place(slot)
-            slot += len(list(parameter.shape.leaves()))
-        gemms = [
-            (x, kernel, kernel.weights)
-            for x in self._entry.instructions
-            if (kernel := self.kernels.get(x)) and kernel.weights is not None
-        ]
-        found = {}
-        for (earlier, _, _), (x, kernel, number) in itertools.pairwise(gemms):
-            weights = storage_of(x.operands[number])
-            if (held := self._constant_slots.get(x if kernel.repacked else weights)) is not None:
-                found[earlier] = Place(held), weights.shape.byte_size
-            elif weights in places:
-                found[earlier] = places[weights], weights.shape.byte_size
-        return found
+        return next_weights(self._entry, self.kernels, self._constant_slots, len(self.constants))
 
     def _sizes(self, x: Instruction) -> list[Dim]:
         _, length = self._next_weights.get(x, (None, 0))
         return [dims.substitute(n, {NEXT_WEIGHT_BYTES: length}) for n in self.kernels[x].sizes]
 
     @functools.cached_property
-    def _wave_neighbours(self) -> dict[Instruction, Instruction]:
-        """From a kernel to the next, where the two should share a launch."""
-        runs = (run for c in control_flow(self._entry) for run in waves_in(c, self.kernels))
-        return dict(pair for run in runs for pair in itertools.pairwise(run))
+    def _waves(self) -> WaveWriter:
+        """A light loop's kernels are too short, and a guarded one is rehearsed alone."""
+        framed = {c for x in self._light_loops for own in x.computations for c in control_flow(own)}
+        plain = [] if options().guard_pages else control_flow(self._entry)
+        return WaveWriter([c for c in plain if c not in framed], self.kernels, self.memory)
 
     def _emit(self, x: Instruction, operands: list[Arrays], results: Arrays, position: int) -> None:
         if isinstance(x, Fork):
             self._emit_fork(x, [operand[0] for operand in operands], results)
-            return
-        if x in self.kernels and not self.memory.frame:
-            self._join_wave(x, [operand[0] for operand in operands], results, position)
-        super()._emit(x, operands, results, position)
-        if x in self.kernels and x not in self._wave_neighbours:
-            self._end_wave()
+        elif x in self.kernels:
+            with self._waves.kernel(x, [operand[0] for operand in operands], results, position):
+                super()._emit(x, operands, results, position)
+        else:
+            super()._emit(x, operands, results, position)
 
     def _emit_fork(self, x: Fork, operands: Arrays, results: Arrays) -> None:
         w, part = self.writer, self.writer.new_register()
         for result in results:
-            result.place = Place(self.memory.new_slot())
-            w.add(
-                Step.ALLOCATE, result.place.slot, w.size(result.shape.byte_size), w.source(x.source)
-            )
-        end = w.add(Step.FORK, 0, w.size(x.count), part)
+            result.place, size = Place(self.memory.new_slot()), w.size(result.shape.byte_size)
+            w.add(Step.ALLOCATE, result.place.slot, size, w.source(x.source))
+        # A rehearsal copies all of a result, which another part must not be writing.
+        end = w.add(Step.FORK, 0, w.size(x.count), part, int(options().guard_pages))
         with w.branch(), self.memory.forked(x.body, operands, results, x.source) as arrays:
             w.define(x.part, part)
             self._emit_instructions(x.body, arrays)
             w.add(Step.STOP)
         w.land(end)
 
-    def _join_wave(self, x: Instruction, operands: Arrays, results: Arrays, position: int) -> None:
-        """A kernel that would overwrite what another in the wave reads starts a new one."""
-        if self._wave:
-            overwritable = self.memory.overwritable(self.kernels[x], operands, results, position)
-            if not self._wave.read.isdisjoint(overwritable):
-                self._end_wave()
-        if not self._wave and x in self._wave_neighbours:
-            self._wave = _Wave(self.writer.add(Step.WAVE, 0), set(), [])
-        if self._wave:
-            self.writer.steps[self._wave.count_at] += 1
-            self._wave.read.update(operands)
-
-    def _end_wave(self) -> None:
-        if wave := self._wave:
-            self._wave = None
-            self._release(wave.dead)
-
     def _release(self, storages: Iterable[Storage]) -> None:
-        if self._wave:
-            self._wave.dead.extend(storages)
-        else:
-            super()._release(storages)
+        self._waves.release(storages)
 
     def _kernel_of(self, x: Instruction) -> Kernel:
         if plan := self._inline.get(x):

@@ -13,6 +13,7 @@ from tf2hlo.xla.passes.expansions.small_matrices import SMALL_MATRICES
 from tf2hlo.xla.passes.expansions.winograd import WINOGRAD
 from tf2hlo.xla.passes.forks import fork_rows
 from tf2hlo.xla.passes.fusion import fusion_pass
+from tf2hlo.xla.passes.input_products import hoist_input_products
 from tf2hlo.xla.passes.outer_products import gather_outer_products
 from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.prologues import prologues
@@ -23,9 +24,11 @@ from tf2hlo.xla.passes.weights import keep_weights, read_in_place, widened_in_lo
 CPU_PASSES = Pipeline(
     keep_weights,
     *early_passes(
-        BIT_FIELDS, APPENDED_ROWS, stays_in_loops=lambda body: read_in_place(body, is_tiled)
+        BIT_FIELDS,
+        APPENDED_ROWS,
+        stays_in_loops=lambda body: read_in_place(body, is_tiled),
+        for_loops=(fork_rows, hoist_input_products),
     ),
-    fork_rows,
     gather_outer_products,
     pack_invariants,
     rewrite_pass(

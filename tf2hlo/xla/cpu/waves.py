@@ -4,9 +4,13 @@ They need nothing of each other. Either none has work for all the threads, or th
 products of one operand, such as attention's three projections.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from tf2hlo.xla.host.buffer_assignment import Arrays, Storage
 from tf2hlo.xla.host.kernel import Kernel
+from tf2hlo.xla.host.memory import Memory
+from tf2hlo.xla.host.steps import Step
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
@@ -17,7 +21,52 @@ _SHORT_SHARES = 64  # A longer product hides its barrier, and its last task.
 _LEAST_GAIN = 1.5
 
 
-def waves_in(
+class WaveWriter:
+    """Writes the step that starts a wave, and keeps its kernels' memory apart."""
+
+    def __init__(
+        self,
+        computations: Iterable[Computation],
+        kernels: Mapping[Instruction, Kernel],
+        memory: Memory,
+    ) -> None:
+        self._kernels, self._memory = kernels, memory
+        self._continued = {
+            x for c in computations for run in _waves_in(c, kernels) for x in run[:-1]
+        }
+        self._count_at: int | None = None  # Among the steps' words, while a wave is open.
+        self._read: set[Storage] = set()
+        self._dead: list[Storage] = []
+
+    @contextlib.contextmanager
+    def kernel(
+        self, x: Instruction, operands: Arrays, results: Arrays, position: int
+    ) -> Iterator[None]:
+        """Surrounds its steps. One that would overwrite what another reads starts a new wave."""
+        memory, w, own = self._memory, self._memory.writer, self._kernels[x]
+        if self._read and self._read & memory.overwritable(own, operands, results, position):
+            self._end()
+        if self._count_at is None and x in self._continued:
+            self._count_at = w.add(Step.WAVE, 0)
+        if self._count_at is not None:
+            w.steps[self._count_at] += 1
+            self._read.update(operands)
+        yield
+        if x not in self._continued:
+            self._end()
+
+    def release(self, storages: Iterable[Storage]) -> None:
+        """In a wave, their memory stays taken until all its kernels have run."""
+        self._dead += storages
+        if self._count_at is None:
+            self._end()
+
+    def _end(self) -> None:
+        self._memory.release(self._dead)
+        self._count_at, self._read, self._dead = None, set(), []
+
+
+def _waves_in(
     computation: Computation, kernels: Mapping[Instruction, Kernel]
 ) -> Iterator[list[Instruction]]:
     for run in _independent_runs(computation, kernels):

@@ -53,6 +53,9 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
     def _launch(self, x: Instruction, operands: Arrays, results: Arrays) -> None:
         """Writes the steps that run a kernel, once its arrays have their places."""
 
+    def _release(self, storages: Iterable[Storage]) -> None:
+        self.memory.release(storages)
+
     def _hold(self, key: Instruction | str, value: np.ndarray | str) -> None:
         self._constant_slots[key] = len(self.constants)
         self.constants.append(value)
@@ -65,13 +68,12 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
         everything = [x for computation in computations for x in computation.instructions]
         needed = {computation.root for computation in computations}
         needed.update(operand for x in everything for operand in self._hold_for(x))
-        slots: dict[Hashable, int] = {}
+        firsts: dict[Hashable, Instruction] = {}  # Equal constants share a slot.
         for x in everything:
             if isinstance(x, hlo.Constant) and x in needed:
-                if x.bits not in slots:
-                    slots[x.bits] = len(self.constants)
-                    self.constants.append(x.value)
-                self._constant_slots[x] = slots[x.bits]
+                if (first := firsts.setdefault(x.bits, x)) not in self._constant_slots:
+                    self._hold(x, x.value)
+                self._constant_slots[x] = self._constant_slots[first]
 
     # For the GPU's scratch arrays.
 
@@ -89,9 +91,6 @@ class HostProgram(abc.ABC, Generic[AnyKernel]):
 
     def _new_slot(self) -> int:
         return self.memory.new_slot()
-
-    def _release(self, storages: Iterable[Storage]) -> None:
-        self.memory.release(storages)
 
     # The entry
 

@@ -12,6 +12,7 @@ from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.lib.indexing import replaced
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.rewrite import Rules
 
@@ -32,10 +33,6 @@ class _Appended(NamedTuple):
     @property
     def length(self) -> Dim:
         return self.old.shape.dims[self.axis]
-
-
-def _with(values: tuple[Dim, ...], axis: int, value: Dim) -> tuple[Dim, ...]:
-    return (*values[:axis], value, *values[axis + 1 :])
 
 
 def _taken_apart(x: Instruction, views: int = _MOST_VIEWS) -> _Appended | None:
@@ -69,7 +66,8 @@ def _reshaped(parts: _Appended, x: hlo.Reshape) -> _Appended | None:
     for axis, size in enumerate(x.sizes):
         if (dims.product(x.sizes[:axis]), size) == wanted:
             old, new = (
-                hlo.Reshape(y, _with(x.sizes, axis, y.shape.dims[parts.axis])) for y in parts.pieces
+                hlo.Reshape(y, replaced(x.sizes, axis, y.shape.dims[parts.axis]))
+                for y in parts.pieces
             )
             return _Appended(old, new, axis)
     return None
@@ -77,8 +75,8 @@ def _reshaped(parts: _Appended, x: hlo.Reshape) -> _Appended | None:
 
 def _sliced(x: Instruction, axis: int, start: Dim, limit: Dim) -> Instruction:
     sizes = x.shape.dims
-    starts = _with((0,) * len(sizes), axis, start)
-    return hlo.Slice(x, starts, _with(sizes, axis, limit), (1,) * len(sizes))
+    starts = replaced((0,) * len(sizes), axis, start)
+    return hlo.Slice(x, starts, replaced(sizes, axis, limit), (1,) * len(sizes))
 
 
 @APPENDED_ROWS(hlo.Slice)
@@ -90,9 +88,9 @@ def slice_one_part(x: hlo.Slice) -> Instruction | None:
         return hlo.Slice(parts.old, x.starts, x.limits, x.strides)
     if not dims.at_least(start, parts.length):
         return None
-    starts = _with(x.starts, parts.axis, start - parts.length)
+    starts = replaced(x.starts, parts.axis, start - parts.length)
     return hlo.Slice(
-        parts.new, starts, _with(x.limits, parts.axis, limit - parts.length), x.strides
+        parts.new, starts, replaced(x.limits, parts.axis, limit - parts.length), x.strides
     )
 
 

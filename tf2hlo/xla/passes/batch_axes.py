@@ -38,16 +38,19 @@ def ties_of(x: Instruction) -> list[Tie]:
             return through(axis for axis in axes if axis not in x.dimensions)
         case hlo.Pad():
             return through(axis for axis in axes if x.padding[axis] == (0, 0, 0))
-        case hlo.Slice() | hlo.DynamicSlice():
+        case hlo.Slice():
+            taken = enumerate(zip(x.starts, x.limits, x.strides, strict=True))
+            return through(axis for axis, own in taken if own == (0, x.operand.shape.dims[axis], 1))
+        case hlo.DynamicSlice():
             return through(axis for axis in axes if sizes[axis] == x.operand.shape.dims[axis])
         case hlo.DynamicUpdateSlice():
             return through((axis for axis in axes if sizes[axis] == x.update.shape.dims[axis]), 2)
         case hlo.Transpose():
             return [[(RESULT, new), (0, old)] for new, old in enumerate(x.permutation)]
         case hlo.Broadcast():
-            taken = [p for p in enumerate(x.dimensions) if x.operand.shape.dims[p[0]] != 1]
-            free = set(axes).difference(new for _, new in taken)
-            return through(free, 0) + [[(RESULT, new), (0, old)] for old, new in taken]
+            pairs = [p for p in enumerate(x.dimensions) if x.operand.shape.dims[p[0]] != 1]
+            free = set(axes).difference(new for _, new in pairs)
+            return through(free, 0) + [[(RESULT, new), (0, old)] for old, new in pairs]
         case hlo.Reshape() | hlo.Refine():
             before = {span: axis for axis, span in enumerate(_spans(x.operand.shape.dims))}
             spans = enumerate(_spans(sizes))

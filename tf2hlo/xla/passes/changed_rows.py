@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.cloning import Cloner, replace_instructions
+from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.dtypes import S64, U64
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.passes.loop_state import element_of, is_flat
+from tf2hlo.xla.passes.loop_state import element_of, is_flat, widened
 
 Replacements = dict[Instruction, Instruction]
 
@@ -68,19 +68,6 @@ def _origin(callee: Computation, number: int) -> int | None:
     if not (isinstance(callee.root, hlo.Tuple) and histories.is_taken_apart(state)):
         return None
     return element_of(histories.of(callee.root.operands[number]).source, state)
-
-
-def widened(callee: Computation, shape: Shape) -> Computation:
-    """Its parameter gets a last element, which a tuple at its root passes on."""
-    (old,), root = callee.parameters, callee.root
-    state = hlo.Parameter(0, Shape.tuple_of([*(old.shape.elements or ()), shape]))
-    cloner = Cloner([(old, state)])
-    added = cloner.add(hlo.GetTupleElement(state, len(old.shape.elements or ())))
-    cloner.bind(added, added)
-    cloner.clone_all(callee.instructions)
-    if isinstance(root, hlo.Tuple):
-        root = hlo.Tuple((*root.elements, added))
-    return cloner.build(callee.name, [state], root)
 
 
 def logged(

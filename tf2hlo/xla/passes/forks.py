@@ -23,6 +23,7 @@ from tf2hlo.xla.ir.dtypes import S64
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import Fork, Insert
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib.indexing import replaced
 from tf2hlo.xla.options import CompilerOptions, options
 from tf2hlo.xla.passes.batch_axes import BatchAxes
 from tf2hlo.xla.passes.loop_state import is_flat, unchanged_state
@@ -73,8 +74,8 @@ def _can_fork(region: Region, axes: BatchAxes, batch: Dim) -> bool:
     return all(dims.at_least(room, x.shape.byte_size) for x in weights)
 
 
-def _replaced(sizes: Sequence[Dim], axis: int | None, size: Dim) -> tuple[Dim, ...]:
-    return tuple(size if own == axis else old for own, old in enumerate(sizes))
+def _with_rows(sizes: Sequence[Dim], axis: int | None, size: Dim) -> tuple[Dim, ...]:
+    return tuple(sizes) if axis is None else replaced(sizes, axis, size)
 
 
 class _Forker:
@@ -115,8 +116,8 @@ class _Forker:
     def _own_rows(self, old: Instruction, whole: Instruction) -> Instruction:
         if (axis := self.axes.axis_of(old)) is None:
             return whole
-        starts, sizes = _replaced([0] * old.shape.rank, axis, self.start), old.shape.dims
-        limits = _replaced(sizes, axis, self.start + self.rows)
+        starts, sizes = _with_rows([0] * old.shape.rank, axis, self.start), old.shape.dims
+        limits = _with_rows(sizes, axis, self.start + self.rows)
         return hlo.Slice(whole, starts, limits, (1,) * len(sizes), source=old.source)
 
     def _inserted(self, old: Instruction, own: Instruction, number: int) -> Instruction:
@@ -149,7 +150,7 @@ class _Forker:
         old = x.operands[number]
         if isinstance(old, hlo.Broadcast) and repeated_constant(old) is not None:
             axis = self.axes.axis_of(self.axes.operand(x, number))
-            return hlo.Broadcast(old.operand, _replaced(old.sizes, axis, self.rows), ())
+            return hlo.Broadcast(old.operand, _with_rows(old.sizes, axis, self.rows), ())
         return new[old]
 
     def _resized(self, x: Instruction, operands: list[Instruction]) -> Instruction:
@@ -158,18 +159,18 @@ class _Forker:
             return x.rebuilt(operands, callees)
         if (axis := self.axes.axis_of(x)) is None and not (x.operands or x.shape.is_tuple):
             return x
-        sizes, changes = _replaced(x.shape.dims, axis, self.rows), dict[str, Any]()
+        sizes, changes = _with_rows(x.shape.dims, axis, self.rows), dict[str, Any]()
         if isinstance(x, hlo.Broadcast | hlo.Reshape | hlo.Refine | hlo.DynamicSlice):
             changes = {"sizes": sizes}
         elif isinstance(x, hlo.Slice):
-            changes = {"limits": _replaced(x.limits, axis, self.rows)}
+            changes = {"limits": _with_rows(x.limits, axis, self.rows)}
         elif isinstance(x, hlo.Iota):
             return hlo.Iota(x.shape.with_dims(sizes), x.dimension, source=x.source)
         return x.rebuilt(operands, x.computations, None, **changes)
 
     def _resized_callee(self, loop: hlo.While, callee: Computation) -> Computation:
         shapes = [
-            shape.with_dims(_replaced(shape.dims, self.axes.state_axis(loop, number), self.rows))
+            shape.with_dims(_with_rows(shape.dims, self.axes.state_axis(loop, number), self.rows))
             for number, shape in enumerate(loop.shape.elements or ())
         ]
         state = hlo.Parameter(0, Shape.tuple_of(shapes))

@@ -8,7 +8,7 @@ from tf2hlo.xla.ir.cloning import Cloner, replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.passes import fusion_costs as costs
-from tf2hlo.xla.passes.loop_state import element_of, is_flat, is_unchanged
+from tf2hlo.xla.passes.loop_state import element_of, is_flat, is_unchanged, local_symbols
 from tf2hlo.xla.passes.pipeline import Pass, computation_pass
 from tf2hlo.xla.passes.rewrite import map_computations
 from tf2hlo.xla.passes.simplify import zero_like
@@ -115,11 +115,7 @@ def _invariants(
 ) -> tuple[dict[Instruction, Instruction], list[Instruction]]:
     """Each invariant of the body as it reads outside the loop, and those worth storing."""
     outside: dict[Instruction, Instruction] = {}
-    # A size check inside the loop may be what keeps an instruction within its buffers.
-    local = {*x.carried, *x.body.defined_symbols}
-    local |= {
-        s for y in x.body.instructions if isinstance(y, hlo.CheckSize) for s in y.used_symbols
-    }
+    local = local_symbols(x)
     costly = set()
     for y in x.body.instructions[1:]:
         number = element_of(y, x.body.parameters[0])

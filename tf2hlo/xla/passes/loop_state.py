@@ -1,10 +1,14 @@
 """What a loop does with each element of its state."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.cloning import replace_instructions
+from tf2hlo.xla.ir.cloning import Cloner, replace_instructions
+from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes.rewrite import Rules
 from tf2hlo.xla.passes.simplify import is_zero
 
@@ -34,6 +38,57 @@ def unchanged_state(x: hlo.While) -> set[Instruction]:
     """The instructions of the body that read a part of the state which no trip changes."""
     state, body = x.body.parameters[0], x.body.instructions if is_flat(x) else ()
     return {y for y in body if (n := element_of(y, state)) is not None and is_unchanged(x, n)}
+
+
+def local_symbols(x: hlo.While) -> set[Symbol]:
+    """Those that nothing may use ahead of the loop.
+
+    A size check inside it may be what keeps an instruction within its buffers.
+    """
+    checks = (y for y in x.body.instructions if isinstance(y, hlo.CheckSize))
+    return {*x.carried, *x.body.defined_symbols, *(s for y in checks for s in y.used_symbols)}
+
+
+def initial_value(loop: hlo.While, x: Instruction) -> Instruction:
+    """Of a part of the state that the body reads. A constant is its own."""
+    number = element_of(x, loop.body.parameters[0])
+    return x.copy() if number is None else loop.init.operands[number]
+
+
+def widened(callee: Computation, shape: Shape) -> Computation:
+    """Its parameter gets a last element, which a tuple at its root passes on."""
+    (old,), root = callee.parameters, callee.root
+    state = hlo.Parameter(0, Shape.tuple_of([*(old.shape.elements or ()), shape]))
+    cloner = Cloner([(old, state)])
+    added = cloner.add(hlo.GetTupleElement(state, len(old.shape.elements or ())))
+    cloner.bind(added, added)
+    cloner.clone_all(callee.instructions)
+    if isinstance(root, hlo.Tuple):
+        root = hlo.Tuple((*root.elements, added))
+    return cloner.build(callee.name, [state], root)
+
+
+def with_state(
+    loop: hlo.While, added: Sequence[Instruction]
+) -> tuple[hlo.While, Sequence[Instruction]]:
+    """A loop whose state also has these values, unchanged, and what reads them in its body."""
+    condition, body = loop.condition, loop.body
+    for x in added:
+        condition, body = widened(condition, x.shape), widened(body, x.shape)
+    init = hlo.Tuple((*loop.init.operands, *added))
+    new = hlo.While(init, condition, body, loop.carried, source=loop.source)
+    return new, body.root.operands[len(loop.init.operands) :]
+
+
+def open_loops(computation: Computation) -> list[hlo.While]:
+    """Those whose state may grow, since it is only ever taken apart."""
+    loops = [x for x in computation.instructions if isinstance(x, hlo.While) and is_flat(x)]
+    users = computation.users() if loops else {}
+    return [
+        x
+        for x in loops
+        if x is not computation.root and all(isinstance(y, hlo.GetTupleElement) for y in users[x])
+    ]
 
 
 @FORWARDING(hlo.While)

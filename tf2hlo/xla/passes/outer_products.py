@@ -17,8 +17,7 @@ from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.options import CompilerOptions, options
-from tf2hlo.xla.passes.changed_rows import widened
-from tf2hlo.xla.passes.loop_state import element_of, is_flat
+from tf2hlo.xla.passes.loop_state import element_of, local_symbols, open_loops, with_state
 from tf2hlo.xla.passes.pipeline import computation_pass
 from tf2hlo.xla.passes.simplify import zero_like
 
@@ -28,13 +27,12 @@ Products = Mapping[int, hlo.Dot]  # By the places of their totals in the state.
 
 @computation_pass("gather-outer-products")
 def gather_outer_products(computation: Computation, options: CompilerOptions) -> Computation:
-    loops = [x for x in computation.instructions if isinstance(x, hlo.While) and is_flat(x)]
+    loops = open_loops(computation)
     users = computation.users() if loops else {}
     replacements: dict[Instruction, Instruction | Sequence[Instruction]] = {}
     for x in loops:
         taken = [y for y in users[x] if isinstance(y, hlo.GetTupleElement)]
-        products = dict(_thin_products(x))
-        if products and len(taken) == len(users[x]) and x is not computation.root:
+        if products := dict(_thin_products(x)):
             replacements[x] = loop = _logging(x, products)
             totals = _final_totals(loop, products, len(x.init.operands))
             replacements |= {y: totals[y.index] for y in taken if y.index in totals}
@@ -45,7 +43,7 @@ def _thin_products(loop: hlo.While) -> Iterator[tuple[int, hlo.Dot]]:
     """Those that are added to a part of the state which nothing else reads."""
     state, results = loop.body.parameters[0], loop.body.root.operands
     sums = [(n, x) for n, x in enumerate(results) if isinstance(x, hlo.Binary) and x.op == "add"]
-    users, local = loop.body.users() if sums else {}, {*loop.carried, *loop.body.defined_symbols}
+    users, local = loop.body.users() if sums else {}, local_symbols(loop)
     tested = {element_of(x, loop.condition.parameters[0]) for x in loop.condition.instructions}
     for number, x in sums:
         total, product = x.operands if isinstance(x.rhs, hlo.Dot) else x.operands[::-1]
@@ -84,11 +82,8 @@ def _logging(loop: hlo.While, products: Products) -> hlo.While:
     depth = max(map(_depth, products.values()))
     trips = min(options().gathered_product_sizes[0] // depth, _MOST_TRIPS)
     empty = [hlo.Broadcast(zero_like(x), (trips, *x.shape.dims), ()) for x in _factors(products)]
+    loop, _ = with_state(loop, [*empty, _index(0)])
     condition, body = loop.condition, loop.body
-    for x in (*empty, _index(0)):
-        condition, body = widened(condition, x.shape), widened(body, x.shape)
-    init = hlo.Tuple((*loop.init.operands, *empty, _index(0)))
-    loop = hlo.While(init, condition, body, loop.carried, source=loop.source)
     products, (*results, count) = dict(_thin_products(loop)), body.root.operands
     factors, first_log = _factors(products), len(results) - len(empty)
     for place, x in enumerate(factors, first_log):
@@ -103,7 +98,7 @@ def _logging(loop: hlo.While, products: Products) -> hlo.While:
     for place, number in enumerate(products):
         results[number] = hlo.GetTupleElement(after, place)
     root = hlo.Tuple((*results, hlo.Select(is_full, _index(0), count)))
-    return loop.rebuilt([init], [condition, replace_instructions(body, {body.root: root})])
+    return loop.rebuilt([loop.init], [condition, replace_instructions(body, {body.root: root})])
 
 
 def _added(

@@ -17,6 +17,7 @@ from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.lib.indexing import replaced
 from tf2hlo.xla.options import CompilerOptions
 from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.pipeline import computation_pass
@@ -107,15 +108,13 @@ def _joined(x: hlo.Concatenate, pieces: list[_Box]) -> _Box | None:
     if len(moved) != 1:
         return None
 
-    def along(values: tuple[Dim, ...], value: Dim) -> tuple[Dim, ...]:
-        return (*values[: moved[0]], value, *values[moved[0] + 1 :])
-
     for piece, own, offset in zip(pieces, x.pieces, x.offsets, strict=False):
         start, size = first.starts[moved[0]] + offset, own.shape.dims[x.dimension]
-        if (piece.starts, piece.sizes) != (along(first.starts, start), along(first.sizes, size)):
+        expected = replaced(first.starts, moved[0], start), replaced(first.sizes, moved[0], size)
+        if (piece.starts, piece.sizes) != expected:
             return None
     updates = frozenset().union(*(piece.updates for piece in pieces))
-    box = _Box(first.base, first.starts, along(first.sizes, x.offsets[-1]), updates)
+    box = _Box(first.base, first.starts, replaced(first.sizes, moved[0], x.offsets[-1]), updates)
     return box if box.fits(x) and box.axes_of(x).get(x.dimension) == moved[0] else None
 
 

@@ -18,8 +18,8 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dtypes import S64
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions, options
-from tf2hlo.xla.passes.changed_rows import Histories, History, logged, widened
-from tf2hlo.xla.passes.loop_state import is_flat
+from tf2hlo.xla.passes.changed_rows import Histories, History, logged
+from tf2hlo.xla.passes.loop_state import is_flat, with_state
 from tf2hlo.xla.passes.pipeline import computation_pass
 from tf2hlo.xla.passes.simplify import is_zero, zero_like
 
@@ -69,10 +69,8 @@ def _keeping_zeros(loop: hlo.While, first: History) -> hlo.While:
     """For the first of its sparse terms."""
     shape = first.source.shape
     zeros = hlo.Broadcast(zero_like(first.source), shape.dims, ())
-    condition, body = widened(loop.condition, shape), widened(loop.body, shape)
-    loop = dataclasses.replace(
-        loop, init=hlo.Tuple((*loop.init.operands, zeros)), condition=condition, body=body
-    )
+    loop, _ = with_state(loop, [zeros])
+    body = loop.body
     (history, total), (*results, kept) = next(_sparse_terms(loop)), body.root.operands
     replacements, log = logged(history, kept, hlo.Constant(np.zeros(0, S64)))
     # An array without rows cannot be read, and then all of the log is out of range.

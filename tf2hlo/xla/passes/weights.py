@@ -22,6 +22,10 @@ def _bytes(x: Instruction) -> int:
     return estimate(x.shape.byte_size)
 
 
+def _are_far_fewer(stored_bytes: int, operand: Instruction) -> bool:
+    return 4 * stored_bytes <= 3 * _bytes(operand)
+
+
 def _steps_to(
     operand: Instruction, is_step: Callable[[Instruction], bool]
 ) -> tuple[list[Instruction], list[Instruction]]:
@@ -53,7 +57,7 @@ def _widening(operand: Instruction) -> list[Instruction]:
     read = sum(
         min(_bytes(x), estimate(operand.shape.size) * x.shape.dtype.itemsize) for x in leaves
     )
-    return steps if 4 * read <= 3 * _bytes(operand) else []
+    return steps if _are_far_fewer(read, operand) else []
 
 
 def is_turned(operand: Instruction) -> bool:
@@ -94,7 +98,7 @@ def keep_weights(computation: Computation, options: CompilerOptions) -> Computat
             steps, leaves = _steps_to(x.rhs, lambda y: bool(y.operands))
             if not (isinstance(stored := max(leaves, key=_bytes), hlo.Constant) and steps):
                 continue
-            widens = 4 * _bytes(stored) <= 3 * _bytes(x.rhs)
+            widens = _are_far_fewer(_bytes(stored), x.rhs)
             turns = all(map(costs.is_view, steps)) and hlo.Transpose in map(type, steps)
             if (widens and stored.value.size >= options.streamed_elements) or (
                 turns and _bytes(stored) >= options.single_copy_bytes

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address, Guard
@@ -54,10 +54,12 @@ class Sink(NamedTuple):
     offset: Dim  # In its result, or in each of that's addends.
 
 
+def down_to_dot(x: Instruction) -> list[Instruction]:
+    return [x] if isinstance(x, hlo.Dot) else [x, *down_to_dot(x.operands[0])]
+
+
 def dot_behind(result: Instruction) -> hlo.Dot:
-    while not isinstance(result, hlo.Dot):
-        result = result.operands[0]
-    return result
+    return cast(hlo.Dot, down_to_dot(result)[-1])
 
 
 class AttentionForm(Reader):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from tf2hlo.xla.codegen.contraction import contraction_of
 from tf2hlo.xla.codegen.indices import estimate
-from tf2hlo.xla.cpu.attention.form import AttentionForm, Misfit
+from tf2hlo.xla.cpu.attention.form import AttentionForm, Misfit, down_to_dot
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import scalar_computation
@@ -198,7 +198,7 @@ def _kernel(
     given = [
         _in_addends(x, count) if flag else x for x, flag in zip(results, sum_rows, strict=True)
     ]
-    members.update(y for x in given for y in _down_to_dot(x))
+    members.update(y for x in given for y in down_to_dot(x))
     inputs, body = _extracted(members, given)
     fusion = Attention(tuple(inputs), body, source=sinks[0].source)
     elements = (hlo.GetTupleElement(fusion, n, source=x.source) for n, x in enumerate(results))
@@ -215,13 +215,9 @@ def _which_sum_rows(body: Computation) -> list[bool] | None:
         return None
 
 
-def _down_to_dot(x: Instruction) -> list[Instruction]:
-    return [x] if isinstance(x, hlo.Dot) else [x, *_down_to_dot(x.operands[0])]
-
-
 def _in_addends(result: Instruction, count: int) -> Instruction:
     """Each is the sum over some of the rows, so that threads can share a member of the batch."""
-    *steps, dot = _down_to_dot(result)
+    *steps, dot = down_to_dot(result)
     assert isinstance(dot, hlo.Dot)
     wide: Instruction = dot
     if count > 1 and dot.lhs.shape.dtype == dot.rhs.shape.dtype == dot.dtype:

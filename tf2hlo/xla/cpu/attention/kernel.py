@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import math
 from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.codegen import access, loop_analysis
@@ -214,8 +213,7 @@ class _SinkProduct(_Product):
         found = f.slot(literal(False, PRED, lanes))
 
         def look() -> None:
-            size = f.intrinsic("fabs", e.spread(copied, lanes))
-            found.set(f.binary("or", found.get(), f.compare("uge", size, literal(math.inf, dtype))))
+            found.set(f.binary("or", found.get(), f.is_not_finite(e.spread(copied, lanes))))
 
         with e.scalar_loops([Loop(self.summed, self.summed.extent)]):
             e.vector_loop(loop, lanes, [], look)

@@ -24,7 +24,7 @@ class AmxTile(Tile):
     out as [depth / group][part][column][group]; the bytes in a part of a row of `a`, which both pad
     with zeros to whole tiles; `c`, as [row][c_step]; and whether to add to `c`.
 
-    A subclass sets `group`, and defines `narrowed`. A group has four bytes.
+    A subclass sets `group`, and defines `instruction` and `narrowed`. A group has four bytes.
     """
 
     multiplier = AmxMultiplier
@@ -36,7 +36,7 @@ class AmxTile(Tile):
 
     @classmethod
     def instruction(cls, entry: MicroKernel) -> str:
-        return "tdpbf16ps"
+        raise NotImplementedError
 
     @classmethod
     def narrowed(cls, f: Function, x: Value) -> list[Value]:

@@ -8,8 +8,7 @@ from tf2hlo.xla.ir.cloning import replace_instructions
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.options import CompilerOptions, options
-from tf2hlo.xla.passes.changed_rows import widened
-from tf2hlo.xla.passes.loop_state import element_of, unchanged_state
+from tf2hlo.xla.passes.loop_state import initial_value, open_loops, unchanged_state, with_state
 from tf2hlo.xla.passes.pipeline import computation_pass
 
 _STREAMED_ROWS = 3  # So few are faster with the depth cut into parts.
@@ -17,14 +16,10 @@ _STREAMED_ROWS = 3  # So few are faster with the depth cut into parts.
 
 @computation_pass("pack-invariants")
 def pack_invariants(computation: Computation, options: CompilerOptions) -> Computation:
-    loops = [x for x in computation.instructions if isinstance(x, hlo.While)]
-    users = computation.users() if loops else {}
-    replacements: dict[Instruction, Instruction] = {}
-    for x in loops:
-        is_taken_apart = all(isinstance(y, hlo.GetTupleElement) for y in users[x])
-        if is_taken_apart and x is not computation.root and (products := _products(x)):
-            replacements[x] = _with_panels(x, products)
-    return replace_instructions(computation, replacements)
+    changed: dict[Instruction, Instruction] = {
+        x: _with_panels(x) for x in open_loops(computation) if _products(x)
+    }
+    return replace_instructions(computation, changed)
 
 
 def _products(loop: hlo.While) -> list[hlo.Dot]:
@@ -46,21 +41,16 @@ def _products(loop: hlo.While) -> list[hlo.Dot]:
     return found
 
 
-def _with_panels(loop: hlo.While, products: list[hlo.Dot]) -> hlo.While:
-    given, condition, body = list(loop.init.operands), loop.condition, loop.body
-    first = len(given)
-    for x in products:
-        number = element_of(x.rhs, loop.body.parameters[0])
-        assert number is not None
-        given.append(_panels(given[number], x))
-        condition, body = (widened(callee, given[-1].shape) for callee in (condition, body))
-    loop = hlo.While(hlo.Tuple(tuple(given)), condition, body, loop.carried, source=loop.source)
+def _with_panels(old: hlo.While) -> hlo.While:
+    loop, packed = with_state(old, [_panels(initial_value(old, x.rhs), x) for x in _products(old)])
     replacements: dict[Instruction, Instruction] = {}
-    for x, panels in zip(_products(loop), body.root.operands[first:], strict=True):
+    for x, panels in zip(_products(loop), packed, strict=True):
         count, depth, width = panels.shape.dims
         rhs = hlo.Reshape(hlo.Transpose(panels, (1, 0, 2)), (depth, count * width))
         replacements[x] = x.rebuilt([x.lhs, rhs], [], rhs_contracting=(0,))
-    return loop.rebuilt([loop.init], [condition, replace_instructions(body, replacements)])
+    return loop.rebuilt(
+        [loop.init], [loop.condition, replace_instructions(loop.body, replacements)]
+    )
 
 
 def _panels(weights: Instruction, x: hlo.Dot) -> Instruction:

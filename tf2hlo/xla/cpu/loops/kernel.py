@@ -257,12 +257,13 @@ class _NestPlan:
         emit_stores(e, [store for store in self.nest.stores if store not in inner])
         addresses = [store.address for store in inner]
         # A scan's running value stays in a register.
-        running = {x: e.f.slot(literal(0, x.dtype)) for x in self._stored_last_trip(loop)}
+        stored = self._stored_last_trip(loop)
+        running = {x: e.f.slot(literal(0, x.dtype)) for x in stored}
 
         def body() -> None:
             e.bind({x: slot.get() for x, slot in running.items()})
             emit_stores(e, inner)
-            for x, value in self._stored_last_trip(loop).items():
+            for x, value in stored.items():
                 running[x].set(e.value(value))
 
         e.vector_loop(loop, self.lanes, self.roots, body, part, addresses)

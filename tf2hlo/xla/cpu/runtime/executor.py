@@ -113,12 +113,15 @@ class CpuExecutor(Executor):
             call("wave_begin")
 
     @script
-    def fork(self, end: Number, count: Number, register: Number) -> Number:
-        """Runs the steps up to `end` so many times side by side, numbered in the register."""
+    def fork(self, end: Number, count: Number, register: Number, in_turn: Number) -> Number:
+        """Runs the steps up to `end` so many times side by side, numbered in the register.
+
+        Timed ones run in turn too.
+        """
         state = self._filled_state()
         state.fork_start, state.fork_register = self._next[0], register
         self._next[0] = self.program.steps + 8 * end
-        threads = select(self.program.timings == 0, self.call.threads, 1)  # Timed ones take turns.
+        threads = select((self.program.timings | in_turn) == 0, self.call.threads, 1)
         return call("pool_fork", _address_of(_RUN_PART), state, self.r[count], threads, self.call)
 
     def _filled_state(self) -> Any:

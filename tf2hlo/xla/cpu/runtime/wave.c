@@ -62,11 +62,13 @@ static bool run_waiting(wave *w, int most_threads) {
 void wave_begin(void) { memset(&waiting, 0, offsetof(wave, members)); }
 
 bool wave_add(tf2hlo_kernel *kernel, const int64_t *arguments, int64_t buffer_count, int64_t count,
-              int64_t tasks, int64_t cycles, int64_t scratch_bytes, int most_threads, int64_t left) {
+              int64_t tasks, int64_t cycles, int64_t scratch_bytes, int most_threads,
+              int64_t left) {
   wave *w = &waiting;
   if (w->count < MOST_KERNELS && w->words_used + count <= MOST_WORDS) {
     const int64_t *own = memcpy(w->words + w->words_used, arguments, count * sizeof *arguments);
-    w->members[w->count++] = (member){kernel, (void *const *)own, own + buffer_count, tasks, cycles};
+    w->members[w->count++] =
+        (member){kernel, (void *const *)own, own + buffer_count, tasks, cycles};
     w->words_used += count;
     w->cycles += cycles;
     w->scratch_bytes = larger(w->scratch_bytes, scratch_bytes);

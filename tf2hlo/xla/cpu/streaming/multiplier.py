@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import math
 from collections.abc import Iterator, Sequence
 from typing import cast
 
@@ -129,8 +128,7 @@ class StreamMultiplier(Multiplier):
         with f.loop(0, e.strip.length) as row, f.loop(0, e.columns.length, width) as across:
             sums = f.load(place := self.sums_at(e, row, across), p.accumulator, width)
             f.store(f.binary("fmul", sums, literal(1 / SMALL_BOUND, sums.dtype)), place)
-            size, infinity = f.intrinsic("fabs", sums), literal(math.inf, sums.dtype)
-            found.set(f.binary("or", found.get(), f.compare("uge", size, infinity)))
+            found.set(f.binary("or", found.get(), f.is_not_finite(sums)))
         return f.any_lane(found.get())
 
     def _hand_over(self, e: Callback) -> None:

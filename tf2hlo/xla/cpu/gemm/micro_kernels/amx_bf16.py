@@ -3,7 +3,7 @@
 from tf2hlo.xla.codegen.contraction import DotOrConvolution
 from tf2hlo.xla.codegen.llvm import Function, Value
 from tf2hlo.xla.cpu.gemm.amx_tile import AmxTile
-from tf2hlo.xla.cpu.gemm.micro_kernel import micro_kernel
+from tf2hlo.xla.cpu.gemm.micro_kernel import MicroKernel, micro_kernel
 from tf2hlo.xla.ir.dtypes import BF16, F32, U16, U32
 from tf2hlo.xla.options import options
 
@@ -17,18 +17,24 @@ def _upper_half(f: Function, bits: Value) -> Value:
     return f.int_cast(f.binary("lshr", bits, 16), U16)
 
 
-@micro_kernel(needs={"amx-bf16"}, a=BF16, b=BF16, sums_in=F32, speed=8)
-class AmxBf16Tile(AmxTile):
+class _Bf16Pairs(AmxTile):
     group = 2
 
+    @classmethod
+    def instruction(cls, entry: MicroKernel) -> str:
+        return "tdpbf16ps"
+
+
+@micro_kernel(needs={"amx-bf16"}, a=BF16, b=BF16, sums_in=F32, speed=8)
+class AmxBf16Tile(_Bf16Pairs):
     @classmethod
     def narrowed(cls, f: Function, x: Value) -> list[Value]:
         return [_upper_half(f, f.cast("bitcast", x, U32))]
 
 
 @micro_kernel(needs={"amx-bf16"}, a=F32, b=F32, sums_in=F32, speed=3)
-class AmxSplitTile(AmxTile):
-    group, parts = 2, 2
+class AmxSplitTile(_Bf16Pairs):
+    parts = 2
 
     @classmethod
     def least_sizes(cls) -> tuple[int, int, int]:
