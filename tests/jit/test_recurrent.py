@@ -92,3 +92,14 @@ def test_the_inputs_of_few_rows_are_multiplied_before_the_loop(batch, is_hoisted
     compiled, x = tf2hlo.jit_compile(model.call), wave(batch, 9, 32)
     assert_same(compiled(x), model(x))
     assert bool(re.search(r"f32\[9,\d+,256\]: dot", compiled.explain(x))) == is_hoisted
+
+
+@pytest.mark.parametrize("trips", [0, 3])
+def test_a_state_that_starts_with_other_rows(trips):
+    def fn(h, w, trips):
+        shapes = tf.TensorShape([]), h.shape, tf.TensorShape([None, 64])
+        step = lambda i, h, _: (i + 1, tf.tanh(h @ w / 8), h)  # noqa: E731
+        return tf.while_loop(lambda i, *_: i < trips, step, (0, h, h[:2] + 1), shapes)[1:]
+
+    arguments = wave(16, 64), wave(64, 64) ** 3, tf.constant(trips)
+    assert_same(tf2hlo.jit_compile(fn)(*arguments), tf.function(fn)(*arguments))

@@ -11,6 +11,7 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.reductions import associative_op
+from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes.loop_state import is_flat
 from tf2hlo.xla.passes.simplify import is_zero, repeated_constant
 
@@ -87,6 +88,7 @@ class BatchAxes:
         self._computing: dict[Instruction, list[Tie]] = {}
         self._flows: list[tuple[Hashable, Hashable]] = []  # From an array to another name for it.
         self._zeros: set[Hashable] = set()
+        self._states: dict[Hashable, Shape] = {}
         self._add(instructions, {})
         self._axes: dict[Hashable, list[int]] = defaultdict(list)
         for array, own in _reached(self._neighbours, [(seed, axis)]):
@@ -102,10 +104,6 @@ class BatchAxes:
         if number == RESULT:
             return x
         return x.operands[number] if repeated_constant(x.operands[number]) is None else (x, number)
-
-    @property
-    def products(self) -> list[hlo.Dot]:
-        return [x for x in self._computing if isinstance(x, hlo.Dot)]
 
     def _add(
         self, instructions: Iterable[Instruction], loops: dict[Instruction, hlo.While]
@@ -124,12 +122,11 @@ class BatchAxes:
                 self._add_ties(x)
 
     def _add_loop(self, x: hlo.While) -> None:
-        for given in (x.init, x.body.root):
-            for number, element in enumerate(given.operands):
-                self._flow(
-                    source := self.operand(given, number), _state(x, number), element.shape.rank
-                )
-                self._zeros.update([source] if is_zero(element) else [])
+        for number, shape in enumerate(x.shape.elements or ()):
+            self._states[state := _state(x, number)] = shape
+            for given in (x.init, x.body.root):
+                self._flow(source := self.operand(given, number), state, shape.rank)
+                self._zeros.update([source] if is_zero(given.operands[number]) else [])
         for callee in x.computations:
             self._add(_inner(callee, x), {callee.parameters[0]: x})
 
@@ -168,16 +165,20 @@ class BatchAxes:
         addends = self.sums | self._zeros
         return (
             all(len(axes) == 1 for axes in self._axes.values())
+            and all(self._has_all_rows(*state) for state in self._states.items())
             and all(source in addends for source, target in self._flows if target in self.sums)
             and all(self._keeps_rows(x) and self._is_linear(x) for x in self._computing)
         )
 
+    def _has_all_rows(self, array: Hashable, shape: Shape) -> bool:
+        return (axis := self.axis_of(array)) is None or shape.dims[axis] == self._size
+
     def _keeps_rows(self, x: Instruction) -> bool:
         tied = {end for tie in self._computing[x] for end in tie}
         for number, y in enumerate((x, *x.operands), RESULT):
-            axis = self.axis_of(self.operand(x, number))
-            if axis is not None and (
-                (number, axis) not in tied or y.shape.dims[axis] != self._size
+            axis = self.axis_of(array := self.operand(x, number))
+            if not (
+                axis is None or ((number, axis) in tied and self._has_all_rows(array, y.shape))
             ):
                 return False
         return True

@@ -32,6 +32,7 @@ from tf2hlo.xla.passes.regions import Region
 from tf2hlo.xla.passes.simplify import repeated_constant
 
 _MOST_TRIES = 16  # Each takes time linear in the computation.
+_MOST_ROWS = 512  # Steps of more hide their barriers.
 _MOST_ADDENDS = 32  # Each part has a copy of the weights' gradients.
 
 
@@ -60,7 +61,9 @@ def _step_products(loop: hlo.While) -> Iterator[hlo.Dot]:
     for x in loop.body.instructions if is_flat(loop) else ():
         if isinstance(x, hlo.Dot) and (x.rhs in fixed or isinstance(x.rhs, hlo.Constant)):
             c, (least_rows, least_weights) = contraction_of(x), options().forked_sizes
-            has_rows = not c.batch and bool(c.rows) and estimate(c.rows[0]) >= least_rows
+            has_rows = (
+                not c.batch and bool(c.rows) and least_rows <= estimate(c.rows[0]) <= _MOST_ROWS
+            )
             if has_rows and dims.at_least(x.rhs.shape.size, least_weights):
                 yield x
 
@@ -69,9 +72,16 @@ def _can_fork(region: Region, axes: BatchAxes, batch: Dim) -> bool:
     inner = {s for x in region.members for c in x.computations for s in c.defined_symbols}
     if not dims.symbols_of(batch).isdisjoint(region.symbols | inner) or not axes.is_independent:
         return False
-    room = 2 * options().target.cache_bytes
-    weights = (x.rhs for x in axes.products if axes.axis_of(x.rhs) is None)
-    return all(dims.at_least(room, x.shape.byte_size) for x in weights)
+    loops = (c for x in region.members for callee in x.computations for c in callee.nested())
+    return all(
+        _weights_fit(own, axes) for own in (region.members, *(c.instructions for c in loops))
+    )
+
+
+def _weights_fit(instructions: Sequence[Instruction], axes: BatchAxes) -> bool:
+    weights = {x.rhs for x in instructions if isinstance(x, hlo.Dot)}
+    size = dims.total(x.shape.byte_size for x in weights if axes.axis_of(x) is None)
+    return dims.at_least(2 * options().target.cache_bytes, size)
 
 
 def _with_rows(sizes: Sequence[Dim], axis: int | None, size: Dim) -> tuple[Dim, ...]:
