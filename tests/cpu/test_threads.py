@@ -68,12 +68,12 @@ def test_a_long_launch_survives_callers_that_come_and_go():
 
 
 def test_a_wave_never_overwrites_what_another_of_its_kernels_reads(set_options):
-    def body(b, x, w):
-        return [b.dot(x, w), b.reduce_with("add", w, [0]), w * 2]
+    def body(b, w):
+        return [b.exp(w + 1), b.exp(w - 1), b.exp(w / 3)]
 
-    set_options(threads=64, wave_thread_cycles=1000, disabled_passes=["fuse-siblings"])
-    module = xla.HloModule("update", build(body, ARRAYS[:2]), {2: 1})
-    assert steps_of(check(module, ARRAYS[:2]), Step.WAVE)
+    set_options(threads=64, wave_thread_cycles=2000, disabled_passes=["fuse-siblings"])
+    module = xla.HloModule("update", build(body, ARRAYS[1:2]), {2: 0})
+    assert steps_of(check(module, ARRAYS[1:2]), Step.WAVE)
 
 
 @pytest.mark.parametrize(
