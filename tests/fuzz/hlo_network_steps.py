@@ -72,7 +72,7 @@ def weights_gradient(p, x):
         return p.b.dot_general(x, p.input([12, 3, 4, count]), ([0, 1, 2], [0, 1, 2]))
     numbers = hlo.ConvolutionNumbers(3, 0, (1, 2), 0, 3, (1, 2), 2, 3, (0, 1))
     window = [hlo.WindowDim(side, 1, 1, 1) for side in (3, 4)]
-    return p.b.convolution(x, p.input([12, 3, 4, count]), window, numbers)
+    return p.b.convolution(x, p.input([12, 3, 4, count], tame=True), window, numbers)
 
 
 def _loop(b, state, trips, body, shapes=None):

@@ -102,7 +102,8 @@ def _plan(
     launches += tuple(
         x._replace(buffers=tuple(numbers[n] for n in x.buffers)) for x in rest.launches
     )
-    return Plan(launches, (sums.byte_size,), may_share=rest.may_share)
+    shares = frozenset(pair for pair in rest.may_share if pair[1] < given)  # Not the sums.
+    return Plan(launches, (sums.byte_size,), may_share=shares)
 
 
 def _is_alone(kernel: Computation, hero: DotOrConvolution) -> bool:
