@@ -12,6 +12,11 @@ from tf2hlo.xla.lib.indexing import flatten
 
 NAN = np.nan
 CASES = {
+    "an epilogue of its own, in a wave": (
+        lambda b, x, w: [b.tanh(b.dot(x, w)), b.exp(x)],
+        (np.arange(128 * 128).reshape(128, 128) % 3 - 1).astype("f2"),
+        np.eye(128, dtype="f2"),
+    ),
     "complex extrema of NaN": (
         lambda b, x, y: [b.max(x, y), b.min(x, y)],
         np.complex64([NAN, complex(1, NAN), 1, 1, 3]),

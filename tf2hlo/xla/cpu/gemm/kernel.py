@@ -145,9 +145,8 @@ class GemmKernel:
         """What the epilogue reads and writes along its rows, and how far on the next strip is."""
         p, found = self.plan, []
         loads = [(x.data, x.dtype) for root in self._roots for x in loads_in(root) if not x.args]
-        for address, dtype in dict.fromkeys(
-            [*((s.address, s.value.dtype) for s in self.stores), *loads]
-        ):
+        stores = [(store.address, store.value.dtype) for store in self.stores]
+        for address, dtype in dict.fromkeys(stores + loads):
             down, across = (stride_of(address.offset, v) for v in (p.row, p.column))
             if across == 1 and down not in (None, 0) and not variables_of(down):
                 found.append((address, dtype, down * p.strip_rows))
