@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tf2hlo.jit.function import jit_compile
     from tf2hlo.jit.keras_model import jit_compile_model
     from tf2hlo.jit.loaded import load
+    from tf2hlo.jit.replacement import replace_xla
     from tf2hlo.jit.runtime.hook import op_library_path
     from tf2hlo.kernels.context import XlaOpKernelContext
     from tf2hlo.kernels.registry import register_kernel, supported_ops
@@ -24,6 +25,7 @@ _MODULES = {
     "ModelError": "tf2hlo.model",
     "op_library_path": "tf2hlo.jit.runtime.hook",
     "register_kernel": "tf2hlo.kernels.registry",
+    "replace_xla": "tf2hlo.jit.replacement",
     "supported_ops": "tf2hlo.kernels.registry",
     "XlaOpKernelContext": "tf2hlo.kernels.context",
 }
@@ -35,6 +37,7 @@ __all__ = [
     "load",
     "op_library_path",
     "register_kernel",
+    "replace_xla",
     "supported_ops",
     "xla",
 ]

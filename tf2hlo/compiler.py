@@ -41,6 +41,7 @@ from tf2hlo.xla.ir.shape import Shape
 
 __all__ = [
     "FALLBACK_HINT",
+    "UNSUPPORTED",
     "Argument",
     "CompilationResult",
     "Interface",
@@ -57,7 +58,8 @@ __all__ = [
     "tf_error",
 ]
 
-FALLBACK_HINT = "With fallback=True, jit_compile and load leave such nodes to TensorFlow."
+FALLBACK_HINT = "With fallback=True, tf2hlo leaves such nodes to TensorFlow."
+UNSUPPORTED = "unsupported operations in"  # As XLA words it, for the programs that look.
 
 
 @dataclass(frozen=True, eq=False)

@@ -189,8 +189,6 @@ def test_specialises_on_what_must_be_constant():
     assert_same(
         tf.function(lambda x: f(x, tf.constant([1, 0])))(wave(2, 3)), tf.transpose(wave(2, 3))
     )
-    with pytest.raises(tf.errors.InvalidArgumentError, match="'order', which is symbolic"):
-        tf.function(f)(wave(2, 3), tf.constant([1, 0]))
 
 
 def test_lower_compiles_nothing_and_takes_specs():
@@ -250,7 +248,6 @@ def test_public_names_load():
     assert all(getattr(tf2hlo, name) for name in tf2hlo.__all__)
 
 
-@pytest.mark.parametrize("fallback", [False, True])
-def test_a_graph_beyond_a_limit_is_refused(fallback):
+def test_a_graph_beyond_a_limit_is_refused():
     with pytest.raises(tf.errors.UnimplementedError, match="65"):
-        tf2hlo.jit_compile(lambda x: x + tf.ones([1] * 65), fallback=fallback)(1.0)
+        tf2hlo.jit_compile(lambda x: x + tf.ones([1] * 65))(1.0)

@@ -357,7 +357,7 @@ def test_freeze_holds_on_both_sides():
 
 
 def test_the_error_without_it_mentions_it():
-    for f in (tf.as_string, lambda x: tf.TensorArray(x.dtype, 2).unstack(x).flow):
+    for f in (tf.as_string, lambda x: tf.constant("text")):
         with pytest.raises(tf.errors.UnimplementedError, match="fallback=True"):
             tf2hlo.jit_compile(f)(wave(2))
 

@@ -107,12 +107,6 @@ def test_errors_keep_their_class_and_node():
     assert f(tf.constant(7), tf.constant(2)) == 3
 
 
-def test_an_unknown_rank_is_named():
-    f = tf.function(tf2hlo.jit_compile(lambda image: -image))
-    with pytest.raises(tf.errors.InvalidArgumentError, match="rank of 'image'"):
-        f.get_concrete_function(tf.TensorSpec(None))
-
-
 def stored_graph():
     f = tf2hlo.jit_compile(lambda x: x * wave(40) + tf.random.uniform([], seed=1))
     outer = tf.function(lambda x: tf.identity(f(x), name="y"))

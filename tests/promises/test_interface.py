@@ -19,7 +19,7 @@ from tf2hlo.jit.runtime.code_cache import CacheInfo
 
 NAMES = {
     "tf2hlo": """ModelError XlaOpKernelContext jit_compile jit_compile_model load op_library_path
-        register_kernel supported_ops xla""",
+        register_kernel replace_xla supported_ops xla""",
     "xla": """BuildError ErrorCode Executable ExecutionError HloError HloModule OptionalLiteral
         ParseError Shape ValueInference ValueInferenceMode XlaBuilder XlaComputation XlaOp compile
         parse_hlo verify""",
@@ -40,12 +40,14 @@ SIGNATURES = {
         backend='auto', freeze=True, fallback=False, precision='highest'""",
     "tf2hlo.op_library_path": "",
     "tf2hlo.register_kernel": "*op_types",
+    "tf2hlo.replace_xla": "**options",
     "tf2hlo.supported_ops": "",
     **{
         f"{function}.{method}": "self, /, *args, **kwargs"
         for function in ("compiled", "loaded")
         for method in ("__call__", "lower", "explain", "profile")
     },
+    "compiled.get_concrete_function": "self, /, *args, **kwargs",
     "compiled.cache_info": "self",
     "loaded.cache_info": "self",
     "ctx.attr": "self, name",

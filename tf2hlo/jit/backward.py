@@ -21,10 +21,41 @@ from tf2hlo.jit.trace import Trace
 from tf2hlo.tf_internals import eager, graphs
 from tf2hlo.tf_internals.tracing import call_flat
 from tf2hlo.xla.ir.errors import ErrorCode
-from tf2hlo.xla.stages import compilation, stage
+from tf2hlo.xla.stages import CompileTimes, compilation, stage
 
 
-class BackwardTrace(Trace):
+class DerivedTrace(Trace):
+    """Made from a specialisation of another trace, whose inputs it takes first.
+
+    The `snapshot_slots` of that one come from a snapshot. `sites` says where their nodes are here.
+    """
+
+    repeated_call: Any = None  # The node that runs the forward pass again, in a gradient.
+
+    def __init__(self, concrete: Any, source: Trace, times: CompileTimes) -> None:
+        options = dataclasses.replace(source.options, freeze=False, fallback=False)
+        super().__init__(concrete, options, source.counts, times)
+        self._frozen = frozenset(source.frozen())
+        self.snapshot_slots: list[Slot] = []
+        self.sites: dict[Site, Site] = {}
+
+    def must_split(self, inputs: Sequence[Any]) -> bool:
+        return False
+
+    def replay(self, snapshot: Snapshot) -> Snapshot:
+        return {self._own_slot(slot): snapshot[slot] for slot in self.snapshot_slots}
+
+    def frozen(self) -> Collection[int]:
+        return self._frozen
+
+    def replayed(self) -> Collection[Slot]:
+        return set(map(self._own_slot, self.snapshot_slots))
+
+    def _own_slot(self, slot: Slot) -> Slot:
+        return slot if isinstance(slot, int) else (self.sites[slot[0]], slot[1])
+
+
+class BackwardTrace(DerivedTrace):
     """Takes the forward inputs, gradients of `self.outputs`, and the inputs at `self.live` again.
 
     It gives a gradient for each forward input. A custom gradient may use a variable for itself, and
@@ -39,38 +70,24 @@ class BackwardTrace(Trace):
         }
         self._reshaped = {i for i, x in enumerate(forward.outputs) if x in forward.shapes}
         self.live: list[int] = []
-        # With nothing to differentiate, no random number matters.
-        self._snapshot_slots = [
-            slot for slot in forward.snapshot_slots if self.outputs or isinstance(slot, int)
-        ]
-        self._frozen, self._call_place = frozenset(trace.frozen()), 0
-        options = dataclasses.replace(trace.options, freeze=False, fallback=False)
         with compilation(trace.concrete.graph.name) as times, stage("tracing"):
             concrete = self._differentiate(trace)
-        super().__init__(concrete, options, trace.counts, times)
+        super().__init__(concrete, trace, times)
         self.fixed = dict(enumerate(forward.arguments))
-        sites = [slot[0] for slot in self._snapshot_slots if not isinstance(slot, int)]
-        self._sites: dict[Site, Site] = {}
-        if sites:
+        # With nothing to differentiate, no random number matters.
+        self.snapshot_slots = [
+            slot for slot in forward.snapshot_slots if self.outputs or isinstance(slot, int)
+        ]
+        if sites := [slot[0] for slot in self.snapshot_slots if not isinstance(slot, int)]:
             with as_tf_errors():
-                self._sites = find_again(sites, trace.graph, self.graph, self._call_place)
-
-    def replay(self, snapshot: Snapshot) -> Snapshot:
-        return {self._own_slot(slot): snapshot[slot] for slot in self._snapshot_slots}
-
-    def frozen(self) -> Collection[int]:
-        return self._frozen
-
-    def replayed(self) -> Collection[Slot]:
-        return set(map(self._own_slot, self._snapshot_slots))
-
-    def _own_slot(self, slot: Slot) -> Slot:
-        return slot if isinstance(slot, int) else (self._sites[slot[0]], slot[1])
+                place = place_of(self.repeated_call)
+                self.sites = find_again(sites, trace.graph, self.graph, place)
 
     def _differentiate(self, trace: Trace) -> Any:
         concrete, count = trace.concrete, len(trace.placeholders)
+        frozen = set(trace.frozen())
         sources = [
-            i for i in range(count) if _is_differentiable(trace.specs[i]) and i not in self._frozen
+            i for i in range(count) if _is_differentiable(trace.specs[i]) and i not in frozen
         ]
         handed_on: set[int] = set()
 
@@ -85,7 +102,7 @@ class BackwardTrace(Trace):
             if not self.outputs:
                 return [None] * count
             call = ys[next(iter(self.outputs))].op
-            self._call_place = _place_of(call)
+            self.repeated_call = call
             seeds = [
                 tf.reshape(seed, tf.shape(ys[i])) if i in self._reshaped else seed
                 for i, seed in zip(self.outputs, seeds, strict=True)
@@ -104,12 +121,12 @@ class BackwardTrace(Trace):
                 function = tf.function(backward, autograph=False)
                 again = [specs[i] for i in self.live]
                 traced = function.get_concrete_function(*specs, *self.outputs.values(), *again)
-                if (needed := sorted(handed_on - self._frozen)) == self.live:
+                if (needed := sorted(handed_on - frozen)) == self.live:
                     return traced
                 self.live = needed
 
 
-def _place_of(op: Any) -> int:
+def place_of(op: Any) -> int:
     """Among the nodes of its function, which the arguments are not."""
     arguments = {x.op for x in op.graph.inputs}
     return [x for x in op.graph.get_operations() if x not in arguments].index(op)

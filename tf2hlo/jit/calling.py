@@ -1,19 +1,23 @@
 """Calls a trace, eagerly or in a graph, in a way that tapes and `tf.gradients` can follow."""
 
+import dataclasses
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tf2hlo.compiler import ResourceOutput
-from tf2hlo.jit.backward import BackwardTrace
+from tf2hlo.jit.backward import BackwardTrace, DerivedTrace
 from tf2hlo.jit.runtime.library import OP_NAME
 from tf2hlo.jit.runtime.node import EagerNode, add_node, add_snapshot
 from tf2hlo.jit.runtime.specialisation import Slot, Snapshot, Specialisation
-from tf2hlo.jit.trace import Trace
-from tf2hlo.tf_internals import eager
-from tf2hlo.tf_internals.gradients import is_filled_in
+from tf2hlo.jit.stand_in import stand_in
+from tf2hlo.jit.trace import NeedsRun, Trace
+from tf2hlo.tf_internals import eager, graphs
+from tf2hlo.tf_internals.gradients import RewrittenFunction, is_filled_in
+from tf2hlo.tf_internals.tracing import as_concrete, call_flat
+from tf2hlo.xla.stages import CompileTimes
 
 
 class _Call(NamedTuple):
@@ -25,7 +29,7 @@ class _Call(NamedTuple):
     op_outputs: Sequence[Any]
 
 
-class _Origin:
+class Origin:
     """What a graph's node was made from. `slots` names its inputs."""
 
     def __init__(self, trace: Trace, specialisation: Specialisation) -> None:
@@ -36,26 +40,41 @@ class _Origin:
         self.slots: list[Slot] = [*specialisation.input_slots, *ignored]
 
 
-_origins: weakref.WeakValueDictionary[bytes, _Origin] = weakref.WeakValueDictionary()
+_origins: weakref.WeakValueDictionary[bytes, Origin] = weakref.WeakValueDictionary()
 
 
-def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
-    """The function's structured result for these flat arguments."""
+def origin_of(op: Any) -> Origin | None:
+    return _origins.get(op.get_attr("key"))
+
+
+def call(
+    trace: Trace, arguments: Sequence[Any], replay: Snapshot, captures: Sequence[Any] | None = None
+) -> Any:
+    """The function's structured result for these flat arguments. `captures` replace its own."""
     concrete, is_eager = trace.concrete, tf.executing_eagerly()
-    captures = concrete.captured_inputs
+    captures = concrete.captured_inputs if captures is None else captures
     inputs = [*arguments, *captures]
-    if not isinstance(trace, BackwardTrace) and trace.must_split(inputs):
+    if trace.must_split(inputs):
         return trace.split()(arguments, captures)
     if not is_eager or eager.could_possibly_record():
         for variable in concrete.graph.variables:
             eager.variable_accessed(variable)
-    specialisation = trace.specialise(inputs)
+    try:
+        specialisation = trace.specialise(inputs)
+    except NeedsRun as need:
+        if is_eager or isinstance(trace, DerivedTrace):
+            raise
+        graphs.forbid_saving(need.message)
+        trace.late = trace.late or _CompiledPasses(trace)
+        return call_flat(trace.late, arguments, captures)
     frozen = trace.frozen()
     sources = [i for i in range(len(inputs)) if i not in frozen]
     recorded = eager.is_watched([inputs[i] for i in sources])
     # One op needs a gradient that compiles too, and a graph may be differentiated with no tape.
+    is_last = is_eager or not trace.options.expects_gradient
     if trace.options.fallback and not (
-        _gradient_compiles(trace, specialisation) if recorded else is_eager
+        (_gradient_compiles(trace, specialisation) if recorded else is_last)
+        and trace.has_code(specialisation)
     ):
         return trace.split()(arguments, captures)
     operands = specialisation.operands(inputs, replay)
@@ -65,7 +84,7 @@ def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
         op_outputs = EagerNode(specialisation, operands, recorded)(operands)
     else:
         key = specialisation.program.key
-        origin = _origins.get(key) or _origins.setdefault(key, _Origin(trace, specialisation))
+        origin = _origins.get(key) or _origins.setdefault(key, Origin(trace, specialisation))
         given: dict[Slot, Any] = dict(enumerate(inputs))
         operands += [given[slot] for slot in origin.slots[len(operands) :]]
         op = add_node(specialisation, operands, recorded)
@@ -74,6 +93,28 @@ def call(trace: Trace, arguments: Sequence[Any], replay: Snapshot) -> Any:
     if recorded and specialisation.result_specs:
         _record(_Call(trace, specialisation, inputs, op_outputs), sources)
     return concrete.function_type.pack_output(specialisation.finish(inputs, op_outputs))
+
+
+class _CompiledPasses(RewrittenFunction):
+    """TF derives the passes, since a late node has no one program to repeat."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace.concrete)
+        self._trace = trace
+
+    def rewrite_inference(self) -> Any:
+        return stand_in(self._trace)
+
+    def rewrite_forward(self, forward: Any) -> Any:
+        return stand_in(self._trace_of(as_concrete(forward)))
+
+    def rewrite_backward(self, backward: Any) -> Callable[..., Any]:
+        trace = self._trace_of(backward)
+        return lambda arguments, captures: call(trace, arguments, {}, captures)
+
+    def _trace_of(self, concrete: Any) -> Trace:
+        options = dataclasses.replace(self._trace.options, freeze=False)
+        return Trace(concrete, options, self._trace.counts, CompileTimes())
 
 
 def _read_weights(specialisation: Specialisation, operands: list[Any]) -> None:
@@ -114,7 +155,11 @@ def _gradient_compiles(trace: Trace, specialisation: Specialisation) -> bool:
     if specialisation.backward_compiles is None:
         try:
             backward = _backward(trace, specialisation)
-            specialisation.backward_compiles = backward.compiles(backward.placeholders)
+            specialisation.backward_compiles = backward.has_code(
+                backward.specialise(backward.placeholders)
+            )
+        except tf.errors.OpError:
+            specialisation.backward_compiles = False
         except LookupError:  # An op with no gradient is an error only once that is asked for.
             specialisation.backward_compiles = True
     return specialisation.backward_compiles
@@ -138,8 +183,7 @@ def _input_gradients(forward: _Call, result_gradients: Sequence[Any]) -> list[An
 
 @tf.RegisterGradient(OP_NAME)
 def _node_gradient(op: Any, *output_gradients: Any) -> list[Any]:
-    origin = _origins.get(op.get_attr("key"))
-    if origin is None:
+    if (origin := origin_of(op)) is None:
         raise LookupError(f"the node {op.name!r} was loaded from a file, and has no gradient")
     trace, specialisation = origin.trace, origin.specialisation
     operands = dict(zip(origin.slots, op.inputs, strict=True))

@@ -1,36 +1,24 @@
-"""`jit_compile`, and the function that it returns."""
+"""`jit_compile`, and the functions that it returns."""
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
-import functools
-import threading
-import time
 import types
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 import tensorflow as tf
 
-from tf2hlo.jit import nested, recompilation, replicas, tracer  # noqa: F401  `nested` is a kernel.
+from tf2hlo.jit import tracer
 from tf2hlo.jit.calling import call
+from tf2hlo.jit.dispatch import Dispatcher
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.options import Options
-from tf2hlo.jit.shortcut import Shortcut
-from tf2hlo.jit.signature import UncommonArgument, signature_of_call, with_distinct_tensors
+from tf2hlo.jit.stand_in import stand_in
 from tf2hlo.jit.trace import Trace
-from tf2hlo.tf_internals import eager
-from tf2hlo.tf_internals.distribute import in_strategy_scope
-from tf2hlo.tf_internals.tracing import Arguments, Keywords, bound_arguments, flat_arguments
+from tf2hlo.tf_internals.proxies import ConcreteProxy, FunctionProxy
+from tf2hlo.tf_internals.tracing import ConcreteFunction, as_operands, call_flat
 from tf2hlo.xla.ir.computation import HloModule
-from tf2hlo.xla.profile import Profile
-from tf2hlo.xla.stages import CompileTimes
-
-# With `None` sizes there is no end of signatures, and forgetting them costs no compilation.
-_MAX_ROUTES = 1024
-_functions_run_eagerly = tf.config.functions_run_eagerly  # Every call asks.
 
 
 @overload
@@ -47,7 +35,7 @@ def jit_compile(
     freeze: bool = False,
     fallback: bool = False,
     precision: str = "highest",
-    **unknown: Any,
+    **for_tracing: Any,
 ) -> Any:
     """Compiles a callable, a `tf.function` or a concrete function. Also a decorator.
 
@@ -56,181 +44,118 @@ def jit_compile(
     freeze: the captured variables that are only read become constants.
     fallback: the nodes that cannot compile stay in TF, between compiled clusters.
     precision: "high" permits faster, slightly less exact float32 products.
+    `autograph` and the `experimental_` options of `tf.function` are taken too.
     """
-    if unknown:
-        raise TypeError(f"jit_compile has no option {', '.join(map(repr, unknown))}")
     options = Options(backend, freeze, fallback, precision)
+    settings = tracer.settings(input_signature, reduce_retracing, for_tracing)
 
-    def decorate(function: Callable[..., Any]) -> CompiledFunction:
-        if isinstance(function, CompiledFunction):
+    def decorate(function: Callable[..., Any]) -> Dispatcher:
+        if isinstance(function, Dispatcher):
             function = function.tf_function
-        traced = tracer.as_tf_function(function, input_signature, reduce_retracing)
+        traced = tracer.as_tf_function(function, settings)
+        if isinstance(traced, ConcreteFunction):
+            return CompiledConcreteFunction(traced, options, CacheInfo())
         return CompiledFunction(traced, options, function)
 
     return decorate if function is None else decorate(function)
 
 
-@dataclasses.dataclass
-class _Route:
-    """Where the calls of one signature go."""
-
-    trace: Trace
-    order: list[int] | None  # Each flat argument's leaf, unless TF has to convert or add some.
-    shortcut: Shortcut | None = None
-
-
-class CompiledFunction:
-    autograph_info__ = None  # Tells AutoGraph not to convert this.
+class CompiledFunction(Dispatcher, FunctionProxy):
+    """A `tf.function` to the code that holds it."""
 
     def __init__(self, tf_function: Any, options: Options, wrapped: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, wrapped, updated=())
-        self.tf_function, self._options, self._counts = tf_function, options, CacheInfo()
-        self._traces: dict[Any, Trace] = {}
-        self._routes: dict[Hashable, _Route] = {}
-        self._methods: weakref.WeakKeyDictionary[Any, _CompiledMethod] = weakref.WeakKeyDictionary()
-        self._replicated: weakref.WeakKeyDictionary[Any, CompiledFunction] = (
+        super().__init__(tf_function, options, wrapped)
+        self._concrete_functions: dict[Any, CompiledConcreteFunction] = {}
+        self._methods: weakref.WeakKeyDictionary[Any, CompiledFunction] = (
             weakref.WeakKeyDictionary()
         )
-        self._lock = threading.RLock()
-        self.times_before_tracing = CompileTimes()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if _functions_run_eagerly():
-            return self.tf_function(*args, **kwargs)
-        is_distributed = in_strategy_scope()
-        if is_distributed and replicas.can_meet(self.tf_function):
-            bound = bound_arguments(self.tf_function, args, kwargs)
-            replicas.meet(request := replicas.Request(self._on_all_replicas, *bound))
-            if request.is_served:
-                return request.result
-        if not eager.is_executing_eagerly():
-            if tracer.is_tracing():
-                return self.tf_function(*args, **kwargs)
-            return self._call_trace(self._trace(args, kwargs), args, kwargs)
-        leaves: list[Any] = []
-        try:
-            key = signature_of_call(args, kwargs, leaves)
-        except UncommonArgument:
-            return self._call_trace(self._trace(args, kwargs), args, kwargs)
-        if is_distributed:  # Each replica has variables of its own, and so a trace of its own.
-            key = key, eager.device_scope(), tf.distribute.in_cross_replica_context()
-        route = self._routes.get(key) or self._add_route(key, args, kwargs)
-        if route.shortcut and not eager.could_possibly_record():
-            return route.shortcut(leaves)
-        if route.order is None:
-            return self._call_trace(route.trace, args, kwargs)
-        leaves = eager.as_tensors(leaves)
-        result = call(route.trace, [leaves[leaf] for leaf in route.order], {})
-        if not route.shortcut and route.trace.follows_signature:
-            route.shortcut = Shortcut(route.trace, route.order, leaves)
-        return result
+    def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> CompiledConcreteFunction:
+        return self.proxy_of_concrete(self._trace(args, kwargs).concrete)
 
-    def lower(self, /, *args: Any, **kwargs: Any) -> HloModule:
-        """The module for these arguments, before any pass. They may be `tf.TensorSpec`s."""
-        trace, arguments, captures = self._inputs(args, kwargs)
-        if trace.must_split([*arguments, *captures]):
-            raise ValueError("the function is split, so it has no one module; see explain()")
-        return trace.specialise([*arguments, *captures]).program.module
+    def experimental_get_compiler_ir(self, /, *args: Any, **kwargs: Any) -> Callable[..., Any]:
+        """The stages are those of the module that `lower` gives."""
+        module = self.lower(*args, **kwargs)
+        return lambda stage="hlo", **_: _compiler_ir(module, stage)
 
-    def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """What a call with these arguments runs, and what would compile it again."""
-        trace, arguments, captures = self._inputs(args, kwargs)
-        if trace.must_split([*arguments, *captures]):
-            return trace.split().explain(arguments, captures)
-        specialisation = trace.specialise([*arguments, *captures])
-        kinds = [specialisation.arguments[i].kind for i in specialisation.slots if type(i) is int]
-        summary = (
-            f"{trace.concrete.graph.name}: tensors {kinds.count('tensor')},"
-            f" variables {kinds.count('resource')} (updated {len(specialisation.updated)}),"
-            f" random streams {len(specialisation.slots) - len(kinds)}; nothing stays in TF"
-        )
-        program = specialisation.program.placed()
-        times = str(program.compile_times())
-        return "\n".join([summary, *trace.explain(), times, program.compile().explain()])
+    def proxy_of_concrete(self, concrete: Any) -> CompiledConcreteFunction:
+        with self._lock:
+            if concrete not in self._concrete_functions:
+                proxy = CompiledConcreteFunction(concrete, self._options, self._counts)
+                proxy._traces = self._traces
+                self._concrete_functions[concrete] = proxy
+            return self._concrete_functions[concrete]
 
-    def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
-        """Makes one call, side effects included, and gives the time of each kernel."""
-        trace, arguments, captures = self._inputs(args, kwargs)
-        if trace.must_split([*arguments, *captures]):
-            programs = trace.split().programs(arguments, captures)
-        else:
-            programs = [trace.specialise([*arguments, *captures]).program]
-        with contextlib.ExitStack() as stack:
-            profiles = [stack.enter_context(x.placed().compile().profiling()) for x in programs]
-            self._call_trace(trace, args, kwargs)
-        return Profile([kernel for profile in profiles for kernel in profile.kernels])
-
-    def cache_info(self) -> CacheInfo:
-        """`hits` counts the eager calls that found their code ready."""
-        return dataclasses.replace(self._counts)
+    def proxy_of_function(self, function: Any) -> CompiledFunction:
+        proxy = CompiledFunction(function, self._options, function)
+        proxy._counts = self._counts
+        return proxy
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        if instance is None or not hasattr(self.tf_function, "__get__"):
+        if instance is None:
             return self
         bound = self.tf_function.__get__(instance, owner)
         if isinstance(bound, types.MethodType):  # The instance is a composite tensor.
             return types.MethodType(self, instance)
-        method = self._methods.get(instance) or self._methods.setdefault(
-            instance, _CompiledMethod(bound, self._options, self.__dict__["__wrapped__"])
-        )
-        return types.MethodType(method, instance)
+        if (method := self._methods.get(instance)) is None:
+            method = CompiledFunction(bound, self._options, bound)
+            method = self._methods.setdefault(instance, method)
+        return _BoundMethod(method, instance)
 
-    def _on_all_replicas(self, strategy: Any) -> CompiledFunction:
-        with self._lock:
-            if strategy not in self._replicated:
-                traced = replicas.on_all_replicas(self.tf_function, strategy)
-                self._replicated[strategy] = CompiledFunction(traced, self._options, traced)
-                self._replicated[strategy]._counts = self._counts
-            return self._replicated[strategy]
-
-    def _trace(self, args: Arguments, kwargs: Keywords) -> Trace:
-        with self._lock:
-            start = time.perf_counter()
-            concrete = tracer.trace(self.tf_function, args, kwargs)
-            if concrete not in self._traces:
-                times = CompileTimes(self.times_before_tracing)
-                times["tracing"] += time.perf_counter() - start
-                self._traces[concrete] = Trace(concrete, self._options, self._counts, times)
-                if len(self._traces) == recompilation.TOO_MANY:
-                    causes = recompilation.changing_arguments(list(self._traces))
-                    recompilation.warn(concrete.graph.name, causes)
-            return self._traces[concrete]
-
-    def _flat_arguments(self, trace: Trace, args: Arguments, kwargs: Keywords) -> list[Any]:
-        return flat_arguments(self.tf_function, trace.concrete, args, kwargs)
-
-    def _call_trace(self, trace: Trace, args: Arguments, kwargs: Keywords) -> Any:
-        return call(trace, self._flat_arguments(trace, args, kwargs), {})
-
-    def _add_route(self, key: Hashable, args: Arguments, kwargs: Keywords) -> _Route:
-        trace = self._trace(args, kwargs)
-        if len(self._routes) >= _MAX_ROUTES:
-            self._routes.clear()
-        route = self._routes[key] = _Route(trace, self._leaf_order(trace, args, kwargs))
-        return route
-
-    def _leaf_order(self, trace: Trace, args: Arguments, kwargs: Keywords) -> list[int] | None:
-        leaves: list[Any] = []
-        args, kwargs = with_distinct_tensors((args, kwargs))
-        signature_of_call(args, kwargs, leaves)
-        places = {id(leaf): place for place, leaf in enumerate(leaves)}
-        try:
-            return [places[id(x)] for x in self._flat_arguments(trace, args, kwargs)]
-        except (KeyError, TypeError):  # An input signature converts arrays, but no tensors.
-            return None
-
-    def _inputs(self, args: Arguments, kwargs: Keywords) -> tuple[Trace, list[Any], list[Any]]:
-        """The trace, its arguments and its captures, for a look at a call that is not made."""
-        trace, given = self._trace(args, kwargs), tf.nest.flatten((args, kwargs))
-        if not given or any(isinstance(x, tf.TypeSpec) for x in given):
-            arguments = trace.placeholders[: trace.argument_count]
-        else:
-            arguments = self._flat_arguments(trace, args, kwargs)
-        return trace, arguments, trace.peek_at_captures()
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledFunction, (self.tf_function, self._options, self.__dict__["__wrapped__"])
 
 
-class _CompiledMethod(CompiledFunction):
-    """Belongs to one instance. Only the bound method around it keeps that instance alive."""
+class _BoundMethod(CompiledFunction):
+    """A view of the function that belongs to one instance. Only this keeps the instance alive."""
 
-    def __call__(self, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(*args, **kwargs)
+    __slots__ = ("_instance", "_method")
+
+    def __init__(self, method: CompiledFunction, instance: Any) -> None:
+        self.__dict__, self._method, self._instance = method.__dict__, method, instance
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _BoundMethod) and other._method is self._method
+
+    def __hash__(self) -> int:
+        return hash(self._method)
+
+    def __tf_tracing_type__(self, context: Any) -> Any:
+        return self._method.__tf_tracing_type__(context)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._instance, self.__dict__["__name__"])
+
+
+class CompiledConcreteFunction(Dispatcher, ConcreteProxy):
+    """A concrete function to the code that holds it. A SavedModel stores it as our op."""
+
+    def __init__(self, concrete: Any, options: Options, counts: CacheInfo) -> None:
+        ConcreteProxy.__init__(self, concrete)
+        super().__init__(concrete, options, concrete)
+        self._counts = counts
+
+    def call_flat(self, arguments: list[Any], captures: list[Any]) -> Any:
+        if tracer.is_tracing():
+            return call_flat(self.tf_function, arguments, captures)
+        return call(self._own_trace(), as_operands(arguments), {}, captures)
+
+    def rewrite_inference(self) -> Any:
+        return stand_in(self._own_trace())
+
+    def _own_trace(self) -> Trace:
+        return self._trace((), {})
+
+
+def _compiler_ir(module: HloModule, stage: str) -> str | bytes:
+    if stage == "hlo":
+        return module.to_text()
+    if stage == "hlo_serialized":
+        return tf.compat.as_bytes(module.to_proto().SerializeToString())
+    raise ValueError(
+        f"stage is {stage!r}; choose 'hlo' or 'hlo_serialized', or set TF2HLO_DUMP_DIR to see the"
+        " module after each pass"
+    )

@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf2hlo.compiler import reject_unsupported
-from tf2hlo.jit.function import CompiledFunction, jit_compile
+from tf2hlo.jit.dispatch import Dispatcher
+from tf2hlo.jit.function import jit_compile
 from tf2hlo.jit.loaded_hlo import read_function
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.model import Model, ModelError, Port, read_model
@@ -60,7 +61,7 @@ def load(
 
 
 def _load_model(
-    decorate: Callable[[Any], CompiledFunction],
+    decorate: Callable[[Any], Dispatcher],
     fallback: bool,
     path: PathLike,
     inputs: Any,
@@ -116,7 +117,7 @@ class LoadedModel:
 
     def __init__(
         self,
-        function: CompiledFunction,
+        function: Dispatcher,
         inputs: list[Port],
         outputs: list[Port],
         structure: Any,

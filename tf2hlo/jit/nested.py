@@ -3,15 +3,20 @@
 import numpy as np
 
 from tf2hlo.expression import Resource, Tensor
+from tf2hlo.jit.runtime.late import is_late
 from tf2hlo.jit.runtime.library import OP_NAME
 from tf2hlo.jit.runtime.stored import find_program
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.xla.ir.errors import ErrorCode
 
 
 @register_kernel(OP_NAME)
 def inline_program(ctx: XlaOpKernelContext) -> None:
     key, stored = (ctx.attr(name).encode(errors="surrogateescape") for name in ("key", "program"))
+    if is_late(key):
+        cause = "a tf.function between two compiled ones passes on an axis or a rank of its run"
+        ctx.fail(f"{cause}; call the inner one directly", ErrorCode.UNIMPLEMENTED)
     program, builder = find_program(key, stored), ctx.builder
     module = program.module
     input_count = len(module.entry.parameters) - len(program.initial_states)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import threading
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,15 @@ import tensorflow as tf
 
 from tf2hlo.compiler import (
     FALLBACK_HINT,
+    UNSUPPORTED,
     Argument,
     Interface,
     NeedsConstant,
-    as_tf_errors,
     describe_need,
     reject_nodes,
     tf_error,
 )
 from tf2hlo.graph import Graph
-from tf2hlo.graph.limits import require_within_limits
 from tf2hlo.jit import recompilation
 from tf2hlo.jit.graph_cache import CachedCompiler
 from tf2hlo.jit.runtime.code_cache import CacheInfo
@@ -36,6 +36,14 @@ from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.stages import CompileTimes, compilation
 
 _MAX_SPECIALISATIONS = 256
+
+
+class NeedsRun(tf.errors.InvalidArgumentError):
+    """The input at `place` is symbolic, and its "rank", "shape" or "value" must be known."""
+
+    def __init__(self, place: int, what: str, message: str) -> None:
+        super().__init__(None, None, message)
+        self.place, self.what = place, what
 
 
 class Trace:
@@ -54,10 +62,21 @@ class Trace:
         self.fixed: dict[int, Argument] = {}
         with compilation(concrete.graph.name, sum(earlier.values())) as times:
             self._compiler = CachedCompiler(concrete, options)
-            self._unsupported = self._compiler.unsupported_nodes()
+            self._is_refused = False  # Whether it has failed to compile whole.
+            try:
+                with self._refusals():
+                    self._unsupported = self._compiler.unsupported_nodes()
+            except tf.errors.OpError:
+                if not options.fallback:
+                    raise
+                self._unsupported, self._is_refused = [], True
         self.times = CompileTimes(earlier, times)
         self._split: SplitFunction | None = None
-        self._is_refused = False  # Whether it has failed to compile whole.
+        self.stand_in: Any = None  # See `stand_in.py`.
+        self.late: Any = None  # What graphs call if `specialise` needs their run.
+        # The op cannot open a list or an optional of TF's, or make one.
+        ends = self.placeholders, concrete.inference_fn.function_type.flat_outputs
+        self._shares_containers = any(x.dtype == tf.variant for end in ends for x in end)
         self._resources = [i for i, x in enumerate(self.placeholders) if x.dtype == tf.resource]
         self._by_rank = [i for i, spec in enumerate(self.specs) if spec.shape.rank is None]
         # Why each of these inputs must be known while compiling.
@@ -88,18 +107,31 @@ class Trace:
         late = tf.nest.flatten(graph.deferred_internal_captures, expand_composites=True)
         return [*graph.external_captures, *late]
 
+    def peek_at_inputs(self) -> list[Any]:
+        """What is known of them with no call."""
+        return [*self.placeholders[: self.argument_count], *self.peek_at_captures()]
+
     def must_split(self, inputs: Sequence[Any]) -> bool:
         """Whether some nodes stay in TF, or run on other devices than others."""
         if not self._is_refused:
             devices = {device_of_variable(inputs[i]) for i in self._resources} - {""}
             is_distributed = len(devices) > 1 or any(map(is_collective, self._unsupported))
-            if is_distributed and not self.options.fallback:
-                reject_nodes([node for node in self._unsupported if not is_collective(node)])
-            if is_distributed or (self.options.fallback and not self.compiles(inputs)):
-                with as_tf_errors():
-                    require_within_limits(self.graph)
+            if self.options.fallback:
+                self._is_refused = is_distributed or not self.compiles(inputs)
+            elif is_distributed or self._shares_containers:
+                with self._refusals():
+                    reject_nodes([node for node in self._unsupported if not is_collective(node)])
                 self._is_refused = True
         return self._is_refused
+
+    def has_code(self, specialisation: Specialisation) -> bool:
+        """Only the backend meets some of the limits."""
+        try:
+            specialisation.program.placed().compile()
+        except tf.errors.UnimplementedError:
+            self._is_refused = True
+            return False
+        return True
 
     def compiles(self, inputs: Sequence[Any]) -> bool:
         try:
@@ -116,8 +148,8 @@ class Trace:
             return self._split
 
     def specialise(self, inputs: Sequence[Any]) -> Specialisation:
-        reject_nodes(self._unsupported)
-        with self.lock:
+        with self.lock, self._refusals():
+            reject_nodes(self._unsupported)
             if found := self._specialisations.get(_key_of(self._describe_varying(inputs))):
                 return found
             with compilation(self.concrete.graph.name, sum(self.times.values())) as times:
@@ -125,6 +157,15 @@ class Trace:
             found.program.title = self.concrete.graph.name
             found.program.front_end_times = CompileTimes(self.times, times)
             return found
+
+    @contextlib.contextmanager
+    def _refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.UnimplementedError as error:
+            text = error.message.removesuffix(f"\n{FALLBACK_HINT}")
+            where = f"{UNSUPPORTED} {self.concrete.graph.name!r}"
+            raise tf_error(error.error_code, f"{where}: {text}\n{FALLBACK_HINT}") from None
 
     def _compile(self, inputs: Sequence[Any]) -> Specialisation:
         while (
@@ -139,8 +180,6 @@ class Trace:
             except NeedsConstant as need:
                 self._note(need, arguments)
                 continue
-            except tf.errors.UnimplementedError as error:
-                raise tf_error(error.error_code, f"{error.message}\n{FALLBACK_HINT}") from None
             if not self._freeze(interface, inputs):
                 self._add(key, arguments, interface, module)
         return self._specialisations[key]
@@ -217,7 +256,7 @@ class Trace:
         rank: int | None = _value_spec(tensor).shape.rank
         if rank is None:
             cause = f"the rank of {self._name(i)!r} is not known; tf.ensure_shape can declare it"
-            raise tf_error(ErrorCode.INVALID_ARGUMENT, cause)
+            raise NeedsRun(i, "rank", cause)
         return rank
 
     def _note(self, need: NeedsConstant, arguments: Sequence[Argument]) -> None:
@@ -235,11 +274,8 @@ class Trace:
             self._by_value.update(dict.fromkeys(need.arguments, describe_need(need)))
 
     def _symbolic_error(self, i: int, what: str, need: str) -> Exception:
-        return tf_error(
-            ErrorCode.INVALID_ARGUMENT,
-            f"{need}, but it depends on the {what} of the argument"
-            f" {self._name(i)!r}, which is symbolic inside the outer trace",
-        )
+        cause = f"{need}, but it depends on the {what} of the argument {self._name(i)!r}"
+        return NeedsRun(i, what, f"{cause}, which is symbolic inside the outer trace")
 
     def _freeze(self, result: Interface, inputs: Sequence[Any]) -> bool:
         """Makes constants of the captures that are only read. Says whether there were any."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf2hlo.tf_internals import xla_calls
 from tf2hlo.tf_internals.graphs import caller_of_default_graph
 from tf2hlo.tf_internals.tracing import (
     Arguments,
@@ -17,6 +18,11 @@ from tf2hlo.tf_internals.tracing import (
     Keywords,
     TracedFunction,
     flat_arguments,
+)
+
+_OTHER_SETTINGS = (
+    *("autograph", "experimental_autograph_options"),
+    *("experimental_implements", "experimental_attributes"),
 )
 
 
@@ -29,6 +35,8 @@ _thread = _Thread()
 
 def is_tracing() -> bool:
     """Whether the graph being built is ours to compile. TF may run a nested function's alone."""
+    if xla_calls.is_tracing_for_replacement():
+        return True
     caller = caller_of_default_graph()
     return caller is not None and caller is _thread.callers_graph
 
@@ -42,20 +50,25 @@ def tracing() -> Iterator[None]:
         _thread.callers_graph = before
 
 
-def as_tf_function(
-    function: Callable[..., Any], input_signature: Sequence[Any] | None, reduce_retracing: bool
-) -> Any:
+def settings(
+    input_signature: Sequence[Any] | None, reduce_retracing: bool, others: Keywords
+) -> Keywords:
+    """The options of `tf.function` that were given."""
+    if unknown := [name for name in others if name not in _OTHER_SETTINGS]:
+        raise TypeError(f"jit_compile has no option {', '.join(map(repr, unknown))}")
+    given = {"input_signature": input_signature, "reduce_retracing": reduce_retracing or None}
+    return {name: x for name, x in (given | others).items() if x is not None}
+
+
+def as_tf_function(function: Callable[..., Any], settings: Keywords) -> Any:
     if not callable(function):
         raise TypeError(f"expected a function, got {type(function).__name__}")
-    is_traceable = isinstance(function, Function | ConcreteFunction)
-    if is_traceable and input_signature is None and not reduce_retracing:
+    if isinstance(function, Function | ConcreteFunction) and not settings:
         return function
     if isinstance(function, Function):
-        if input_signature is None:
-            input_signature = function.input_signature
+        settings = {"input_signature": function.input_signature} | settings
         function = function.python_function
-    name = getattr(function, "__name__", "function")
-    return TracedFunction(function, name, input_signature, reduce_retracing=reduce_retracing)
+    return TracedFunction(function, getattr(function, "__name__", "function"), **settings)
 
 
 def trace(function: Any, args: Arguments, kwargs: Keywords) -> Any:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
+from tf2hlo.expression import Region, Tensor, XlaExpression
+from tf2hlo.expression.control import choose
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.shape import Shape
@@ -23,8 +27,30 @@ _LONGEST_OFFSET = 16  # Else a split into many parts would take quadratic time t
 def transpose(ctx: XlaOpKernelContext) -> None:
     x, b = ctx.input("x"), ctx.builder
     ctx.expect_rank(1, "perm")
-    x = b.transpose(x, [ctx.axis(axis, x.rank) for axis in ctx.constant_ints("perm")])
-    ctx.set_output(0, conjugate(x) if ctx.op_type == "ConjugateTranspose" else x)
+
+    def transposed(order: Sequence[int], region: Region) -> XlaExpression:
+        y = region.transpose(region.capture(x), [ctx.axis(axis, x.rank) for axis in order])
+        return Tensor(conjugate(y) if ctx.op_type == "ConjugateTranspose" else y)
+
+    if choice := _choice_of_permutations(ctx):
+        condition, orders = choice
+        ctx.set_output(0, choose(b, condition, *(functools.partial(transposed, p) for p in orders)))
+    else:
+        ctx.set_output(0, transposed(ctx.constant_ints("perm"), b))
+
+
+def _choice_of_permutations(ctx: XlaOpKernelContext) -> tuple[XlaOp, list[list[int]]] | None:
+    """TF's vectorised products choose between two by their sizes, which only the run may know."""
+    perm = ctx.input("perm")
+    if not isinstance(select := perm.instruction, hlo.Select) or ctx.try_constant(perm) is not None:
+        return None
+    condition, (axes,) = select.predicate, perm.dims
+    options = [ctx.try_constant(XlaOp(perm.builder, x)) for x in (select.on_true, select.on_false)]
+    orders = [x.tolist() for x in options if x is not None and sorted(x) == list(range(len(x)))]
+    is_uniform = isinstance(condition, hlo.Broadcast) and not condition.operand.shape.rank
+    if not is_uniform or len(orders) < 2 or axes != ctx.input("x").rank:
+        return None
+    return XlaOp(perm.builder, condition.operands[0]), orders
 
 
 @register_kernel("InvertPermutation")

@@ -20,13 +20,15 @@ def _current(ctx: XlaOpKernelContext) -> XlaExpression:
     return value
 
 
-def _shaped_like_variable(ctx: XlaOpKernelContext) -> XlaOp:
+def _shaped_like_variable(ctx: XlaOpKernelContext, rule: str = "") -> XlaOp:
     old, value = _current(ctx).as_op(ctx.builder), ctx.input("value")
     ctx.expect(
         old.rank == value.rank, f"the variable is {old.shape}, but the value is {value.shape}"
     )
     for wanted, given in zip(old.dims, value.dims, strict=True):
-        ctx.builder.require_equal(wanted, given, "the variable and the value differ in shape")
+        ctx.builder.require_equal(
+            wanted, given, f"{rule}the variable and the value differ in shape"
+        )
     return ctx.builder.refine(value, old.dims)
 
 
@@ -52,7 +54,9 @@ def assign_variable(ctx: XlaOpKernelContext) -> None:
     if has_value:
         _current(ctx)
     validates = has_value and ctx.attr("validate_shape")
-    ctx.assign_variable(0, _shaped_like_variable(ctx) if validates else ctx.expression("value"))
+    rule = "Shape of a variable cannot be changed after initialization: "  # In XLA's words.
+    value = _shaped_like_variable(ctx, rule) if validates else ctx.expression("value")
+    ctx.assign_variable(0, value)
 
 
 @register_kernel("AssignAddVariableOp", "AssignSubVariableOp")

@@ -21,7 +21,10 @@ with version_checked():
         stop_recording,
     )
     from tensorflow.python.framework.constant_op import convert_to_eager_tensor
-    from tensorflow.python.framework.errors_impl import exception_type_from_error_code
+    from tensorflow.python.framework.errors_impl import (
+        InvalidArgumentError,
+        exception_type_from_error_code,
+    )
     from tensorflow.python.framework.ops import EagerTensor
     from tensorflow.python.ops.gradients_util import (
         POSSIBLE_GRADIENT_TYPES_NONE,
@@ -49,6 +52,10 @@ __all__ = [
 ]
 
 _HOST_SCOPES = "", "/job:localhost/replica:0/task:0/device:CPU:0"
+_XLA_MET_OUR_OP = (
+    "a function with jit_compile=True calls a tf2hlo function, and XLA cannot compile its op {}."
+    " Call tf2hlo.replace_xla() first, so that tf2hlo compiles both."
+)
 unique_id = operator.attrgetter("_id")  # Unlike `id`, it is not used again once a tensor dies.
 
 
@@ -119,19 +126,26 @@ def is_waiting_for_op(frame: FrameType) -> bool:
     return frame.f_globals is vars(execute)
 
 
-def pass_on_interrupts() -> None:
-    """Makes Ctrl-C in a `tf.function` a `KeyboardInterrupt`. No code of ours is around its run."""
+def mend_errors_of_calls(op_name: str) -> None:
+    """No code of ours is around the run of a `tf.function`.
+
+    Ctrl-C in one becomes a `KeyboardInterrupt`, and XLA's refusal of our op names the remedy.
+    """
     call_function = Context.call_function
 
     @functools.wraps(call_function)
-    def interruptible(*args: Any, **kwargs: Any) -> Any:
+    def mended(*args: Any, **kwargs: Any) -> Any:
         try:
             return call_function(*args, **kwargs)
         except RuntimeError as error:
             _raise_if_interrupt(error)
             raise
+        except InvalidArgumentError as error:
+            if f"No registered '{op_name}' OpKernel for XLA" not in error.message:
+                raise
+            raise InvalidArgumentError(None, None, _XLA_MET_OUR_OP.format(op_name)) from None
 
-    Context.call_function = interruptible
+    Context.call_function = mended
 
 
 def _raise_if_interrupt(error: RuntimeError) -> None:

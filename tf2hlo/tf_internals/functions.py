@@ -1,6 +1,6 @@
 """The runtime's table of functions. An `AtomicFunction` is an entry: flat, with no captures."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -13,10 +13,13 @@ with version_checked():
         AtomicFunction,
         from_func_graph,
     )
+    from tensorflow.python.eager.polymorphic_function.attributes import XLA_COMPILE as MUST_COMPILE
     from tensorflow.python.framework.function_def_to_graph import function_def_to_graph
     from tensorflow.python.framework.ops import uid
 
-    require(AtomicFunction, "name", "children", "cached_definition")
+    require(AtomicFunction, "name", "children", "cached_definition", "graph_debug_info")
+
+__all__ = ["MUST_COMPILE", "AtomicFunction"]
 
 
 @version_checked()
@@ -50,6 +53,47 @@ def from_graph(prefix: str, graph: Any, like: Any = None) -> Any:
         graph.collective_manager_ids_used = like.call_options.collective_manager_ids_used
         graph.function_captures.control.update(like.call_options.control_captures)
     return from_func_graph(f"{prefix}_{uid()}", graph, {}, like and like.function_type)
+
+
+class _Redefined(AtomicFunction):
+    original: str
+
+    @property
+    def graph_debug_info(self) -> Any:
+        """So that errors still show the user's lines."""
+        return debug_info(self.original)
+
+
+@version_checked()
+def redefined(function_def: Any, children: Iterable[Any], like: Any = None) -> Any:
+    """An edited copy of a function, under a new name. It can stand in for `like`."""
+    original = function_def.signature.name
+    name = function_def.signature.name = f"{original}_{uid()}"
+    context().add_function_def(function_def)
+    rest = (like.call_options, like.graph) if like else ()
+    function = _Redefined(name, context(), like and like.function_type, list(children), *rest)
+    function.original = original
+    return function
+
+
+@version_checked()
+def with_graph(name: str, function: Any, others: Mapping[str, Any]) -> Any:
+    """`function`, or its like if it was imported, and so is no `AtomicFunction`."""
+    if isinstance(function, AtomicFunction):
+        return function
+    with graph_that_knows(dict(others)).as_default():
+        return from_graph(name, to_graph(definition(name)))
+
+
+def descendants(root: Any) -> dict[str, Any]:
+    """An `AtomicFunction` and those that it keeps alive, by name."""
+    found, pending = dict[str, Any](), [root]
+    while pending:
+        function = pending.pop()
+        if (name := tf.compat.as_str(function.name)) not in found:
+            found[name] = function
+            pending += getattr(function, "children", ())
+    return found
 
 
 @version_checked()

@@ -53,6 +53,7 @@ class RewrittenFunction(tracing.ConcreteFunction):
         self.__dict__.update(concrete.__dict__)
         self.original, self.lock = concrete._inference_function, threading.RLock()
         del self._inference_function
+        self._attrs = {k: x for k, x in concrete._attrs.items() if k != functions.MUST_COMPILE}
         patch(
             self,
             _first_order_tape_functions={},

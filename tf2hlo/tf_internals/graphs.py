@@ -57,6 +57,13 @@ def mark_read_only(op: Any, places: list[int]) -> None:
 
 
 @version_checked()
+def forbid_saving(cause: str) -> None:
+    """Of the default graph, and of all that call it."""
+    if (graph := tf.compat.v1.get_default_graph()).building_function:
+        graph.mark_as_unsaveable(f"tf2hlo can compile this only as it runs: {cause}")
+
+
+@version_checked()
 def read_only_inputs(graph: Any) -> set[int]:
     return set(get_read_only_resource_input_indices_graph(graph))
 

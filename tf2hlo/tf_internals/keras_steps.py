@@ -1,19 +1,24 @@
 """Patches to one Keras model's `fit`, `evaluate` and `predict`, and to keras-hub's `generate`."""
 
+import contextlib
+import functools
+import inspect
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tf2hlo.tf_internals.distribute import has_several_workers
-from tf2hlo.tf_internals.version import version_checked
+from tf2hlo.tf_internals.version import patched, version_checked
 
 Step = Callable[..., Any]
+_PHASES = "train", "test", "predict"
 
 
 def wrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
     """Replaces `train_step`, `test_step` and `predict_step`, or an earlier replacement of them."""
-    for phase in ("train", "test", "predict"):
+    for phase in _PHASES:
         if not hasattr(model, f"make_{phase}_function"):
             raise TypeError(f"expected a Keras model, got {type(model).__name__}")
         maker = _FunctionMaker(model, phase, wrap)
@@ -23,6 +28,68 @@ def wrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
     if hasattr(model, "make_generate_function"):
         model.make_generate_function = _GenerateFunctionMaker(model, wrap)
         model.generate_function = None
+
+
+def _unwrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
+    """Undoes `wrap_steps`, unless that was last given another `wrap`."""
+    if _wrap_of(model) != wrap:
+        return
+    for phase in _PHASES:
+        getattr(model, f"make_{phase}_function").restore()
+    if vars(model).pop("make_generate_function", None):
+        model.generate_function = None
+
+
+def _wrap_of(model: Any) -> Callable[[Step], Step] | None:
+    maker = model.make_train_function
+    return maker._wrap if isinstance(maker, _FunctionMaker) else None
+
+
+@version_checked("keras")
+def adopt_models(wrap: Callable[[Step], Step], undo: contextlib.ExitStack) -> None:
+    """Wraps the steps of each model for which Keras 3 declines XLA of its own accord.
+
+    It does so by default on a CPU, and always for some layers and for several replicas.
+    """
+    from keras.src.backend.tensorflow.trainer import Trainer
+
+    adopted, compile_model, choice = weakref.WeakSet[Any](), Trainer.compile, Trainer.jit_compile
+    resolve = Trainer._resolve_auto_jit_compile
+
+    def settle(model: Any, wants_compiling: Any, uses_xla: Any) -> None:
+        if uses_xla or not wants_compiling:
+            _unwrap_steps(model, wrap)
+        elif _wrap_of(model) is None:
+            wrap_steps(model, wrap)
+            adopted.add(model)
+
+    def resolve_or_adopt(model: Any) -> Any:
+        settle(model, True, uses_xla := resolve(model))
+        return uses_xla
+
+    def choose_or_adopt(model: Any, jit_compile: Any) -> None:
+        choice.fset(model, jit_compile)
+        settle(model, jit_compile, model._jit_compile)
+
+    @functools.wraps(compile_model)
+    def compile_or_adopt(model: Any, *args: Any, **kwargs: Any) -> None:
+        compile_model(model, *args, **kwargs)
+        given = inspect.signature(compile_model).bind(model, *args, **kwargs).arguments
+        settle(model, given.get("jit_compile", "auto"), model._jit_compile)
+
+    @undo.callback
+    def release() -> None:
+        for model in list(adopted):
+            _unwrap_steps(model, wrap)
+
+    undo.enter_context(
+        patched(
+            Trainer,
+            compile=compile_or_adopt,
+            jit_compile=choice.setter(choose_or_adopt),
+            _resolve_auto_jit_compile=resolve_or_adopt,
+        )
+    )
 
 
 class _GenerateFunctionMaker:
@@ -61,9 +128,18 @@ class _FunctionMaker:
         step = self._step if self._model.run_eagerly else self._wrap(self._step)
         setattr(self._model, f"{self._phase}_step", step)
 
+    def restore(self) -> None:
+        model, phase = self._model, self._phase
+        for name, original in (f"make_{phase}_function", self._make), (f"{phase}_step", self._step):
+            del vars(model)[name]
+            if getattr(model, name) != original:  # The user had replaced it too.
+                setattr(model, name, original)
+        setattr(model, f"{phase}_function", None)
+
     def __call__(self, force: bool = False) -> Any:
         if force or getattr(self._model, f"{self._phase}_function") is None:
-            self._model.jit_compile = False  # XLA could not compile our op.
+            if self._model.jit_compile:  # XLA could not compile our op.
+                self._model.jit_compile = False
             self.replace_step()
         return self._make(force=force)
 

@@ -88,7 +88,17 @@ def flat_arguments(function: Any, concrete: Any, args: Arguments, kwargs: Keywor
     # A concrete function has several calling conventions, and all of them end in `_call_flat`.
     probe = with_flat_call(concrete, lambda inputs, captured_inputs: inputs)
     patch(probe, _captured_inputs=[])  # Evaluating one may draw the key of a collective.
-    return [x.handle if isinstance(x, tf.Variable) else x for x in probe(*args, **kwargs)]
+    return as_operands(probe(*args, **kwargs))
+
+
+def as_operands(arguments: Sequence[Any]) -> list[Any]:
+    return [x.handle if isinstance(x, tf.Variable) else x for x in arguments]
+
+
+@version_checked()
+def as_concrete(function: Any) -> Any:
+    """Of an `AtomicFunction`."""
+    return ConcreteFunction(function)
 
 
 @version_checked()

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import traceback
+from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
@@ -56,3 +57,15 @@ def patch(owner: Any, **attributes: Any) -> None:
     require(owner, *attributes)
     for name, value in attributes.items():
         setattr(owner, name, value)
+
+
+@contextlib.contextmanager
+def patched(owner: Any, **attributes: Any) -> Iterator[None]:
+    """Of a class or a module."""
+    own = {name: vars(owner)[name] for name in attributes if name in vars(owner)}
+    patch(owner, **attributes)
+    try:
+        yield
+    finally:
+        for name in attributes:
+            setattr(owner, name, own[name]) if name in own else delattr(owner, name)

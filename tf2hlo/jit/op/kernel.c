@@ -12,6 +12,7 @@
 
 #include "arguments.h"
 #include "gpu.h"
+#include "variants.h"
 
 #define OP_NAME "Tf2hloCall"
 
@@ -26,6 +27,7 @@ typedef struct {
   atomic_uchar *copies;
   // TensorFlow's random streams restart when it discards their kernels. These do so with them.
   char *states;
+  variants *variants;  // A late node's. Each has a kernel of its own.
 } kernel;
 
 static char *string_attribute(TF_OpKernelConstruction *construction, const char *name,
@@ -71,25 +73,16 @@ static void delete_kernel(void *opaque) {
   free(k->stored);
   free(k->copies);
   free(k->states);
+  delete_variants(k->variants, delete_kernel);
   free(k);
 }
 
 static executable *acquire(const kernel *k, const char *key, TF_Status *status) {
   executable *found = tf2hlo_op_acquire(key);
   if (found) return found;
-  tf2hlo_op_hook_users++;
-  compile_hook *compile = tf2hlo_op_compile_hook;
-  if (!k->stored_length && !compile) {
-    fail(status, TF_FAILED_PRECONDITION, "the compiled function no longer exists");
-  } else if (!compile) {
-    fail(status, TF_FAILED_PRECONDITION,
-         "no compiler is registered: call tf.load_op_library(tf2hlo.op_library_path()) first");
-  } else {
-    char message[2048] = "compiling was interrupted";
-    int code = compile(key, k->stored, k->stored_length, &found, message, sizeof message);
-    if (!found) tf.SetStatus(status, code > 0 && code <= 16 ? code : TF_INTERNAL, message);
-  }
-  tf2hlo_op_hook_users--;
+  char message[HOOK_MESSAGE_BYTES];
+  const int code = call_hook(key, k->stored, k->stored_length, &found, message, sizeof message);
+  if (!found) tf.SetStatus(status, code, message);
   return found;
 }
 
@@ -219,11 +212,28 @@ static void run(kernel *k, const executable *e, TF_OpKernelContext *context, TF_
   free(sizes);
 }
 
+static kernel *kernel_of_variant(kernel *k, TF_OpKernelContext *context, TF_Status *status) {
+  pthread_mutex_lock(&k->mutex);
+  if (!k->variants) k->variants = calloc(1, sizeof *k->variants);
+  variant *v = k->variants ? find_variant(k->variants, k->key, context, status) : NULL;
+  kernel *own = v ? v->kernel : NULL;
+  if (v && !own && (own = v->kernel = calloc(1, sizeof *own))) {
+    pthread_mutex_init(&own->mutex, NULL);
+    own->key = strdup(v->key);
+  }
+  pthread_mutex_unlock(&k->mutex);
+  if (own && own->key) return own;
+  if (tf.GetCode(status) == TF_OK) fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  return NULL;
+}
+
 static void compute(void *opaque, TF_OpKernelContext *context) {
   kernel *k = opaque;
   TF_Status *status = tf.NewStatus();
-  executable *e =
-      k->on_gpu ? acquire_for_gpu(k, tf.GetDeviceId(context), status) : acquire(k, k->key, status);
+  if (!k->on_gpu && strstr(k->key, LATE)) k = kernel_of_variant(k, context, status);
+  executable *e = !k          ? NULL
+                  : k->on_gpu ? acquire_for_gpu(k, tf.GetDeviceId(context), status)
+                              : acquire(k, k->key, status);
   if (e) {
     pthread_mutex_lock(&k->mutex);
     bool ready = prepare(k, e, context, status);

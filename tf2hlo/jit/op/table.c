@@ -1,7 +1,12 @@
 #include "table.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
+
+#include "tensorflow.h"
+
+#define INTERRUPTED "compiling was interrupted"
 
 enum { BUCKETS = 1024 };
 
@@ -11,6 +16,22 @@ const char *tf2hlo_op_missing;
 char tf2hlo_op_unknown_layout[512];
 static executable *buckets[BUCKETS];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+int call_hook(const char *key, const char *stored, size_t length, executable **acquired,
+              char *message, size_t capacity) {
+  tf2hlo_op_hook_users++;
+  compile_hook *hook = tf2hlo_op_compile_hook;
+  snprintf(message, capacity, "%s",
+           hook     ? INTERRUPTED
+           : length ? "no compiler is registered: call "
+                      "tf.load_op_library(tf2hlo.op_library_path()) first"
+                    : "the compiled function no longer exists");
+  const int code =
+      hook ? hook(key, stored, length, acquired, message, capacity) : TF_FAILED_PRECONDITION;
+  tf2hlo_op_hook_users--;
+  // What a hook returns is undefined if Ctrl-C strikes it outside its handler.
+  return strcmp(message, INTERRUPTED) || (acquired && *acquired) ? code : TF_INTERNAL;
+}
 
 static executable **bucket_of(const char *key) {
   unsigned hash = 0;

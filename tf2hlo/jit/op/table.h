@@ -41,12 +41,15 @@ typedef struct executable {
 
 // Compiles a stored program and acquires it. Returns 0, or a status code and a message.
 // ON_GPU and a number, after a key, ask for one that runs on that GPU of TensorFlow's.
+// Without `acquired`, the key is a late node's answer, and the message is the reply: see variants.h.
 #define ON_GPU "@gpu"
+enum { ASK_AGAIN = -1, HOOK_MESSAGE_BYTES = 2048 };
 typedef int compile_hook(const char *key, const char *stored, size_t length, executable **acquired,
                          char *message, size_t capacity);
 
 TF2HLO_EXPORT extern compile_hook *_Atomic tf2hlo_op_compile_hook;
 TF2HLO_EXPORT extern _Atomic int tf2hlo_op_hook_users;  // Python waits for them before it exits.
+compile_hook call_hook;  // Fails cleanly if there is none.
 
 // What TensorFlow lacks, if the op could not be registered.
 TF2HLO_EXPORT extern const char *tf2hlo_op_missing;

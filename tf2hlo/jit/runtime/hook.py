@@ -7,7 +7,9 @@ import os
 import time
 from typing import Any
 
-from tf2hlo.jit.runtime import gpu, interrupts
+import tensorflow as tf
+
+from tf2hlo.jit.runtime import gpu, interrupts, late
 from tf2hlo.jit.runtime.library import CompileHook, address_of, library_path, load_library
 from tf2hlo.jit.runtime.stored import find_program
 from tf2hlo.xla.ir.errors import ErrorCode
@@ -39,16 +41,23 @@ def install_hook() -> None:
 def _compile_hook(
     key: bytes, stored: int, length: int, acquired: Any, message: int, capacity: int
 ) -> int:
+    def reply(text: bytes, code: int) -> int:
+        terminated = text[: capacity - 1] + b"\0"
+        ctypes.memmove(message, terminated, len(terminated))
+        return code
+
     try:
+        if not acquired:
+            return reply(*late.reply_to(key))
         key, _, number = key.partition(gpu.ON_GPU)
         program = find_program(key, ctypes.string_at(stored, length))
         program = program.for_gpu(int(number)) if number else program
         program.compile()
         acquired[0] = load_library().tf2hlo_op_acquire(program.key)
+    except tf.errors.OpError as error:
+        return reply(error.message.encode(errors="replace"), error.error_code)
     except BaseException as error:  # Nothing may unwind into C.
         text = f"cannot compile the node's program: {type(error).__name__}: {error}"
-        terminated = text.encode()[: capacity - 1] + b"\0"
-        ctypes.memmove(message, terminated, len(terminated))
-        invalid = isinstance(error, ValueError)
-        return ErrorCode.INVALID_ARGUMENT if invalid else ErrorCode.INTERNAL
+        code = ErrorCode.INVALID_ARGUMENT if isinstance(error, ValueError) else ErrorCode.INTERNAL
+        return reply(text.encode(errors="replace"), code)
     return 0

@@ -12,7 +12,7 @@ import threading
 import time
 from types import FrameType
 
-from tf2hlo.jit.runtime.library import address_of
+from tf2hlo.jit.runtime.library import OP_NAME, address_of
 from tf2hlo.tf_internals import eager
 from tf2hlo.xla.cpu.runtime import native
 
@@ -20,7 +20,7 @@ _PATIENCE = 0.1  # In seconds. A call that is about to return needs no stopping.
 
 
 def install() -> None:
-    eager.pass_on_interrupts()
+    eager.mend_errors_of_calls(OP_NAME)
     hook = ctypes.c_void_p.in_dll(native.library, "tf2hlo_may_serve_main_thread")
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(_may_serve_main_thread))  # Asked during exit too.
     hook.value = address_of(_may_serve_main_thread)

@@ -12,6 +12,7 @@ class Options:
     freeze: bool = False
     fallback: bool = False
     precision: str = "highest"
+    expects_gradient: bool = True  # From outside. Such a gradient may need the fallback too.
 
     def __post_init__(self) -> None:
         _expect_one_of("backend", self.backend, BACKENDS)

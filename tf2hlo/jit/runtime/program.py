@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from tf2hlo.compiler import as_tf_errors
 from tf2hlo.jit.runtime import code_cache, garbage, gpu
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.table import Registration
@@ -76,7 +77,7 @@ class Program:
 
     def _load(self) -> Executable:
         earlier = sum(self.front_end_times.values())
-        with gpu.selected(self._gpu), compilation(self.title, earlier):
+        with gpu.selected(self._gpu), compilation(self.title, earlier), as_tf_errors():
             given = with_threads(self._options)
             executable = backends.compile(self.deferred, self.backend, given)
         registration = Registration(

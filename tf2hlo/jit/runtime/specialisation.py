@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -80,6 +80,7 @@ class Specialisation:
         self.outputs_are_results = self.outputs == list(range(len(places)))
         self.backward: Any = None  # Set by the first gradient.
         self.backward_compiles: bool | None = None
+        self.vectorized: dict[Hashable, Any] = {}
 
     @functools.cached_property
     def snapshot_specs(self) -> list[Any]:

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
 
+from tf2hlo.compiler import as_tf_errors
 from tf2hlo.graph import Endpoint
 from tf2hlo.graph.attributes import named_functions
+from tf2hlo.graph.callers import with_exchanged_calls
+from tf2hlo.graph.limits import require_within_limits
 from tf2hlo.graph.node import BRANCHES
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.node import add_shapeless_node
@@ -32,10 +36,20 @@ class Splitter:
         self, original: Any, inputs: Sequence[Input], options: Options, counts: CacheInfo
     ) -> None:
         """`original` and `function` are `AtomicFunction`s of one type."""
-        self.functions, self._options, self._counts = Functions(original), options, counts
+        self._options, self._counts, name = options, counts, original.name.decode()
         self.plans: list[Plan] = []
-        with self.functions.building():
-            self.function = self.split(original.name.decode(), inputs, original)
+        self.reason = ""  # Why all of it stays in TF, if it does.
+        try:
+            with as_tf_errors():
+                self.functions = Functions(original)
+                require_within_limits(self.functions.nodes(name))
+                with self.functions.building():
+                    self.function = self.split(name, inputs, original)
+        except tf.errors.UnimplementedError as error:
+            if not options.fallback:
+                raise
+            self.plans, self.reason = [], error.message
+            self.function = with_exchanged_calls(original, None)
 
     def split(self, name: str, inputs: Sequence[Input], original: Any = None) -> Any:
         self.plans.append(Plan(self.functions, name, inputs, self._options, self._counts))
@@ -60,15 +74,19 @@ class _Assembly:
                 graphs.replace_input(op, index, self._tensors[endpoint])
             graph.outputs = list(map(self._result, self._flat.outputs))
             graph.control_outputs = self._awaited(self._flat.effects)
-        # Any sooner, and TF's inference would raise for a fault that belongs to the run.
-        for endpoint, tensor in self._tensors.items():
-            if tensor.shape.rank is None and (argument := plan.describe(endpoint)):
-                tensor.set_shape(() if tensor.dtype == tf.resource else argument.shape)
+
+    def _define(self, endpoints: Iterable[Endpoint], tensors: Iterable[Any]) -> None:
+        """Some of TF's ops refuse an input whose rank is unknown."""
+        for endpoint, tensor in zip(endpoints, tensors, strict=False):
+            self._tensors[endpoint] = tensor
+            known = endpoint in self._flat.specs and self._plan.describe(endpoint)
+            if known and tensor.shape.rank is None:
+                tensor.set_shape(() if tensor.dtype == tf.resource else known.shape)
 
     def _argument(self, endpoint: Endpoint, original: Any) -> Any:
         tensor = tf.compat.v1.placeholder(original.dtype, name=endpoint.node)
         graphs.copy_handle_data(original, tensor)
-        self._tensors[endpoint] = tensor
+        self._define([endpoint], [tensor])
         return tensor
 
     def _tensor(self, endpoint: Endpoint) -> Any:
@@ -106,7 +124,7 @@ class _Assembly:
         op._tf2hlo_origin = compiled  # The graph keeps the program alive.
         self._done.update((step.node.name, [op]) for step in cluster.steps)
         outputs = (op.outputs[index] for index in compiled.outputs)
-        self._tensors.update(zip(cluster.outputs, outputs, strict=True))
+        self._define(cluster.outputs, outputs)
 
     def _add_step(self, step: Step) -> None:
         node = step.node
@@ -118,7 +136,7 @@ class _Assembly:
         graphs.add_control_inputs(op, self._awaited(node.control_inputs))
         self._back_edges += [(op, i, x) for i, x in enumerate(node.inputs) if x in late]
         self._done[node.name] = [op]
-        self._tensors.update((Endpoint(node.name, i), x) for i, x in enumerate(op.outputs))
+        self._define((Endpoint(node.name, i) for i in range(len(op.outputs))), op.outputs)
 
     def _copy(self, step: Step, inputs: list[Any]) -> Any:
         node_def = step.op.node_def
@@ -136,7 +154,11 @@ class _Assembly:
         }
         types = [x.dtype for x in step.op.outputs]
         with self.graph.device(step.device or None):
-            return self.graph.create_op(kind, inputs, types, name=node_def.name, attrs=attributes)
+            create = functools.partial(self.graph.create_op, name=node_def.name, attrs=attributes)
+            try:
+                return create(kind, inputs, types)
+            except ValueError:  # We know more of the shapes than TF did. The fault is the run's.
+                return create(kind, list(map(_shapeless, inputs)), types)
 
     def _body_inputs(self, step: Step) -> list[Input]:
         """What is known of the last inputs of a node's functions."""
@@ -158,3 +180,9 @@ class _Assembly:
             return Input(self._flat.specs[endpoint].shape)
         known = None if argument.kind == "tensor" else dataclasses.replace(argument, name="")
         return Input(tf.TensorShape(argument.shape), known, given.device)
+
+
+def _shapeless(tensor: Any) -> Any:
+    if tensor.dtype in (tf.resource, tf.variant):
+        return tensor
+    return tf.compat.v1.placeholder_with_default(tensor, None)

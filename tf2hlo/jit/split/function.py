@@ -21,7 +21,7 @@ from tf2hlo.jit.runtime.program import Program
 from tf2hlo.jit.split import report
 from tf2hlo.jit.split.assembly import Splitter
 from tf2hlo.jit.split.steps import Input, is_numeric, local_device, tensor_argument
-from tf2hlo.tf_internals import eager, graphs
+from tf2hlo.tf_internals import eager, graphs, vectorization
 from tf2hlo.tf_internals.eager import EagerTensor
 from tf2hlo.tf_internals.gradients import RewrittenFunction
 from tf2hlo.tf_internals.tracing import call_flat
@@ -52,10 +52,37 @@ class SplitFunction:
         if tf.executing_eagerly():
             self._counts.hits += variant.has_run
             variant.has_run = True
-        return call_flat(variant, inputs[: len(arguments)], inputs[len(arguments) :])
+        result = call_flat(variant, inputs[: len(arguments)], inputs[len(arguments) :])
+        for x in tf.nest.flatten(result, expand_composites=True):
+            if tf.is_symbolic_tensor(x):
+                vectorization.set_rule(x.op, self._vectorize)
+        return result
+
+    def _vectorize(self, node: Any) -> list[Any] | None:
+        """TF would loop over each cluster, so the original graph is vectorised, and split."""
+        inputs, output_count = list(node.inputs), len(self._concrete.function_type.flat_outputs)
+        if (len(inputs), len(node.outputs)) != (len(self._placeholders), output_count):
+            return None  # It keeps values for a gradient.
+        size, count = vectorization.iterations(node)
+        shapes, stacked = (
+            [x.t.shape for x in inputs],
+            [i for i, x in enumerate(inputs) if x.is_stacked],
+        )
+        found = vectorization.vectorize(self._concrete.graph, output_count, shapes, stacked, count)
+        options = dataclasses.replace(self._options, freeze=False)
+        function = SplitFunction(found.concrete, options, self._counts, CompileTimes())
+        return list(
+            map(vectorization.wrap, function([*(x.t for x in inputs), size], []), found.is_stacked)
+        )
+
+    def function(self, inputs: Sequence[Any], argument_count: int) -> Any:
+        """The `AtomicFunction` that runs when there is no gradient."""
+        return self._variant(inputs, argument_count).inference.function
 
     def explain(self, arguments: Sequence[Any], captures: Sequence[Any]) -> str:
         variant = self._variant([*arguments, *captures], len(arguments))
+        if reason := variant.inference.reason:
+            return f"{self._concrete.graph.name}: all of it stays in TF: {reason}"
         return report.explain(self._concrete.graph.name, variant.inference.plans, self._times)
 
     def programs(self, arguments: Sequence[Any], captures: Sequence[Any]) -> list[Program]:

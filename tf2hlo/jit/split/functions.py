@@ -21,13 +21,7 @@ class Functions:
     def __init__(self, root: Any) -> None:
         """`root` is an `AtomicFunction`."""
         self.library = from_concrete_function(root).library
-        self._by_name: dict[str, Any] = {}
-        pending = [root]
-        while pending:
-            function = pending.pop()
-            if (name := tf.compat.as_str(function.name)) not in self._by_name:
-                self._by_name[name] = function
-                pending += getattr(function, "children", ())
+        self._by_name = tf_functions.descendants(root)
         self._imported: dict[tuple[str, str], Any] = {}
 
     @contextlib.contextmanager

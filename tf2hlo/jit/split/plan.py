@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf2hlo.compiler import Argument, NeedsConstant, XlaCompiler, tf_error
+from tf2hlo.compiler import FALLBACK_HINT, Argument, NeedsConstant, XlaCompiler, tf_error
 from tf2hlo.graph import Endpoint, Graph
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.options import Options
@@ -19,6 +19,8 @@ from tf2hlo.jit.split.steps import Input, Step, Steps, is_collective, local_devi
 from tf2hlo.jit.split.trial import Trial
 from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode
+
+_ON_SEVERAL_DEVICES = "its variables are on several devices"
 
 
 class Cluster(NamedTuple):
@@ -45,9 +47,24 @@ class Plan:
         if any(self.flat.steps[name].op is None for name in self.reasons):
             # TF has no `While` or `If` for the TF 1 control flow that these were made of.
             self._divide(Steps(functions, name, inputs, keeps_dataflow=True))
+        if not options.fallback:
+            self._reject_computing_steps()
 
     def describe(self, endpoint: Endpoint) -> Argument | None:
         return self._computed.get(endpoint) or self.flat.describe(endpoint)
+
+    def _reject_computing_steps(self) -> None:
+        """With no fallback, TF may only move values: between devices, and in and out of lists."""
+        for name, reason in self.reasons.items():
+            node, op = self.flat.steps[name].node, self.flat.steps[name].op
+            types = {x.dtype for x in (*op.inputs, *op.outputs)} if op else {tf.variant}
+            crosses_devices = is_collective(node) or reason == _ON_SEVERAL_DEVICES
+            if not (crosses_devices or node.functions or tf.variant in types):
+                raise tf_error(
+                    ErrorCode.UNIMPLEMENTED,
+                    f"{node.source.prefix}{reason}; give the TensorArray an element_shape, or use"
+                    f" tf.ensure_shape{node.source.suffix}\n{FALLBACK_HINT}",
+                )
 
     def _divide(self, flat: Steps) -> None:
         self.flat, self._computed = flat, dict[Endpoint, Argument]()
@@ -116,6 +133,8 @@ class Plan:
         compiled = Specialisation(
             arguments, result, module, (), self._options.backend, self._counts
         )
+        if self._options.fallback:  # Only the backend meets some of the limits.
+            compiled.program.placed().compile()
         for i, (endpoint, output) in enumerate(zip(outputs, compiled.outputs, strict=True)):
             assert isinstance(output, int)
             spec = compiled.result_specs[output]
@@ -142,5 +161,5 @@ def _cluster_devices(flat: Steps) -> tuple[dict[str, str], dict[str, str]]:
             nearby = [devices.get(x.node, "") for x in step.node.inputs]
             devices[name] = next(filter(None, [*homes, local_device(step.device), *nearby]), "")
             if len(homes) > 1:
-                reasons[name] = "its variables are on several devices"
+                reasons[name] = _ON_SEVERAL_DEVICES
     return devices, reasons
