@@ -37,7 +37,9 @@ def main() -> None:
     for name in options.workloads:
         with empty_cache():
             # XLA's random numbers are its own.
-            report = measure(lambda n=name: (PROGRAMS[n], ()), RUNNERS, options.seconds, 0.2, ["xla"])
+            report = measure(
+                lambda n=name: (PROGRAMS[n], ()), RUNNERS, options.seconds, 0.2, ["xla"]
+            )
         reports[name] = report
         print_row(name, report, f"{speedup(report, ('xla',)):.2f}x XLA")
     if options.json:

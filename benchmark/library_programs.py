@@ -95,7 +95,9 @@ def probability_minimize_and_nuts(jit_compile: bool) -> Work:
     def work() -> tuple[Any, ...]:
         mode = tf.Variable(tf.zeros(8, tf.float64))
         optimizer = tf_keras.optimizers.Adam(0.01)
-        losses = tfp.math.minimize(lambda: -log_prob(mode), 2000, optimizer, jit_compile=jit_compile)
+        losses = tfp.math.minimize(
+            lambda: -log_prob(mode), 2000, optimizer, jit_compile=jit_compile
+        )
         return losses[-1], mode.value(), sample(tf.tile(mode[None], [4, 1]))
 
     return work
@@ -109,7 +111,10 @@ def gpflow_regression(jit_compile: bool) -> Work:
     x = rng.uniform(0, 3, (500, 2))
     y = np.sin(3 * x[:, :1]) * np.cos(x[:, 1:]) + 0.1 * rng.standard_normal((500, 1))
     model = gpflow.models.GPR((x, y), gpflow.kernels.Matern52(lengthscales=[1.0, 1.0]))
-    optimizer, predict = gpflow.optimizers.Scipy(), tf.function(model.predict_y, jit_compile=jit_compile)
+    optimizer, predict = (
+        gpflow.optimizers.Scipy(),
+        tf.function(model.predict_y, jit_compile=jit_compile),
+    )
 
     def work() -> Any:
         options = {"jit_compile": jit_compile}

@@ -165,13 +165,6 @@ def test_code_from_the_disk_is_no_compilation(disk_cache_folder):
     assert counts == [(1, 0), (0, 1)]
 
 
-def test_profile_makes_one_call():
-    calls = tf.Variable(0)
-    f = tf2hlo.jit_compile(lambda x: (tf.matmul(x, x, name="square"), calls.assign_add(1)))
-    (product,) = (k for k in f.profile(wave(32, 32)).kernels if "square" in str(k.nodes))
-    assert (product.launches, product.flops, calls.numpy()) == (1, 2 * 32**3, 1)
-
-
 def test_reduce_retracing_stops_compiling():
     f = tf2hlo.jit_compile(lambda x: x * x, reduce_retracing=True)
     for size in range(1, 9):

@@ -24,7 +24,16 @@ from tf2hlo.xla.options import options
 
 SOURCES = Path(__file__).with_name("c")
 RUNTIME = Path(__file__).parents[1] / "xla" / "cpu" / "runtime"
-_CORE = ("cpus.c", "executor.py", "helpers.c", "interrupt.c", "memory.c", "pool.c", "wave.c")
+_CORE = (
+    "cpus.c",
+    "executor.py",
+    "helpers.c",
+    "interrupt.c",
+    "memory.c",
+    "pool.c",
+    "stopwatch.c",
+    "wave.c",
+)
 # Routines take seconds to compile, so a library gets only those whose prefixes it uses.
 _ROUTINES = {
     ("fft",): ("routine_fft.c",),

@@ -61,7 +61,7 @@ def execute(options: argparse.Namespace) -> int:
         "least_seconds": min(times, default=None),
     }
     if options.json:
-        console.show_json(report | (dataclasses.asdict(profile) if profile else {}))
+        console.show_json(report | (_profile_report(profile) if profile else {}))
     else:
         console.show([*_lines(report), *(str(profile).splitlines() if profile else [])])
     return 0
@@ -83,6 +83,11 @@ def _profile(executable: xla.Executable, arrays: list[np.ndarray]) -> Any:
     with executable.profiling() as profile:
         executable.run(arrays)
     return profile
+
+
+def _profile_report(profile: Any) -> dict[str, Any]:
+    parts = {"kernels": profile.kernels, "layers": profile.layers()}
+    return {name: list(map(dataclasses.asdict, rows)) for name, rows in parts.items()}
 
 
 def _save(path: Path, outputs: dict[str, np.ndarray], as_one: bool) -> None:

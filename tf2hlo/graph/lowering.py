@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -22,7 +23,7 @@ from tf2hlo.expression.branching import AnyRank
 from tf2hlo.expression.origins import parameters_behind
 from tf2hlo.graph.any_rank import run_in_each_case
 from tf2hlo.graph.graph import Graph
-from tf2hlo.graph.node import BRANCHES, CALLS, Endpoint, Node, Site
+from tf2hlo.graph.node import BRANCHES, CALLS, Endpoint, Node, Site, short_name
 from tf2hlo.graph.states import States
 from tf2hlo.graph.support import repeated_functions
 from tf2hlo.graph.templates import Templates
@@ -55,6 +56,7 @@ class Lowering:
         self.memory: dict[Path, Any] = {}
         self._running: list[tuple[Node, Site]] = []  # A node, after those that call it.
         self._templates = Templates()
+        self._callers = ""  # As in `Source`.
 
     @functools.cached_property
     def _repeated(self) -> set[Graph]:
@@ -89,20 +91,35 @@ class Lowering:
         def lower(inner: Region, given: Sequence[XlaExpression]) -> Any:
             outer, self.states = self.states, States(inner)
             try:
-                results = self.run(callee, given, inner, path, wanted, site)
+                with self._called_from(""):
+                    results = self.run(callee, given, inner, path, wanted, site)
                 return results, self.states.slots_below(path, site)
             finally:
                 self.states = outer
 
         is_repeated = node.op in CALLS and callee in self._repeated
         template = is_repeated and self._templates.find((callee, wanted), arguments, region, lower)
+        callers = self._callers + (_scope_of_call(node, function) if node.op in CALLS else "")
         if not template:
-            return self.run(callee, arguments, region, path, wanted, site)
+            with self._called_from(callers):
+                return self.run(callee, arguments, region, path, wanted, site)
         states = [
             self.states.cell(path + x.path, site + x.site, x.state.initial, x.state.entropy)
             for x in template.states
         ]
-        return template.copy_to(region, arguments, states)
+        first = len(region.instructions)
+        results = template.copy_to(region, arguments, states)
+        for copy in region.instructions[first:]:
+            copy.source = copy.source.called_from(callers)
+        return results
+
+    @contextlib.contextmanager
+    def _called_from(self, callers: str) -> Iterator[None]:
+        before, self._callers = self._callers, callers
+        try:
+            yield
+        finally:
+            self._callers = before
 
     def run(
         self,
@@ -121,7 +138,7 @@ class Lowering:
         used = schedule.used
         try:
             for node in ticking(schedule.nodes):
-                region.source = node.source
+                region.source = node.source.called_from(self._callers)
                 inputs = [
                     values.get(x) or _missing(x, node)
                     if x[1] in used.get(x[0], ())
@@ -210,6 +227,12 @@ def _identities(values: Sequence[XlaExpression]) -> list[object] | None:
         else:
             return None
     return found
+
+
+def _scope_of_call(node: Node, function: str) -> str:
+    """Its name scope or, with none, the function's name and the call's number."""
+    scope, _, name = node.name.rpartition("/")
+    return f"{scope or short_name(function) + ''.join(name.partition('_')[1:])}/"
 
 
 def _blame(node: Node, error: HloError | CompileError) -> NoReturn:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -106,3 +107,8 @@ def require_few_nodes(node_defs: Sequence[Any]) -> None:
     except LimitError as error:
         source = Source(node_defs[MAX_NODES].op, node_defs[MAX_NODES].name)
         raise CompileError(str(error), ErrorCode.UNIMPLEMENTED, source) from None
+
+
+def short_name(function: str) -> str:
+    """Without what TF adds to a traced function's name."""
+    return re.sub(r"^(__(inference|forward)_)+|(_\d+)+$", "", function)

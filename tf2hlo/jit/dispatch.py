@@ -29,6 +29,7 @@ from tf2hlo.xla.stages import CompileTimes
 
 # With `None` sizes there is no end of signatures, and forgetting them costs no compilation.
 _MAX_ROUTES = 1024
+_WARMING_SECONDS = 1.0
 _functions_run_eagerly = tf.config.functions_run_eagerly  # Every call asks.
 
 
@@ -110,16 +111,22 @@ class Dispatcher:
         return "\n".join([summary, *trace.explain(), times, program.compile().explain()])
 
     def profile(self, /, *args: Any, **kwargs: Any) -> Profile:
-        """Makes one call, side effects included, and gives the time of each kernel."""
+        """Gives the time of each kernel in a real call. Only one with no effects is repeated."""
         trace, arguments, captures = self._inputs(args, kwargs)
         if trace.must_split([*arguments, *captures]):
-            programs = trace.split().programs(arguments, captures)
+            programs, is_pure = trace.split().programs(arguments, captures), False
         else:
-            programs = [trace.specialise([*arguments, *captures]).program]
-        with contextlib.ExitStack() as stack:
-            profiles = [stack.enter_context(x.placed().compile().profiling()) for x in programs]
-            self._call_trace(trace, args, kwargs)
-        return Profile([kernel for profile in profiles for kernel in profile.kernels])
+            programs = [program := trace.specialise([*arguments, *captures]).program]
+            is_pure = not program.updates
+        executables, profiles = [x.placed().compile() for x in programs], list[Profile]()
+        # A first call also waits for threads to wake and for fresh memory.
+        end = time.perf_counter() + _WARMING_SECONDS
+        while not profiles or (is_pure and len(profiles) < 5 and time.perf_counter() < end):
+            with contextlib.ExitStack() as stack:
+                parts = [stack.enter_context(x.profiling()) for x in executables]
+                self._call_trace(trace, args, kwargs)
+            profiles.append(Profile.of_parts(parts))
+        return min(profiles, key=lambda profile: sum(k.seconds for k in profile.kernels))
 
     def cache_info(self) -> CacheInfo:
         """`hits` counts the eager calls that found their code ready."""

@@ -12,6 +12,7 @@
 
 #include "arguments.h"
 #include "gpu.h"
+#include "tracing.h"
 #include "variants.h"
 
 #define OP_NAME "Tf2hloCall"
@@ -238,7 +239,9 @@ static void compute(void *opaque, TF_OpKernelContext *context) {
     pthread_mutex_lock(&k->mutex);
     bool ready = prepare(k, e, context, status);
     if (!e->state_count) pthread_mutex_unlock(&k->mutex);
+    const int64_t start = begin_span();
     if (ready) run(k, e, context, status);
+    end_span(e->span_name, start);
     if (e->state_count) pthread_mutex_unlock(&k->mutex);
     let_go(e);
   }

@@ -37,6 +37,7 @@ typedef struct executable {
   struct executable *next;
   struct gpu *gpu;  // NULL unless it runs on one. Then `release` takes a block, not an output.
   const char *unseeded;  // The name of a node whose state starts as random bits.
+  const char *span_name;  // For TensorFlow's profiler.
 } executable;
 
 // Compiles a stored program and acquires it. Returns 0, or a status code and a message.

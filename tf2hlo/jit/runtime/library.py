@@ -7,7 +7,8 @@ from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 
 import tensorflow as tf
 
-from tf2hlo.tf_internals.version import UnsupportedVersionError
+from tf2hlo.tf_internals.version import UnsupportedVersionError, is_tested
+from tf2hlo.xla.cpu.runtime import native
 
 OP_NAME = "Tf2hloCall"
 
@@ -42,6 +43,7 @@ class TableEntry(ctypes.Structure):
         ("next", c_void_p),
         ("gpu", c_void_p),
         ("unseeded", c_char_p),
+        ("span_name", c_char_p),
     )
 
 
@@ -73,4 +75,8 @@ def load_library() -> ctypes.CDLL:
     library.tf2hlo_op_add.restype = None
     library.tf2hlo_op_remove.restype = ctypes.c_bool
     library.tf2hlo_op_acquire.restype = c_void_p
+    library.tf2hlo_op_find_tracer.restype = c_void_p
+    if is_tested():
+        tracer = c_void_p.in_dll(native.library, "tf2hlo_active_tracer")
+        tracer.value = library.tf2hlo_op_find_tracer()
     return library

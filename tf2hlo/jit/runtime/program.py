@@ -81,7 +81,7 @@ class Program:
             given = with_threads(self._options)
             executable = backends.compile(self.deferred, self.backend, given)
         registration = Registration(
-            self.key, executable, self.initial_states, self.assignments, self.unseeded
+            self.key, executable, self.initial_states, self.assignments, self.unseeded, self.title
         )
         self._retire = weakref.finalize(self, registration.retire)
         self._retire.atexit = False

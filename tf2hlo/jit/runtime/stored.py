@@ -23,6 +23,7 @@ def stored_form(program: Program) -> bytes:
         states = [None if x is None else x.tobytes().hex() for x in program.initial_states]
         header = {"version": FORMAT_VERSION, "backend": program.backend, "states": states}
         header |= {"assignments": list(program.assignments.items()), "unseeded": program.unseeded}
+        header["title"] = program.title
         text = print_module(program.module, compact=True)
         _written[program] = f"{json.dumps(header)}\n{text}".encode()
     return _written[program]
@@ -60,7 +61,9 @@ def _read(key: bytes, stored: bytes) -> Program:
     _check_assignments(module, assignments, len(parameters) - len(states))
     unseeded = str(header.get("unseeded", ""))
     deferred = DeferredModule.of(module)
-    return Program(deferred, initial, header["backend"], CacheInfo(), key, assignments, unseeded)
+    program = Program(deferred, initial, header["backend"], CacheInfo(), key, assignments, unseeded)
+    program.title = str(header.get("title", program.title))
+    return program
 
 
 def _check_assignments(module: HloModule, assignments: Mapping[int, int], inputs: int) -> None:

@@ -13,6 +13,7 @@ from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
 from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.profile import span_name
 
 
 class Registration:
@@ -25,6 +26,7 @@ class Registration:
         initial_states: Sequence[np.ndarray | None],
         assignments: Mapping[int, int],
         unseeded: str,
+        title: str,
     ) -> None:
         """The arguments mean what they mean to `Program`."""
         remove_retired()
@@ -49,6 +51,7 @@ class Registration:
             threads=threads,
             gpu=gpu.driver_address(executable),
             unseeded=unseeded.encode(errors="replace"),
+            span_name=span_name(title, "Tf2hloFunction"),
         )
         _registered.add(self)
         load_library().tf2hlo_op_add(ctypes.byref(self._entry))

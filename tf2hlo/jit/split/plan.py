@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tf2hlo.compiler import FALLBACK_HINT, Argument, NeedsConstant, XlaCompiler, tf_error
 from tf2hlo.graph import Endpoint, Graph
+from tf2hlo.graph.node import short_name
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.options import Options
 from tf2hlo.jit.runtime.specialisation import Specialisation
@@ -133,6 +134,7 @@ class Plan:
         compiled = Specialisation(
             arguments, result, module, (), self._options.backend, self._counts
         )
+        compiled.program.title = f"{short_name(whole.name)}/cluster_{len(self.parts)}"
         if self._options.fallback:  # Only the backend meets some of the limits.
             compiled.program.placed().compile()
         for i, (endpoint, output) in enumerate(zip(outputs, compiled.outputs, strict=True)):

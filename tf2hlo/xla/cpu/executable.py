@@ -14,6 +14,7 @@ import numpy as np
 
 from tf2hlo.xla.analysis.verifier import verify
 from tf2hlo.xla.cpu.machine.loading import load_object
+from tf2hlo.xla.cpu.machine.target import current_target
 from tf2hlo.xla.cpu.options import cpu_options
 from tf2hlo.xla.cpu.program import CompiledProgram
 from tf2hlo.xla.cpu.runtime import native
@@ -24,7 +25,7 @@ from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.options import CompilerOptions
-from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
+from tf2hlo.xla.profile import KernelProfile, Profile, Roofline, kernel_line, span_name
 from tf2hlo.xla.stages import stage
 
 
@@ -56,10 +57,18 @@ class CpuExecutable(Executable):
         ]
         inputs = list(Shape.tuple_of(self.parameter_shapes).leaves())
         self._results = list(self.result_shape.leaves())
-        self._timings = np.zeros((len(compiled.kernels), 5), np.int64)  # Each is a `Timing`.
+        self._timings = np.zeros((len(compiled.kernels), 5), np.int64)  # Each is a `timing` in C.
+        self._span_names = [
+            span_name(
+                nodes[0] if nodes else "", "Tf2hloKernel", work=work, nodes=" ".join(nodes[:8])
+            )
+            for work, nodes in compiled.descriptions
+        ]
+        self._span_table = (ctypes.c_char_p * len(self._span_names))(*self._span_names)
         self._program = native.Program(
             *(table.ctypes.data for table in self._tables),
             None,
+            ctypes.addressof(self._span_table),
             *(len(compiled.registers), compiled.slot_count, len(compiled.constants), len(inputs)),
             *(sum(leaf.rank for leaf in inputs), len(self._results), compiled.widest_launch),
         )
@@ -96,7 +105,7 @@ class CpuExecutable(Executable):
 
     @contextlib.contextmanager
     def profiling(self) -> Iterator[Profile]:
-        profile = Profile([])
+        profile = Profile([], self._measure_machine)
         self._timings[:] = 0
         self._program.timings = self._timings.ctypes.data
         try:
@@ -107,9 +116,22 @@ class CpuExecutable(Executable):
         ran = [(description, timing) for description, timing in rows if timing[0]]
         origin = min((timing[1] for _, timing in ran), default=0)
         profile.kernels.extend(
-            KernelProfile(work, nodes, launches, (start - origin) / 1e9, spent / 1e9, flops, size)
+            KernelProfile(
+                work,
+                nodes,
+                launches,
+                (start - origin) / 1e9,
+                seconds=spent / 1e9,
+                flops=flops,
+                bytes=size,
+            )
             for (work, nodes), (launches, start, spent, flops, size) in ran
         )
+
+    def _measure_machine(self, footprint: int) -> Roofline:
+        from tf2hlo.xla.cpu import roofline  # A program from the disk cache needs no generator.
+
+        return roofline.measure(self.options.target or current_target(), self.threads, footprint)
 
     def run(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         donated = set(self.aliases.values())

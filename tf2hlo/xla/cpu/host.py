@@ -14,8 +14,9 @@ from tf2hlo.xla.cpu.segments.cutting import Decoded, Launch
 from tf2hlo.xla.cpu.segments.emitter import Surroundings, define_segment
 from tf2hlo.xla.cpu.segments.table import replace_steps
 from tf2hlo.xla.cpu.waves import WaveWriter
+from tf2hlo.xla.host.amounts import bytes_of, flops_of
 from tf2hlo.xla.host.buffer_assignment import Arrays, Storage
-from tf2hlo.xla.host.explain import bytes_of, describe_kernel, describe_segment, flops_of
+from tf2hlo.xla.host.explain import describe_kernel, describe_segment
 from tf2hlo.xla.host.kernel import NEXT_WEIGHT_BYTES, Kernel
 from tf2hlo.xla.host.program import HostProgram, control_flow
 from tf2hlo.xla.host.steps import Place, Step

@@ -45,7 +45,7 @@ def fail(request: Any, code: ErrorCode, text: str, *values: Number) -> int:
     return int(code)
 
 
-def saturating_sum(a: Number, b: Number) -> Number:
+def _saturating_sum(a: Number, b: Number) -> Number:
     """So that a size too large to hold is also too large to allocate."""
     return given(function().intrinsic("sadd.sat", value_of(a), value_of(b)))
 
@@ -188,7 +188,7 @@ class Executor(abc.ABC):
     # Sizes
 
     def add(self, result: Number, a: Number, b: Number) -> None:
-        self.r[result] = saturating_sum(self.r[a], self.r[b])
+        self.r[result] = _saturating_sum(self.r[a], self.r[b])
 
     def multiply(self, result: Number, a: Number, b: Number) -> None:
         self.r[result] = _saturating_product(self.r[a], self.r[b])

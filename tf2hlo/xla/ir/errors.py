@@ -40,6 +40,14 @@ class Source(NamedTuple):
     file: str = ""
     line: int = 0
     sharding: str = ""  # In XLA's notation. It changes no result, and is only kept for export.
+    callers: str = ""  # The scope of the calls that lead to the node. Only profiles show it.
+
+    def called_from(self, callers: str) -> "Source":
+        return self._replace(callers=callers + self.callers) if callers and self.op_name else self
+
+    @property
+    def path(self) -> str:
+        return self.callers + self.op_name.replace("|", "/")
 
     def with_sharding(self, sharding: str) -> "Source":
         return self if sharding == self.sharding else self._replace(sharding=sharding)

@@ -1,6 +1,5 @@
 """`tf2hlo_run`: the CPU's steps. It calls the C functions in internal.h."""
 
-import ctypes
 from typing import Any
 
 from tf2hlo.xla.codegen.elementwise.expr import select
@@ -9,8 +8,8 @@ from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_functions import export
 from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, call, function
 from tf2hlo.xla.cpu.machine.target import Target
-from tf2hlo.xla.cpu.runtime.structures import Block, Call, Program, Run, Timing
-from tf2hlo.xla.host.executor import Executor, Rest, saturating_sum
+from tf2hlo.xla.cpu.runtime.structures import Block, Call, Program, Run
+from tf2hlo.xla.host.executor import Executor, Rest
 from tf2hlo.xla.host.steps import Step
 from tf2hlo.xla.ir.dtypes import S32, S64, U8
 
@@ -82,46 +81,43 @@ class CpuExecutor(Executor):
         count: Number,
         rest: Rest,
     ) -> Number:
-        r, timings = self.r, self.program.timings
+        r = self.r
         if r[tasks] <= 0:
             return 0
         buffers, sizes = self.spare, self.spare + count
         self.write_arguments(count, rest, buffers, sizes)
         code = Pointer.at(self.program.kernels)[kernel]
         amounts = r[tasks], r[work], r[scratch_bytes], self.call.threads
-        start: Number = 0
-        if timings != 0:
-            start = _now()
         launched: Number = 0
         if self.state.wave_left > 0:
             self.state.wave_left -= 1
-            words, left = rest.length - count, self.state.wave_left
-            launched = call("wave_add", code, buffers, count, words, *amounts, left, result=U8)
+            words, costs = (
+                rest.length - count,
+                (self.state.wave_left, kernel, r[flops], r[moved_bytes]),
+            )
+            launched = call("wave_add", code, buffers, count, words, *amounts, *costs, result=U8)
         else:
+            start = self._start_timing()
             launched = call("pool_launch", code, buffers, sizes, *amounts, result=U8)
+            if self.state.is_timed != 0:
+                self._record(kernel, start, 0, r[flops], r[moved_bytes])
         if launched == 0:
             return self.out_of_memory(r[scratch_bytes], source)
-        if timings != 0:
-            self._record(kernel, start, _now() - start, r[flops], r[moved_bytes])
         return 0
 
     @script
     def wave(self, count: Number) -> None:
-        """So many launches follow that may run side by side. Timed ones run singly."""
-        if self.program.timings == 0:
-            self.state.wave_left = count
-            call("wave_begin")
+        """So many launches follow that may run side by side."""
+        self.state.wave_left = count
+        call("wave_begin", self.state.stopwatch.address * self.state.is_timed)
 
     @script
     def fork(self, end: Number, count: Number, register: Number, in_turn: Number) -> Number:
-        """Runs the steps up to `end` so many times side by side, numbered in the register.
-
-        Timed ones run in turn too.
-        """
+        """Runs the steps up to `end` so many times side by side, numbered in the register."""
         state = self._filled_state()
         state.fork_start, state.fork_register = self._next[0], register
         self._next[0] = self.program.steps + 8 * end
-        threads = select((self.program.timings | in_turn) == 0, self.call.threads, 1)
+        threads = select(in_turn == 0, self.call.threads, 1)
         return call("pool_fork", _address_of(_RUN_PART), state, self.r[count], threads, self.call)
 
     def _filled_state(self) -> Any:
@@ -133,27 +129,25 @@ class CpuExecutor(Executor):
     @script
     def segment(self, kernel: Number, rest: Rest) -> Number:
         """Runs steps that are machine code. The rest are those that it may ask to be performed."""
-        state, timings = self._filled_state(), self.program.timings
-        start: Number = 0
-        if timings != 0:
-            start, state.timed_nanoseconds = _now(), 0
+        state, start = self._filled_state(), self._start_timing()
+        state.timed_nanoseconds = 0
         status = call(Pointer.at(self.program.kernels)[kernel], state, rest.operands)
-        if timings != 0:
-            self._record(kernel, start, _now() - start - state.timed_nanoseconds, 0, 0)
+        if state.is_timed != 0:
+            self._record(kernel, start, state.timed_nanoseconds, 0, 0)
         return status
 
     @script
+    def _start_timing(self) -> Number:
+        return _now() if self.state.is_timed != 0 else 0
+
     def _record(
-        self, kernel: Number, start: Number, spent: Number, flops: Number, moved_bytes: Number
+        self, kernel: Number, start: Number, nested: Number, flops: Number, moved_bytes: Number
     ) -> None:
-        timing: Any = Record(Timing, self.program.timings + kernel * ctypes.sizeof(Timing))
-        timing.nanoseconds += spent
-        self.state.timed_nanoseconds += spent
-        if timing.launches == 0:
-            timing.first_start = start
-        timing.launches += 1
-        timing.flops = saturating_sum(timing.flops, flops)
-        timing.bytes = saturating_sum(timing.bytes, moved_bytes)
+        end = _now()
+        self.state.timed_nanoseconds += end - start
+        call(
+            "stopwatch_record", self.state.stopwatch, kernel, start, end, nested, flops, moved_bytes
+        )
 
 
 class _PartExecutor(CpuExecutor):
@@ -191,6 +185,8 @@ def _perform(state: Number, address: Number) -> Number:
 def _new_state(program: Number, request: Number) -> Any:
     state = Record.local(Run)
     state.program, state.call, state.perform = program, request, _address_of(_PERFORM)
+    tables = Record(Program, program).timings, Record(Program, program).span_names
+    state.is_timed = call("stopwatch_start", state.stopwatch, *tables, result=U8)
     return state
 
 

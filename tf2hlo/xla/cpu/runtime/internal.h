@@ -51,11 +51,33 @@ TF2HLO_EXPORT int tf2hlo_launch_threads(int64_t tasks, int64_t cycles, int most_
 typedef int part_function(void *run, int64_t part, tf2hlo_call *, int64_t is_on_helper);
 int pool_fork(part_function *, void *run, int64_t parts, int most_threads, tf2hlo_call *);
 
+// How many parts run side by side, if this thread runs one of a fork's. Else 1.
+int pool_parts_at_once(void);
+
+// A kernel's totals. Parts that run side by side share their time, so all add up to the run's.
+typedef struct {
+  _Atomic int64_t launches, first_start, nanoseconds, flops, bytes;
+} timing;
+
+// One run's. It has 24 bytes.
+typedef struct {
+  timing *timings;  // May be NULL.
+  const char *const *names;
+  int64_t spans_left;
+} stopwatch;
+
+TF2HLO_EXPORT extern const tf2hlo_tracer *_Atomic tf2hlo_active_tracer;
+bool stopwatch_start(stopwatch *, timing *timings, const char *const *names);  // Whether it runs.
+// `nested` is the time of other kernels that it has called.
+void stopwatch_record(stopwatch *, int64_t kernel, int64_t start, int64_t end, int64_t nested,
+                      int64_t flops, int64_t bytes);
+
 // Launches that need nothing of each other wait for the last, whose `left` is 0, and run as one.
 // `arguments` has `count` words: the buffers, and then the sizes.
-void wave_begin(void);
+void wave_begin(stopwatch *);  // NULL unless it runs.
 bool wave_add(tf2hlo_kernel *kernel, const int64_t *arguments, int64_t buffer_count, int64_t count,
-              int64_t tasks, int64_t cycles, int64_t scratch_bytes, int most_threads, int64_t left);
+              int64_t tasks, int64_t cycles, int64_t scratch_bytes, int most_threads, int64_t left,
+              int64_t number, int64_t flops, int64_t bytes);
 
 // What one run knows of Ctrl-C. It starts as zeros, in 16 bytes.
 typedef struct {

@@ -163,8 +163,13 @@ typedef struct {
   tf2hlo_call *call;
   pthread_t caller;
   int threads;  // For each part.
+  int parts_at_once;
   _Atomic int32_t status;
 } fork_state;
+
+static _Thread_local int parts_at_once;
+
+int pool_parts_at_once(void) { return larger(parts_at_once, 1); }
 
 static void run_fork(void *const *buffers, const int64_t *sizes, int64_t begin, int64_t end,
                      void *scratch) {
@@ -172,8 +177,9 @@ static void run_fork(void *const *buffers, const int64_t *sizes, int64_t begin, 
   const bool is_on_helper = !pthread_equal(pthread_self(), f->caller);
   tf2hlo_call own = {.threads = f->call->threads};
   own.cancelled = is_on_helper ? (volatile int32_t *)&f->status : f->call->cancelled;
-  const int before = threads_for_fork;
+  const int before = threads_for_fork, parts_before = parts_at_once;
   threads_for_fork = f->threads;
+  parts_at_once = f->parts_at_once;
   for (int64_t part = begin; part < end && !f->status; part++) {
     int32_t none = 0;
     const int status = f->function(f->run, part, &own, is_on_helper);
@@ -181,14 +187,15 @@ static void run_fork(void *const *buffers, const int64_t *sizes, int64_t begin, 
       memcpy(f->call->message, own.message, sizeof own.message);
   }
   threads_for_fork = before;
+  parts_at_once = parts_before;
 }
 
 int pool_fork(part_function *function, void *run, int64_t parts, int most_threads,
               tf2hlo_call *call) {
-  const int threads = larger(fair_threads(call->threads) / parts, 1);
-  fork_state f = {function, run, call, pthread_self(), threads};
+  const int fair = fair_threads(call->threads), useful = useful_threads(parts, parts, most_threads);
+  fork_state f = {function, run, call, pthread_self(), larger(fair / parts, 1),
+                  smaller(useful, fair) * pool_parts_at_once()};
   void *const buffers[] = {&f};
-  run_job(&(job){run_fork, buffers, NULL, 0, parts, LONG_CYCLES},
-          useful_threads(parts, parts, most_threads), call->threads, NULL);
+  run_job(&(job){run_fork, buffers, NULL, 0, parts, LONG_CYCLES}, useful, call->threads, NULL);
   return f.status;
 }

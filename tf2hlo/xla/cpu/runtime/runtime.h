@@ -34,6 +34,12 @@ typedef struct {
 TF2HLO_EXPORT int tf2hlo_run(const tf2hlo_program *program, tf2hlo_call *call);
 TF2HLO_EXPORT void tf2hlo_release(void *output);
 
+// Gets a span for each kernel while `level` is above zero. Times are CLOCK_MONOTONIC's nanoseconds.
+typedef struct {
+  const volatile int *level;
+  void (*record)(const char *name, int64_t start, int64_t end);
+} tf2hlo_tracer;
+
 // The CPUs that the process may run on, or fewer if its control group has a quota.
 TF2HLO_EXPORT int tf2hlo_usable_cpus(void);
 

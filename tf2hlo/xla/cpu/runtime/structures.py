@@ -11,6 +11,7 @@ class Program(ctypes.Structure):
     _fields_ = (
         *PROGRAM_TABLES,
         ("timings", ctypes.c_void_p),
+        ("span_names", ctypes.c_void_p),  # For a tracer. It may be NULL.
         *PROGRAM_COUNTS,
         *words("widest_launch"),
     )
@@ -25,14 +26,11 @@ class Run(ctypes.Structure):
 
     _fields_ = (
         *words("data owners registers spare perform program call timed_nanoseconds wave_left"),
-        *words("fork_start fork_register is_on_helper"),
-        ("interrupts", ctypes.c_int64 * 2),  # These two are as in internal.h.
+        *words("fork_start fork_register is_on_helper is_timed"),
+        ("interrupts", ctypes.c_int64 * 2),  # These three are as in internal.h.
+        ("stopwatch", ctypes.c_int64 * 3),
         ("spare_blocks", ctypes.c_int64 * 9),
     )
-
-
-class Timing(ctypes.Structure):
-    _fields_ = words("launches first_start nanoseconds flops bytes")
 
 
 class Block(ctypes.Structure):

@@ -77,7 +77,7 @@ class _Segment(CpuExecutor):
         self._cells = {cell: f.local_array(U8, max(cell.size, 1)) for cell in self._own_cells()}
         self._labels = {x.operands[0]: f.label() for x in steps if x.step in JUMPS}
         self._scratch = local_array(U8, _SCRATCH_BYTES + 64)
-        self._is_timed = self.program.timings.ne(0)
+        self._is_timed = self.state.is_timed.ne(0)
         self._terms: dict[int, list[Number]] = {}  # Of the registers that hold a minimum.
         self._numbers = {x.position: number for number, x in enumerate(steps)}
 

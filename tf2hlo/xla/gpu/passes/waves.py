@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from tf2hlo.xla.codegen.indices import estimate
-from tf2hlo.xla.host.explain import bytes_of, flops_of
+from tf2hlo.xla.host.amounts import bytes_of, flops_of
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import Cloner, with_callees
 from tf2hlo.xla.ir.computation import Computation, HloModule
