@@ -37,4 +37,5 @@ bench-gpu:
 $(VENV)/installed: setup.cfg setup.py $(SOURCES)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-deps 'gpflow==2.11.*'
 	touch $@

@@ -2,13 +2,14 @@
 
     python libraries.py [--json FILE] [--seconds S] [PROGRAM ...]
 
-They need the libraries that docs/libraries.md lists, and download distilgpt2.
+They need `pip install ".[libraries]"` and GPflow, and download distilgpt2.
 """
 
 import json
 
-from compare import Runner, empty_cache, measure, parse_options, print_row, speedup
+from compare import Report, Runner, empty_cache, measure, parse_options, print_row, speedup
 from library_programs import PROGRAMS
+from limits import in_new_process
 from workloads import Program
 
 import tf2hlo
@@ -32,15 +33,16 @@ RUNNERS: dict[str, Runner] = {
 }
 
 
+def compare(name: str, seconds: float) -> Report:
+    with empty_cache():  # XLA's random numbers are its own, so its results are not compared.
+        return measure(lambda: (PROGRAMS[name], ()), RUNNERS, seconds, 0.2, unchecked=["xla"])
+
+
 def main() -> None:
-    options, reports = parse_options(__doc__, PROGRAMS), {}
-    for name in options.workloads:
-        with empty_cache():
-            # XLA's random numbers are its own.
-            report = measure(
-                lambda n=name: (PROGRAMS[n], ()), RUNNERS, options.seconds, 0.2, ["xla"]
-            )
-        reports[name] = report
+    options, reports = parse_options(__doc__, "PROGRAM", PROGRAMS), {}
+    for name in options.names or PROGRAMS:
+        # Importing transformers changes what `tf.keras` is.
+        reports[name] = report = in_new_process(compare, name, options.seconds)
         print_row(name, report, f"{speedup(report, ('xla',)):.2f}x XLA")
     if options.json:
         options.json.write_text(json.dumps(reports, indent=1))

@@ -3,20 +3,26 @@
 A page's `python` blocks run as one script, in an empty folder. A fragment is fenced as `py`.
 """
 
+import contextlib
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
 import pytest
 import tensorflow as tf
 
+import tf2hlo
+from tf2hlo import replace_xla
 from tf2hlo.cli.parser import build_parser
 from tf2hlo.kernels import registry
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LIBRARIES = ROOT / "docs" / "libraries.md"
 
 
 def code_of(page, language):
@@ -43,11 +49,22 @@ def for_pages(is_wanted):
     return pytest.mark.parametrize("page", [*filter(is_wanted, PAGES)], ids=lambda page: page.stem)
 
 
-@for_pages(lambda page: code_of(page, "python").strip())
+@pytest.mark.slow
+def test_the_libraries_page_runs(tmp_path):
+    """It downloads a model, and its libraries change the process for good."""
+    counted = "\nprint('compiled', replacement.cache_info().compilations)"
+    (script := tmp_path / "page.py").write_text(code_of(LIBRARIES, "python") + counted)
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.count("The capital of France is") == 2, done.stderr
+    assert int(re.findall(r"compiled (\d+)", done.stdout)[0]) >= 6
+
+
+@for_pages(lambda page: page != LIBRARIES and code_of(page, "python").strip())
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (script := tmp_path / f"{page.stem}_page.py").write_text(code_of(page, "python"))
-    with mock.patch.dict(registry._added):
+    with mock.patch.dict(registry._added), contextlib.ExitStack() as blocks:
+        monkeypatch.setattr(tf2hlo, "replace_xla", lambda: blocks.enter_context(replace_xla()))
         runpy.run_path(str(script), run_name="__main__")
     tf.random.set_seed(None)
 

@@ -24,7 +24,7 @@ def build_tf_op(named: NamedModule, name: str, linker: Linker) -> Path:
     ]
     e.table(fields, "tf2hlo_op")
     sources = SOURCES / "tf_op.c", _TENSORFLOW_API / "tensorflow.c"
-    return linker.link(named, [f"-I{_TENSORFLOW_API}", *sources])
+    return linker.link(named, [f"-I{_TENSORFLOW_API}", "-DTF2HLO_EXPORTED_OP", *sources])
 
 
 def op_name(name: str) -> str:

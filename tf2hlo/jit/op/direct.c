@@ -13,9 +13,8 @@
 
 #define HOST "/job:localhost/replica:0/task:0/device:CPU:0"
 
-#define DECLARE(result, name, ...) result (*name)(__VA_ARGS__);
 static struct {
-  PYTHON_FUNCTIONS(DECLARE)
+  PYTHON_FUNCTIONS(TF_DECLARE)
 } py;
 
 typedef struct {

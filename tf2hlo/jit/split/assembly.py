@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 from tensorflow.core.framework.attr_value_pb2 import AttrValue
@@ -45,7 +45,7 @@ class Splitter:
                 require_within_limits(self.functions.nodes(name))
                 with self.functions.building():
                     self.function = self.split(name, inputs, original)
-        except tf.errors.UnimplementedError as error:
+        except tf.errors.OpError as error:  # If the graph is at fault, TF says so too.
             if not options.fallback:
                 raise
             self.plans, self.reason = [], error.message
@@ -64,6 +64,8 @@ class _Assembly:
         self._tensors: dict[Endpoint, Any] = {}
         self._done: dict[str, list[Any]] = {}  # The ops after which a step has run.
         self._back_edges: list[tuple[Any, int, Endpoint]] = []
+        steps = (part for part in plan.parts if isinstance(part, Step))
+        self._read_by_tf = {x for step in steps for x in step.node.inputs}
         with graph.as_default():
             graph.inputs = list(
                 map(self._argument, self._flat.inputs, self._flat.operations.inputs)
@@ -123,7 +125,12 @@ class _Assembly:
             graphs.add_control_inputs(op, before)
         op._tf2hlo_origin = compiled  # The graph keeps the program alive.
         self._done.update((step.node.name, [op]) for step in cluster.steps)
-        outputs = (op.outputs[index] for index in compiled.outputs)
+        outputs = [op.outputs[index] for index in compiled.outputs]
+        for i, endpoint in enumerate(cluster.outputs):
+            if endpoint in self._read_by_tf:  # A caller infers shapes anew, and our op gives none.
+                with self.graph.device(cluster.device or None):
+                    shape = compiled.result_specs[cast(int, compiled.outputs[i])].shape
+                    outputs[i] = tf.ensure_shape(outputs[i], shape)
         self._define(cluster.outputs, outputs)
 
     def _add_step(self, step: Step) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.host.amounts import flops_by_member, members_of
-from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.passes.fusion_costs import is_free
 
@@ -22,7 +21,7 @@ def describe_kernel(x: Instruction) -> tuple[str, list[str]]:
             constants.add(y)
     flops = flops_by_member(x)
     own = [y for y in members if y.source.op_name and y not in constants]
-    main = [y for y in own if isinstance(y, hlo.Dot)] if counts["dot"] > 1 else []
+    main = [y for y in own if y.opcode == "dot" and counts["dot"] > 1]
     main = main or sorted(own, key=lambda y: estimate(flops[y]))[-1:]
     nodes = dict.fromkeys(y.source.path for y in (*main, *own))
     return f"{x.shape}: {work}", list(nodes)
