@@ -36,11 +36,12 @@ def too_many_axes(compile):
 
 
 def too_deep(compile):
-    f = tf.function(tf.sin)
+    def around(inner):
+        return tf.function(lambda x: inner(x) + 1, autograph=False).get_concrete_function(wave(2))
+
+    f = tf.sin
     for _ in range(66):
-        f = tf.function(
-            lambda x, inner=f.get_concrete_function(wave(2)): inner(x) + 1, autograph=False
-        )
+        f = around(f)
     return compile(f)(wave(2))
 
 
