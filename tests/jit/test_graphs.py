@@ -97,7 +97,7 @@ def test_a_graph_first_traced_inside_a_compiled_function_keeps_our_op():
     middle = tf.function(tf2hlo.jit_compile(lambda x: tf.sin(x)))
     tf2hlo.jit_compile(lambda x: middle(x))(wave(2))
     graph = middle.get_concrete_function(wave(2)).graph
-    assert "Tf2hloCall" in {op.type for op in graph.get_operations()}
+    assert "StatelessTf2hloCall" in {op.type for op in graph.get_operations()}
 
 
 def test_errors_keep_their_class_and_node():
@@ -112,7 +112,7 @@ def stored_graph():
     outer = tf.function(lambda x: tf.identity(f(x), name="y"))
     concrete = outer.get_concrete_function(tf.TensorSpec([None, 40], name="x"))
     graph_def, expected = concrete.graph.as_graph_def(), [concrete(wave(2, 40)) for _ in range(2)]
-    (node,) = (node for node in graph_def.node if node.op == "Tf2hloCall")
+    (node,) = (node for node in graph_def.node if node.op.endswith("Tf2hloCall"))
     node.attr["key"].s += b" in another process"
     return graph_def, node, expected
 

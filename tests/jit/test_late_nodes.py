@@ -46,10 +46,12 @@ def updates(compile):
     return [f(wave(2)), f(wave(2, 3)), f(wave(4)), total.value(), last.value()]
 
 
-def a_seeded_stream(compile):
-    tf.random.set_seed(1)
-    f = tf.function(compile(lambda x: x + tf.random.uniform([], seed=2)), ANY_RANK)
-    results = [f(wave(2)) for _ in range(3)]
+def one_seeded_stream_for_all_ranks(compile):
+    f = compile(lambda x: x + tf.random.uniform(tf.shape(x), seed=2), input_signature=ANY_RANK)
+    outer, results = tf.function(lambda x: f(x), ANY_RANK), []
+    for call in (f, outer, f):
+        tf.random.set_seed(1)
+        results += [call(wave(*shape)) for shape in ([2], [1, 2], [2], [], [1, 2])]
     tf.random.set_seed(None)
     return results
 

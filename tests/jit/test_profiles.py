@@ -21,6 +21,12 @@ def test_a_function_with_effects_is_called_once():
     assert (product.launches, product.flops, calls.numpy()) == (1, 2 * 32**3, 1)
 
 
+def test_a_copy_has_a_row():
+    f = tf2hlo.jit_compile(lambda x: tf.tensor_scatter_nd_update(x, [[0, 0]], [1.0]))
+    (copy,) = (k for k in f.profile(TABLE).kernels if "copies" in k.work)
+    assert copy.bytes == 2 * TABLE.numpy().nbytes
+
+
 @pytest.mark.parametrize(
     ("work", "f", "flops"),
     [

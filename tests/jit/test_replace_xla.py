@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import tempfile
 import threading
 import weakref
 
@@ -85,6 +86,17 @@ def in_plain_loops_and_branches(compile):
 def in_datasets(compile):
     rows, f = tf.data.Dataset.from_tensor_slices([IDS, IDS // 2]), compile(counts)
     return list(rows.map(f)), tf.function(lambda: rows.map(f).reduce(0, lambda a, b: a + b[0]))()
+
+
+def in_a_dataset_that_is_checkpointed(compile):
+    f = compile(counts)
+    rows = iter(tf.data.Dataset.from_tensor_slices([IDS, IDS // 2]).map(lambda x: f(x)))
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint = tf.train.Checkpoint(rows=rows)
+        first, path = next(rows), checkpoint.save(f"{folder}/rows")
+        second = next(rows)
+        checkpoint.restore(path)
+        return first, second, next(rows)
 
 
 def an_axis_and_a_rank_from_the_outer_run(compile):
@@ -201,7 +213,7 @@ def test_leaving_restores_every_class():
         type(f),
         type(concrete := f.get_concrete_function(1.0)),
         type(concrete.inference_fn),
-        Trainer,
+        *Trainer.__mro__,
     )
     before = [dict(vars(x)) for x in classes]
     with pytest.raises(ZeroDivisionError), tf2hlo.replace_xla():
@@ -223,6 +235,16 @@ def test_the_innermost_options_hold_in_every_thread():
                 with pytest.raises(error, match=r"(?s)unsupported operations.*AsString.*fallback"):
                     call(12)
     assert seen == [2, 1]
+
+
+def test_a_block_outlasts_one_that_another_thread_began_earlier():
+    first, later = tf2hlo.replace_xla(), []
+    thread = threading.Thread(target=lambda: later.append(tf2hlo.replace_xla()))
+    thread.start(), thread.join()
+    with later[0]:
+        first.__exit__()
+        assert_same(for_xla(counts)(IDS), counts(IDS))
+    assert is_refused_by_xla(lambda: for_xla(counts)(IDS))
 
 
 @pytest.mark.parametrize(
@@ -332,6 +354,34 @@ def test_keras(library, layer, options):
     model.fit(wave(3, 2, 4), wave(3, *model.output_shape[1:]), verbose=0)
     assert model.jit_compile == bool(options)
     assert compilations() == inside and "train_step" not in vars(model)
+
+
+@pytest.mark.parametrize("options", [{}, {"jit_compile": True}])
+def test_a_loaded_keras_model_trains_on(options, tmp_path):
+    def resumed(**options):
+        trained(keras, **options)[0].save(tmp_path / "a.keras")
+        model = keras.models.load_model(tmp_path / "a.keras")
+        return model.train_on_batch(wave(3, 2, 4), wave(3, 6)), model.optimizer.iterations.numpy()
+
+    want = resumed(jit_compile=False)
+    with tf2hlo.replace_xla():
+        assert_same(resumed(**options), want)
+
+
+@pytest.mark.parametrize("adopt", [lambda model: model, tf2hlo.jit_compile_model])
+def test_a_keras_step_may_be_replaced_after_compile(adopt):
+    with tf2hlo.replace_xla():
+        model = adopt(keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)]))
+        model.compile("sgd", "mse")
+        model.predict_step = lambda x: counts(IDS)[None] + 7
+        assert_same(model.predict(wave(1, 2), verbose=0), np.int32([[9, 8]]))
+    assert_same(model.predict(wave(1, 2), verbose=0), np.int32([[9, 8]]))
+
+
+def test_the_steps_of_a_keras_model_stay_its_own():
+    with tf2hlo.replace_xla():
+        model, _ = trained(keras)
+        assert model.train_step.__func__ is keras.Model.train_step
 
 
 def test_keras_by_default_keeps_what_does_not_compile_and_can_opt_out(tmp_path):

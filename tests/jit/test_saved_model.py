@@ -86,7 +86,7 @@ def test_it_runs_on_another_cpu_level_with_any_batch_and_live_variables(folder):
 def test_what_is_stored_is_versioned_hlo(folder):
     (meta,) = SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
     nodes = [node for function in meta.graph_def.library.function for node in function.node_def]
-    programs = [node.attr["program"].s for node in nodes if node.op == "Tf2hloCall"]
+    programs = [node.attr["program"].s for node in nodes if node.op.endswith("Tf2hloCall")]
     assert len(programs) >= 3
     for header, _, text in (program.partition(b"\n") for program in programs):
         assert json.loads(header)["version"] == FORMAT_VERSION

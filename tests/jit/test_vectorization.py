@@ -135,7 +135,7 @@ def test_agrees_with_tf_function_and_does_not_loop(scenario, monkeypatch):
         pfor, "_fallback_converter", lambda x, **kw: looped.append(x.op_type) or loop(x, **kw)
     )
     assert_same(scenario(tf2hlo.jit_compile), want)
-    assert "Tf2hloCall" not in looped
+    assert not any("Tf2hloCall" in x for x in looped)
 
 
 @pytest.mark.parametrize("options", [{"freeze": True}, {"fallback": True}])
@@ -184,3 +184,7 @@ def test_an_axis_for_each_row_loops():
     assert_same(
         tf.vectorized_map(lambda a: f(*a), (wave(2, 3, 3), tf.range(2))), scenario(tf.function)
     )
+
+
+def test_no_rows():
+    assert tf.vectorized_map(tf2hlo.jit_compile(lambda x: x * 2), tf.zeros([0, 3])).shape == (0, 3)

@@ -72,7 +72,7 @@ def test_a_saved_model_of_a_later_version(tmp_path):
     file = shutil.copytree(STORED / "1" / "saved_model", tmp_path / "later") / "saved_model.pb"
     saved = SavedModel.FromString(file.read_bytes())
     for function in saved.meta_graphs[0].graph_def.library.function:
-        for node in (node for node in function.node_def if node.op == "Tf2hloCall"):
+        for node in (node for node in function.node_def if node.op.endswith("Tf2hloCall")):
             node.attr["key"].s = b"later"
             node.attr["program"].s = node.attr["program"].s.replace(b'on": 1', b'on": 99', 1)
     file.write_bytes(saved.SerializeToString())

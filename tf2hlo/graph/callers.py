@@ -56,10 +56,11 @@ def _callees(node: Any, definitions: dict[str, Any]) -> list[str]:
 
 def _redirect(definition: Any, changed: dict[str, Any]) -> None:
     definition.attr.pop(functions.MUST_COMPILE, None)
-    definition.signature.is_stateful = True  # As our op is.
     for node in definition.node_def:
         node.attr.pop(functions.MUST_COMPILE, None)
+        if any(functions.is_stateful(changed[x]) for x in _callees(node, changed)):
+            definition.signature.is_stateful, node.op = True, _STATEFUL_OPS.get(node.op, node.op)
         if node.op in changed:
             node.op = changed[node.op].name
         for named in (x for x in named_functions(node) if x.name in changed):
-            named.name, node.op = changed[named.name].name, _STATEFUL_OPS.get(node.op, node.op)
+            named.name = changed[named.name].name

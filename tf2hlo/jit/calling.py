@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf2hlo.compiler import ResourceOutput
 from tf2hlo.jit.backward import BackwardTrace, DerivedTrace
-from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.library import OP_NAME, STATELESS_OP_NAME
 from tf2hlo.jit.runtime.node import EagerNode, add_node, add_snapshot
 from tf2hlo.jit.runtime.specialisation import Slot, Snapshot, Specialisation
 from tf2hlo.jit.stand_in import stand_in
@@ -182,6 +182,7 @@ def _input_gradients(forward: _Call, result_gradients: Sequence[Any]) -> list[An
 
 
 @tf.RegisterGradient(OP_NAME)
+@tf.RegisterGradient(STATELESS_OP_NAME)
 def _node_gradient(op: Any, *output_gradients: Any) -> list[Any]:
     if (origin := origin_of(op)) is None:
         raise LookupError(f"the node {op.name!r} was loaded from a file, and has no gradient")

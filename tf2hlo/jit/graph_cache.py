@@ -32,7 +32,7 @@ from tf2hlo.graph import Graph, Node, from_concrete_function
 from tf2hlo.graph.fingerprint import fingerprint_of
 from tf2hlo.graph.sources import lines_of_function
 from tf2hlo.graph.support import unsupported_nodes
-from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.library import OP_NAMES
 from tf2hlo.jit.runtime.options import Options
 from tf2hlo.kernels.registry import DATAFLOW_OPS, added_ops
 from tf2hlo.xla.host import disk_cache
@@ -117,7 +117,7 @@ class CachedCompiler:
 def _may_reach_added_kernel(ops: frozenset[str]) -> bool:
     """TF 1's control flow turns into other ops as it is read."""
     added = added_ops()
-    return bool(ops & added or (ops & DATAFLOW_OPS and added - {OP_NAME}))
+    return bool(ops & added or (ops & DATAFLOW_OPS and added - {*OP_NAMES}))
 
 
 def _described(argument: Argument) -> object:

@@ -112,11 +112,10 @@ class LateNode(Chooser):
         module = HloModule(program.module.name, computation, aliases, program.module.precision)
         uniform = Program(
             DeferredModule.of(module),
-            program.initial_states,
+            program.states,
             program.backend,
             self._trace.counts,
             assignments=assignments,
-            unseeded=program.unseeded,
         )
         uniform.title = program.title
         return uniform

@@ -9,6 +9,7 @@ from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.hook import install_hook
 from tf2hlo.jit.runtime.library import OP_NAME
 from tf2hlo.jit.runtime.program import Program
+from tf2hlo.jit.runtime.streams import RandomStates
 from tf2hlo.model import ModelError, Port
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.selection import tf_spec
@@ -27,7 +28,7 @@ def read_function(path: PathLike) -> tuple[Any, list[Port], list[Port]]:
     inputs = [_port(f"arg{i}", x.shape) for i, x in enumerate(module.entry.parameters)]
     outputs = [_port(f"result{i}", x) for i, x in enumerate(module.entry.root.shape.leaves())]
     install_hook()
-    program = Program(DeferredModule.of(module), [], "auto", CacheInfo())
+    program = Program(DeferredModule.of(module), RandomStates(), "auto", CacheInfo())
 
     def loaded(*arguments: Any) -> list[Any]:
         types = [tf_spec(port).dtype for port in outputs]

@@ -4,14 +4,14 @@ import numpy as np
 
 from tf2hlo.expression import Resource, Tensor
 from tf2hlo.jit.runtime.late import is_late
-from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.library import OP_NAMES
 from tf2hlo.jit.runtime.stored import find_program
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir.errors import ErrorCode
 
 
-@register_kernel(OP_NAME)
+@register_kernel(*OP_NAMES)
 def inline_program(ctx: XlaOpKernelContext) -> None:
     key, stored = (ctx.attr(name).encode(errors="surrogateescape") for name in ("key", "program"))
     if is_late(key):
@@ -19,9 +19,9 @@ def inline_program(ctx: XlaOpKernelContext) -> None:
         ctx.fail(f"{cause}; call the inner one directly", ErrorCode.UNIMPLEMENTED)
     program, builder = find_program(key, stored), ctx.builder
     module = program.module
-    input_count = len(module.entry.parameters) - len(program.initial_states)
+    input_count = len(module.entry.parameters) - len(program.states.initial)
     states = {}
-    for i, initial in enumerate(program.initial_states, input_count):
+    for i, initial in enumerate(program.states.initial, input_count):
         shape = module.entry.parameters[i].shape
         value = np.zeros(shape.static_dims, shape.dtype) if initial is None else initial
         states[i] = ctx.state_cell(str(i), value, initial is None)

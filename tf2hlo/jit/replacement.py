@@ -45,7 +45,7 @@ def replace_xla(**options: Any) -> Replacement:
 
 class Replacement:
     def __init__(self, options: Options) -> None:
-        self._options = options
+        self._options, self._thread = options, threading.current_thread()
 
     def cache_info(self) -> CacheInfo:
         """Of all the functions that this process has taken from XLA."""
@@ -54,6 +54,7 @@ class Replacement:
     def __enter__(self) -> Replacement:
         with _lock:
             if self not in _in_force:
+                self._thread = threading.current_thread()
                 _in_force.append(self)
                 _patch()
         return self
@@ -61,7 +62,8 @@ class Replacement:
     def __exit__(self, *error: object) -> None:
         with _lock:
             if self in _in_force:  # With any that were made inside it.
-                del _in_force[_in_force.index(self) :]
+                own = _in_force.index(self)
+                _in_force[own:] = [x for x in _in_force[own:] if x._thread is not self._thread]
                 _patch()
 
 

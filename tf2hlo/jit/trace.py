@@ -27,8 +27,10 @@ from tf2hlo.jit.graph_cache import CachedCompiler
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.options import Options
 from tf2hlo.jit.runtime.specialisation import Slot, Specialisation
+from tf2hlo.jit.runtime.streams import StreamFamily
 from tf2hlo.jit.split import SplitFunction, device_of_variable, is_collective
 from tf2hlo.tf_internals.eager import EagerTensor
+from tf2hlo.tf_internals.functions import is_stateful
 from tf2hlo.tf_internals.graphs import held_specs
 from tf2hlo.tf_internals.tracing import has_late_captures
 from tf2hlo.xla.ir.deferred import DeferredModule
@@ -83,7 +85,7 @@ class Trace:
         self._by_shape: dict[int, str] = {}
         self._by_value: dict[int, str] = {}
         self._specialisations: dict[Hashable, Specialisation] = {}
-        self.lock = threading.RLock()
+        self._streams, self.lock = StreamFamily(), threading.RLock()
 
     @property
     def graph(self) -> Graph:
@@ -190,7 +192,14 @@ class Trace:
         if len(self._specialisations) >= _MAX_SPECIALISATIONS:
             del self._specialisations[next(iter(self._specialisations))]
         self._specialisations[key] = Specialisation(
-            arguments, interface, module, self.replayed(), self.options.backend, self.counts
+            arguments,
+            interface,
+            module,
+            self.replayed(),
+            self.options.backend,
+            self.counts,
+            self._streams,
+            is_stateful(self.concrete.inference_fn),
         )
         if len(self._specialisations) == recompilation.TOO_MANY:
             recompilation.warn(self.concrete.graph.name, self.explain())

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tf2hlo.jit.backward import DerivedTrace, place_of
 from tf2hlo.jit.calling import Origin, call, origin_of
-from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.library import OP_NAME, STATELESS_OP_NAME
 from tf2hlo.jit.runtime.specialisation import Slot, Specialisation
 from tf2hlo.jit.trace import Trace
 from tf2hlo.tf_internals.vectorization import (
@@ -59,6 +59,7 @@ def _call_to_run_once(trace: Trace, stacked: frozenset[int]) -> Any:
 
 
 @RegisterPFor(OP_NAME)
+@RegisterPFor(STATELESS_OP_NAME)
 def _vectorize_node(node: Any) -> list[Any]:
     if (origin := origin_of(node.op)) is None:
         raise ConversionNotImplementedError("it was loaded from a file, or is compiled as it runs")

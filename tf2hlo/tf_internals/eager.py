@@ -141,7 +141,7 @@ def mend_errors_of_calls(op_name: str) -> None:
             _raise_if_interrupt(error)
             raise
         except InvalidArgumentError as error:
-            if f"No registered '{op_name}' OpKernel for XLA" not in error.message:
+            if f"{op_name}' OpKernel for XLA" not in error.message:
                 raise
             raise InvalidArgumentError(None, None, _XLA_MET_OUR_OP.format(op_name)) from None
 

@@ -1,5 +1,6 @@
 """The runtime's table of functions. An `AtomicFunction` is an entry: flat, with no captures."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ with version_checked():
     from tensorflow.python.eager.context import context
     from tensorflow.python.eager.polymorphic_function.atomic_function import (
         AtomicFunction,
+        CallOptions,
         from_func_graph,
     )
     from tensorflow.python.eager.polymorphic_function.attributes import XLA_COMPILE as MUST_COMPILE
@@ -47,6 +49,12 @@ def by_name(name: str) -> Any:
 
 
 @version_checked()
+def is_stateful(function: Any) -> bool:
+    """Of an `AtomicFunction`."""
+    return bool(function.call_options.is_stateful)
+
+
+@version_checked()
 def from_graph(prefix: str, graph: Any, like: Any = None) -> Any:
     """Under a new name. It can stand in for the `AtomicFunction` `like`."""
     if like:
@@ -70,8 +78,11 @@ def redefined(function_def: Any, children: Iterable[Any], like: Any = None) -> A
     original = function_def.signature.name
     name = function_def.signature.name = f"{original}_{uid()}"
     context().add_function_def(function_def)
-    rest = (like.call_options, like.graph) if like else ()
-    function = _Redefined(name, context(), like and like.function_type, list(children), *rest)
+    options = dataclasses.replace(
+        like.call_options if like else CallOptions(), is_stateful=function_def.signature.is_stateful
+    )
+    kind, graph = (like.function_type, like.graph) if like else (None, None)
+    function = _Redefined(name, context(), kind, list(children), options, graph)
     function.original = original
     return function
 

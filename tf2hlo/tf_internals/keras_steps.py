@@ -25,43 +25,35 @@ def wrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
         maker.replace_step()
         setattr(model, f"make_{phase}_function", maker)
         setattr(model, f"{phase}_function", None)
-    if hasattr(model, "make_generate_function"):
-        model.make_generate_function = _GenerateFunctionMaker(model, wrap)
-        model.generate_function = None
-
-
-def _unwrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
-    """Undoes `wrap_steps`, unless that was last given another `wrap`."""
-    if _wrap_of(model) != wrap:
-        return
-    for phase in _PHASES:
-        getattr(model, f"make_{phase}_function").restore()
-    if vars(model).pop("make_generate_function", None):
-        model.generate_function = None
-
-
-def _wrap_of(model: Any) -> Callable[[Step], Step] | None:
-    maker = model.make_train_function
-    return maker._wrap if isinstance(maker, _FunctionMaker) else None
+    _wrap_generate(model, wrap)
 
 
 @version_checked("keras")
 def adopt_models(wrap: Callable[[Step], Step], undo: contextlib.ExitStack) -> None:
-    """Wraps the steps of each model for which Keras 3 declines XLA of its own accord.
+    """Wraps the steps that Keras 3 runs, of each model for which it declines XLA of its own accord.
 
     It does so by default on a CPU, and always for some layers and for several replicas.
     """
     from keras.src.backend.tensorflow.trainer import Trainer
 
-    adopted, compile_model, choice = weakref.WeakSet[Any](), Trainer.compile, Trainer.jit_compile
-    resolve = Trainer._resolve_auto_jit_compile
+    base = next(x for x in Trainer.__mro__ if "compile" in vars(x))
+    adopted, compile_model, choice = weakref.WeakSet[Any](), base.compile, base.jit_compile
+    resolve = base._resolve_auto_jit_compile
 
     def settle(model: Any, wants_compiling: Any, uses_xla: Any) -> None:
         if uses_xla or not wants_compiling:
-            _unwrap_steps(model, wrap)
-        elif _wrap_of(model) is None:
-            wrap_steps(model, wrap)
+            release(model)
+        elif model not in adopted and not isinstance(model.make_train_function, _FunctionMaker):
             adopted.add(model)
+            _wrap_generate(model, wrap)
+
+    def release(model: Any) -> None:
+        if model in adopted and not isinstance(model.make_train_function, _FunctionMaker):
+            for phase in _PHASES:
+                setattr(model, f"{phase}_function", None)
+            if vars(model).pop("make_generate_function", None):
+                model.generate_function = None
+        adopted.discard(model)
 
     def resolve_or_adopt(model: Any) -> Any:
         settle(model, True, uses_xla := resolve(model))
@@ -77,19 +69,48 @@ def adopt_models(wrap: Callable[[Step], Step], undo: contextlib.ExitStack) -> No
         given = inspect.signature(compile_model).bind(model, *args, **kwargs).arguments
         settle(model, given.get("jit_compile", "auto"), model._jit_compile)
 
-    @undo.callback
-    def release() -> None:
-        for model in list(adopted):
-            _unwrap_steps(model, wrap)
+    def maker_of(phase: str) -> Callable[..., Any]:
+        make = getattr(Trainer, f"make_{phase}_function")
 
+        def make_function(model: Any, force: bool = False) -> Any:
+            # A model that was never compiled chooses now, as it is asked.
+            is_compiled = model.jit_compile or isinstance(model.make_train_function, _FunctionMaker)
+            if model in adopted and not (is_compiled or model.run_eagerly):
+                model = _WithStep(model, f"{phase}_step", wrap)
+            return make(model, force)
+
+        return make_function
+
+    undo.callback(lambda: list(map(release, list(adopted))))
+    undo.enter_context(patched(Trainer, **{f"make_{x}_function": maker_of(x) for x in _PHASES}))
     undo.enter_context(
         patched(
-            Trainer,
+            base,
             compile=compile_or_adopt,
             jit_compile=choice.setter(choose_or_adopt),
             _resolve_auto_jit_compile=resolve_or_adopt,
         )
     )
+
+
+class _WithStep:
+    """A model as the function that Keras makes sees it. To all others, the step is unchanged."""
+
+    def __init__(self, model: Any, name: str, wrap: Callable[[Step], Step]) -> None:
+        vars(self).update(_model=model, _name=name, _wrap=functools.cache(wrap))
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._model, name)
+        return self._wrap(found) if name == self._name else found
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._model, name, value)
+
+
+def _wrap_generate(model: Any, wrap: Callable[[Step], Step]) -> None:
+    if hasattr(model, "make_generate_function"):
+        model.make_generate_function = _GenerateFunctionMaker(model, wrap)
+        model.generate_function = None
 
 
 class _GenerateFunctionMaker:
@@ -120,21 +141,17 @@ class _FunctionMaker:
     def __init__(self, model: Any, phase: str, wrap: Callable[[Step], Step]) -> None:
         self._model, self._phase, self._wrap = model, phase, wrap
         self._make: Callable[..., Any] = getattr(model, f"make_{phase}_function")
-        self._step: Step = getattr(model, f"{phase}_step")
+        self._step: Step | None = None
+        self._wrapped: Step | None = None
         if isinstance(earlier := self._make, _FunctionMaker):
-            self._make, self._step = earlier._make, earlier._step
+            self._make, self._step, self._wrapped = earlier._make, earlier._step, earlier._wrapped
 
     def replace_step(self) -> None:
-        step = self._step if self._model.run_eagerly else self._wrap(self._step)
-        setattr(self._model, f"{self._phase}_step", step)
-
-    def restore(self) -> None:
-        model, phase = self._model, self._phase
-        for name, original in (f"make_{phase}_function", self._make), (f"{phase}_step", self._step):
-            del vars(model)[name]
-            if getattr(model, name) != original:  # The user had replaced it too.
-                setattr(model, name, original)
-        setattr(model, f"{phase}_function", None)
+        step = getattr(self._model, name := f"{self._phase}_step")
+        if step is self._wrapped:  # Else the user has replaced it.
+            step = self._step
+        self._step, self._wrapped = step, step if self._model.run_eagerly else self._wrap(step)
+        setattr(self._model, name, self._wrapped)
 
     def __call__(self, force: bool = False) -> Any:
         if force or getattr(self._model, f"{self._phase}_function") is None:

@@ -1,4 +1,4 @@
-// Tf2hloCall: runs the executable that `key` names.
+// Tf2hloCall: runs the executable that `key` names. StatelessTf2hloCall is for one with no effects.
 //
 // Its inputs are the program's parameters, as tensors or variables; further inputs are there only
 // to receive gradients. Its outputs are the results that no parameter takes. Further outputs are
@@ -8,14 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "arguments.h"
 #include "gpu.h"
+#include "streams.h"
 #include "tracing.h"
 #include "variants.h"
-
-#define OP_NAME "Tf2hloCall"
 
 typedef struct {
   bool on_gpu;
@@ -23,11 +21,11 @@ typedef struct {
   char *stored;  // The portable program. Eager calls leave it empty.
   size_t stored_length;
 
-  pthread_mutex_t mutex;  // Guards what follows, and is held while the states are in use.
+  pthread_mutex_t mutex;  // Guards what follows.
   executable *pinned;     // A graph's kernel keeps its executable.
   atomic_uchar *copies;
-  // TensorFlow's random streams restart when it discards their kernels. These do so with them.
-  char *states;
+  streams *streams;
+  void **states;  // Within the streams.
   variants *variants;  // A late node's. Each has a kernel of its own.
 } kernel;
 
@@ -74,6 +72,7 @@ static void delete_kernel(void *opaque) {
   free(k->stored);
   free(k->copies);
   free(k->states);
+  leave_streams(k->streams);
   delete_variants(k->variants, delete_kernel);
   free(k);
 }
@@ -111,26 +110,17 @@ static bool node_fits(const executable *e, TF_OpKernelContext *context, TF_Statu
   return fits || fail(status, TF_INVALID_ARGUMENT, "the node's types are not its program's");
 }
 
-static size_t state_stride(const state_spec *state) { return (state->bytes + 63) & ~63; }
-
 static bool start_states(kernel *k, const executable *e, TF_Status *status) {
-  size_t bytes = 64;
-  for (int i = 0; i < e->state_count; i++) bytes += state_stride(&e->states[i]);
-  free(k->states);
-  char *at = k->states = aligned_alloc(64, bytes);
-  if (!at) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
-  for (const state_spec *s = e->states; s < e->states + e->state_count; at += state_stride(s++)) {
-    if (s->initial)
-      memcpy(at, s->initial, s->bytes);
-    else if (determinism_is_required())  // TensorFlow too asks only when it makes a kernel.
-      return fail(status, TF_INVALID_ARGUMENT,
-                  "When determinism is enabled, random ops must have a seed specified, and the "
-                  "node '%s' has none; call tf.random.set_seed", e->unseeded);
-    for (int64_t done = 0; !s->initial && done < s->bytes; done += 256)
-      if (getentropy(at + done, s->bytes - done < 256 ? s->bytes - done : 256))
-        return fail(status, TF_INTERNAL, "the system gives no random bits");
-  }
-  return true;
+  if (!e->state_count) return true;
+  // Each node of a graph has streams of its own, as in TensorFlow.
+  if (!k->streams) k->streams = join_streams(k->stored_length ? 0 : e->family);
+  if (!k->states) k->states = calloc(e->state_count, sizeof *k->states);
+  if (!k->streams || !k->states) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  pthread_mutex_lock(&k->streams->mutex);
+  for (int i = 0; i < e->state_count && tf.GetCode(status) == TF_OK; i++)
+    k->states[i] = find_state(k->streams, &e->states[i], e->unseeded, status);
+  pthread_mutex_unlock(&k->streams->mutex);
+  return tf.GetCode(status) == TF_OK;
 }
 
 static bool prepare(kernel *k, const executable *e, TF_OpKernelContext *context,
@@ -143,11 +133,11 @@ static bool prepare(kernel *k, const executable *e, TF_OpKernelContext *context,
   return true;
 }
 
-static bool open_states(frame *f, char *at) {
+static bool open_states(frame *f, void *const *states) {
   const executable *e = f->executable;
-  for (int s = 0; s < e->state_count; at += state_stride(&e->states[s++])) {
+  for (int s = 0; s < e->state_count; s++) {
     int i = e->input_count + s;
-    f->buffers[i] = at;
+    f->buffers[i] = states[s];
     f->arguments[i].bytes = e->states[s].bytes;
     for (int axis = 0; axis < e->parameters[i].rank; axis++)
       f->arguments[i].sizes[axis] = e->states[s].sizes[axis];
@@ -218,8 +208,10 @@ static kernel *kernel_of_variant(kernel *k, TF_OpKernelContext *context, TF_Stat
   if (!k->variants) k->variants = calloc(1, sizeof *k->variants);
   variant *v = k->variants ? find_variant(k->variants, k->key, context, status) : NULL;
   kernel *own = v ? v->kernel : NULL;
-  if (v && !own && (own = v->kernel = calloc(1, sizeof *own))) {
+  if (!k->streams) k->streams = join_streams(0);
+  if (v && !own && k->streams && (own = v->kernel = calloc(1, sizeof *own))) {
     pthread_mutex_init(&own->mutex, NULL);
+    own->streams = share_streams(k->streams);
     own->key = strdup(v->key);
   }
   pthread_mutex_unlock(&k->mutex);
@@ -238,11 +230,12 @@ static void compute(void *opaque, TF_OpKernelContext *context) {
   if (e) {
     pthread_mutex_lock(&k->mutex);
     bool ready = prepare(k, e, context, status);
-    if (!e->state_count) pthread_mutex_unlock(&k->mutex);
+    pthread_mutex_unlock(&k->mutex);
+    if (ready && e->state_count) pthread_mutex_lock(&k->streams->mutex);
     const int64_t start = begin_span();
     if (ready) run(k, e, context, status);
     end_span(e->span_name, start);
-    if (e->state_count) pthread_mutex_unlock(&k->mutex);
+    if (ready && e->state_count) pthread_mutex_unlock(&k->streams->mutex);
     let_go(e);
   }
   if (tf.GetCode(status) != TF_OK) tf.OpKernelContext_Failure(context, status);
@@ -254,10 +247,9 @@ static void unknown_shapes(TF_ShapeInferenceContext *context, TF_Status *status)
   tf.ShapeInferenceContextSetUnknownShape(context, status);
 }
 
-__attribute__((constructor)) static void register_op(void) {
-  if ((tf2hlo_op_missing = find_tensorflow()) || (tf2hlo_op_missing = find_internals())) return;
+static void register_op(const char *name, bool is_stateful) {
   TF_Status *status = tf.NewStatus();
-  TF_OpDefinitionBuilder *op = tf.NewOpDefinitionBuilder(OP_NAME);
+  TF_OpDefinitionBuilder *op = tf.NewOpDefinitionBuilder(name);
   tf.OpDefinitionBuilderAddInput(op, "inputs: Tin");
   tf.OpDefinitionBuilderAddOutput(op, "outputs: Tout");
   tf.OpDefinitionBuilderAddAttr(op, "Tin: list(type) >= 0");
@@ -266,14 +258,20 @@ __attribute__((constructor)) static void register_op(void) {
   tf.OpDefinitionBuilderAddAttr(op, "program: string = ''");
   // Only types decide which devices have a kernel. With `string`, the node stays on the host.
   tf.OpDefinitionBuilderAddAttr(op, "placement: {string, bool} = DT_STRING");
-  tf.OpDefinitionBuilderSetIsStateful(op, true);
+  tf.OpDefinitionBuilderSetIsStateful(op, is_stateful);
   tf.OpDefinitionBuilderSetShapeInferenceFunction(op, unknown_shapes);
   tf.RegisterOpDefinition(op, status);
   tf.RegisterKernelBuilder(
-      OP_NAME, tf.NewKernelBuilder(OP_NAME, "CPU", create_for_cpu, compute, delete_kernel), status);
+      name, tf.NewKernelBuilder(name, "CPU", create_for_cpu, compute, delete_kernel), status);
   TF_KernelBuilder *gpu =
-      tf.NewKernelBuilder(OP_NAME, "GPU", create_for_gpu, compute, delete_kernel);
+      tf.NewKernelBuilder(name, "GPU", create_for_gpu, compute, delete_kernel);
   tf.KernelBuilder_TypeConstraint(gpu, "placement", TF_BOOL, status);
-  tf.RegisterKernelBuilder(OP_NAME, gpu, status);
+  tf.RegisterKernelBuilder(name, gpu, status);
   tf.DeleteStatus(status);
+}
+
+__attribute__((constructor)) static void register_ops(void) {
+  if ((tf2hlo_op_missing = find_tensorflow()) || (tf2hlo_op_missing = find_internals())) return;
+  register_op("Tf2hloCall", true);
+  register_op("StatelessTf2hloCall", false);
 }

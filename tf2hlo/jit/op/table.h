@@ -22,6 +22,7 @@ typedef struct {
   const void *initial;  // NULL for random bits.
   const int64_t *sizes;
   int64_t bytes;
+  int64_t number;  // Of its stream: see streams.h.
 } state_spec;
 
 typedef struct executable {
@@ -38,6 +39,7 @@ typedef struct executable {
   struct gpu *gpu;  // NULL unless it runs on one. Then `release` takes a block, not an output.
   const char *unseeded;  // The name of a node whose state starts as random bits.
   const char *span_name;  // For TensorFlow's profiler.
+  int64_t family;
 } executable;
 
 // Compiles a stored program and acquires it. Returns 0, or a status code and a message.

@@ -29,7 +29,7 @@ def direct_call(program: Program) -> Callable[[list[Any]], Any] | None:
     """None if the op has to make every call. The function gives None where it has to make one."""
     call, key = _entry_point(), program.key
     on_host = program.backend in _HOST_BACKENDS and not gpu.is_left_to_placement(program.backend)
-    if not (call and on_host) or program.initial_states or program.assignments:
+    if not (call and on_host) or program.states.initial or program.assignments:
         return None
 
     def run(operands: list[Any]) -> Any:

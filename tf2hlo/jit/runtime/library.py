@@ -10,7 +10,7 @@ import tensorflow as tf
 from tf2hlo.tf_internals.version import UnsupportedVersionError, is_tested
 from tf2hlo.xla.cpu.runtime import native
 
-OP_NAME = "Tf2hloCall"
+OP_NAMES = OP_NAME, STATELESS_OP_NAME = "Tf2hloCall", "StatelessTf2hloCall"
 
 
 class ArraySpec(ctypes.Structure):
@@ -23,7 +23,12 @@ class ArraySpec(ctypes.Structure):
 
 
 class StateSpec(ctypes.Structure):
-    _fields_ = (("initial", c_char_p), ("sizes", POINTER(c_int64)), ("bytes", c_int64))
+    _fields_ = (
+        ("initial", c_char_p),
+        ("sizes", POINTER(c_int64)),
+        ("bytes", c_int64),
+        ("number", c_int64),
+    )
 
 
 class TableEntry(ctypes.Structure):
@@ -44,6 +49,7 @@ class TableEntry(ctypes.Structure):
         ("gpu", c_void_p),
         ("unseeded", c_char_p),
         ("span_name", c_char_p),
+        ("family", c_int64),
     )
 
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tf2hlo.jit.runtime.direct import direct_call
 from tf2hlo.jit.runtime.gpu import placement
-from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.jit.runtime.library import OP_NAME, STATELESS_OP_NAME
 from tf2hlo.jit.runtime.specialisation import Specialisation
 from tf2hlo.jit.runtime.stored import stored_form
 from tf2hlo.tf_internals import eager, graphs
@@ -50,8 +50,9 @@ def add_shapeless_node(
     specialisation: Specialisation, operands: Sequence[Any], snapshot: bool
 ) -> Any:
     program, specs = specialisation.program, _output_specs(specialisation, snapshot)
+    is_stateful = specialisation.has_effects or any(x.dtype == tf.resource for x in operands)
     op = graphs.add_op(
-        OP_NAME,
+        OP_NAME if is_stateful else STATELESS_OP_NAME,
         inputs=list(operands),
         Tout=_type_numbers(specs),
         key=program.key,

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import uuid
 import weakref
-from collections.abc import Mapping, Sequence
-
-import numpy as np
+from collections.abc import Mapping
 
 from tf2hlo.compiler import as_tf_errors
 from tf2hlo.jit.runtime import code_cache, garbage, gpu
 from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.streams import RandomStates
 from tf2hlo.jit.runtime.table import Registration
 from tf2hlo.jit.runtime.threads import with_threads
 from tf2hlo.xla import backends
@@ -24,9 +23,7 @@ from tf2hlo.xla.stages import CompileTimes, compilation
 class Program:
     """A module that is compiled on its first run, and whose code dies with it at the latest.
 
-    The module's last parameters are the states of random nodes, which the op's kernel keeps. Each
-    starts from its entry of `initial_states`, or from random bits where that is None. `unseeded`
-    names such a node.
+    The module's last parameters are the states of random nodes.
 
     `assignments` maps results to the variables, among the parameters, that take them. Unlike the
     module's aliases, they may change a variable's sizes.
@@ -35,15 +32,14 @@ class Program:
     def __init__(
         self,
         deferred: DeferredModule,
-        initial_states: Sequence[np.ndarray | None],
+        states: RandomStates,
         backend: str,
         counts: CacheInfo,
         key: bytes | None = None,
         assignments: Mapping[int, int] | None = None,
-        unseeded: str = "",
     ) -> None:
-        self.deferred, self.initial_states, self.backend = deferred, initial_states, backend
-        self.assignments, self.unseeded = dict(assignments or {}), unseeded
+        self.deferred, self.states, self.backend = deferred, states, backend
+        self.assignments = dict(assignments or {})
         self.key = key or uuid.uuid4().hex.encode()
         self.executable: Executable | None = None
         self._gpu: int | None = None  # TF's number for the one that it was made for.
@@ -80,9 +76,7 @@ class Program:
         with gpu.selected(self._gpu), compilation(self.title, earlier), as_tf_errors():
             given = with_threads(self._options)
             executable = backends.compile(self.deferred, self.backend, given)
-        registration = Registration(
-            self.key, executable, self.initial_states, self.assignments, self.unseeded, self.title
-        )
+        registration = Registration(self.key, executable, self.states, self.assignments, self.title)
         self._retire = weakref.finalize(self, registration.retire)
         self._retire.atexit = False
         if executable.from_disk:
@@ -109,13 +103,7 @@ class Program:
             if number not in self._for_gpus:
                 key = b"%s%s%d" % (self.key, gpu.ON_GPU, number)
                 placed = Program(
-                    self.deferred,
-                    self.initial_states,
-                    "gpu",
-                    self._counts,
-                    key,
-                    self.assignments,
-                    self.unseeded,
+                    self.deferred, self.states, "gpu", self._counts, key, self.assignments
                 )
                 placed._options = self._options
                 placed.title, placed.front_end_times = self.title, self.front_end_times

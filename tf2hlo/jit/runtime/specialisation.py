@@ -15,6 +15,7 @@ from tf2hlo.graph.node import Site
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.hook import install_hook
 from tf2hlo.jit.runtime.program import Program
+from tf2hlo.jit.runtime.streams import RandomStates, StreamFamily
 from tf2hlo.xla.ir.builder import XlaBuilder
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.deferred import DeferredModule
@@ -35,8 +36,11 @@ class Specialisation:
         replayed: Collection[Slot],
         backend: str,
         counts: CacheInfo,
+        family: StreamFamily,
+        has_effects: bool,
     ) -> None:
         """The `replayed` parameters come from a snapshot, and what is written to them is lost."""
+        self.has_effects = has_effects or bool(result.states)
         self.arguments, self.updated = arguments, frozenset(result.updates)
         states = dict(zip(_state_slots(result), result.states, strict=True))
         own_states = [slot for slot in states if slot not in replayed]
@@ -65,7 +69,9 @@ class Specialisation:
         }
         unseeded = next((states[s].name for s in own_states if states[s].entropy), "")
         install_hook()
-        self.program = Program(module, initial, backend, counts, None, assignments, unseeded)
+        streams = list(map(family.stream_of, own_states))
+        random = RandomStates(initial, unseeded, family.number, streams)
+        self.program = Program(module, random, backend, counts, None, assignments)
 
         absent = set(writes.values())
         places = [place for place in range(len(all_results)) if place not in absent]

@@ -9,6 +9,7 @@ import numpy as np
 from tf2hlo.jit.runtime import code_cache
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.program import Program, living_program
+from tf2hlo.jit.runtime.streams import RandomStates
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.text.parser import parse_hlo
@@ -20,9 +21,12 @@ _written: weakref.WeakKeyDictionary[Program, bytes] = weakref.WeakKeyDictionary(
 
 def stored_form(program: Program) -> bytes:
     if program not in _written:
-        states = [None if x is None else x.tobytes().hex() for x in program.initial_states]
+        states = [None if x is None else x.tobytes().hex() for x in program.states.initial]
         header = {"version": FORMAT_VERSION, "backend": program.backend, "states": states}
-        header |= {"assignments": list(program.assignments.items()), "unseeded": program.unseeded}
+        header |= {
+            "assignments": list(program.assignments.items()),
+            "unseeded": program.states.unseeded,
+        }
         header["title"] = program.title
         text = print_module(program.module, compact=True)
         _written[program] = f"{json.dumps(header)}\n{text}".encode()
@@ -59,9 +63,9 @@ def _read(key: bytes, stored: bytes) -> Program:
     ]
     assignments = dict(header.get("assignments", ()))
     _check_assignments(module, assignments, len(parameters) - len(states))
-    unseeded = str(header.get("unseeded", ""))
+    random = RandomStates(initial, str(header.get("unseeded", "")))
     deferred = DeferredModule.of(module)
-    program = Program(deferred, initial, header["backend"], CacheInfo(), key, assignments, unseeded)
+    program = Program(deferred, random, header["backend"], CacheInfo(), key, assignments)
     program.title = str(header.get("title", program.title))
     return program
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf2hlo.jit.runtime import gpu, interpreted
 from tf2hlo.jit.runtime.library import ArraySpec, StateSpec, TableEntry, address_of, load_library
+from tf2hlo.jit.runtime.streams import RandomStates
 from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
 from tf2hlo.xla.cpu.runtime import native
 from tf2hlo.xla.executable import Executable
@@ -23,16 +24,17 @@ class Registration:
         self,
         key: bytes,
         executable: Executable,
-        initial_states: Sequence[np.ndarray | None],
+        random_states: RandomStates,
         assignments: Mapping[int, int],
-        unseeded: str,
         title: str,
     ) -> None:
         """The arguments mean what they mean to `Program`."""
         remove_retired()
         parameters, results = executable.parameter_shapes, list(executable.result_shape.leaves())
+        initial_states, unseeded, family, numbers = random_states
         input_count = len(parameters) - len(initial_states)
-        states = map(_state_spec, parameters[input_count:], initial_states)
+        numbers = numbers or range(len(initial_states))
+        states = map(_state_spec, parameters[input_count:], initial_states, numbers)
         self.executable = executable
         self._run, release, program, threads = _entry_points(executable)
         self._entry = TableEntry(
@@ -52,6 +54,7 @@ class Registration:
             gpu=gpu.driver_address(executable),
             unseeded=unseeded.encode(errors="replace"),
             span_name=span_name(title, "Tf2hloFunction"),
+            family=family,
         )
         _registered.add(self)
         load_library().tf2hlo_op_add(ctypes.byref(self._entry))
@@ -101,6 +104,6 @@ def _array_specs(shapes: Sequence[Shape], aliased: set[int], assignments: Mappin
     return (ArraySpec * len(specs))(*specs)
 
 
-def _state_spec(shape: Shape, initial: np.ndarray | None) -> StateSpec:
+def _state_spec(shape: Shape, initial: np.ndarray | None, number: int) -> StateSpec:
     sizes = (ctypes.c_int64 * shape.rank)(*shape.static_dims)
-    return StateSpec(None if initial is None else initial.tobytes(), sizes, shape.byte_size)
+    return StateSpec(None if initial is None else initial.tobytes(), sizes, shape.byte_size, number)

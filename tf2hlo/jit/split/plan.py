@@ -14,6 +14,7 @@ from tf2hlo.graph.node import short_name
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.options import Options
 from tf2hlo.jit.runtime.specialisation import Specialisation
+from tf2hlo.jit.runtime.streams import StreamFamily
 from tf2hlo.jit.split.clusters import Clustering, Group
 from tf2hlo.jit.split.functions import Functions, merged
 from tf2hlo.jit.split.steps import Input, Step, Steps, is_collective, local_device, tensor_argument
@@ -132,7 +133,14 @@ class Plan:
         result.module.precision = self._options.precision
         module = DeferredModule.of(result.module)
         compiled = Specialisation(
-            arguments, result, module, (), self._options.backend, self._counts
+            arguments,
+            result,
+            module,
+            (),
+            self._options.backend,
+            self._counts,
+            StreamFamily(),
+            has_effects=True,
         )
         compiled.program.title = f"{short_name(whole.name)}/cluster_{len(self.parts)}"
         if self._options.fallback:  # Only the backend meets some of the limits.

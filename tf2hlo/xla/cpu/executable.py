@@ -57,18 +57,19 @@ class CpuExecutable(Executable):
         ]
         inputs = list(Shape.tuple_of(self.parameter_shapes).leaves())
         self._results = list(self.result_shape.leaves())
-        self._timings = np.zeros((len(compiled.kernels), 5), np.int64)  # Each is a `timing` in C.
+        self._timed = [("copies of arguments and results", []), *compiled.descriptions]
+        self._timings = np.zeros((len(self._timed), 5), np.int64)  # Each is a `timing` in C.
         self._span_names = [
             span_name(
                 nodes[0] if nodes else "", "Tf2hloKernel", work=work, nodes=" ".join(nodes[:8])
             )
-            for work, nodes in compiled.descriptions
+            for work, nodes in self._timed
         ]
         self._span_table = (ctypes.c_char_p * len(self._span_names))(*self._span_names)
         self._program = native.Program(
             *(table.ctypes.data for table in self._tables),
             None,
-            ctypes.addressof(self._span_table),
+            ctypes.addressof(self._span_table) + ctypes.sizeof(ctypes.c_char_p),
             *(len(compiled.registers), compiled.slot_count, len(compiled.constants), len(inputs)),
             *(sum(leaf.rank for leaf in inputs), len(self._results), compiled.widest_launch),
         )
@@ -107,12 +108,12 @@ class CpuExecutable(Executable):
     def profiling(self) -> Iterator[Profile]:
         profile = Profile([], self._measure_machine)
         self._timings[:] = 0
-        self._program.timings = self._timings.ctypes.data
+        self._program.timings = self._timings.ctypes.data + self._timings.strides[0]
         try:
             yield profile
         finally:
             self._program.timings = None
-        rows = zip(self.compiled.descriptions, self._timings.tolist(), strict=True)
+        rows = zip(self._timed, self._timings.tolist(), strict=True)
         ran = [(description, timing) for description, timing in rows if timing[0]]
         origin = min((timing[1] for _, timing in ran), default=0)
         profile.kernels.extend(

@@ -15,6 +15,7 @@ from tf2hlo.xla.ir.dtypes import S32, S64, U8
 
 _ALIGNMENT = 64  # As in internal.h.
 WORTH_THREADS = 12000  # In cycles, as in pool.c.
+_COPIES = -1  # Their timing and their name come before the first kernel's.
 _PERFORM, _RUN_PART = "perform_step", "run_part"
 # What a segment may ask for.
 _PERFORMED = Step.LAUNCH, Step.ALLOCATE, Step.RELEASE, Step.REUSE, Step.OWN, Step.REQUIRE, Step.POLL
@@ -42,8 +43,12 @@ class CpuExecutor(Executor):
     def free_block(self, block: Number) -> None:
         call("spare_keep", self.state.spare_blocks, block)
 
+    @script
     def copy_bytes(self, target: Number, source: Number, size: Number) -> None:
+        start = self._start_timing()
         call("memmove", target, source, size)
+        if self.state.is_timed != 0:
+            self._record(_COPIES, start, 0, 0, 2 * size)
 
     @script
     def is_interrupted(self) -> Number:
