@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
-from tf2hlo.expression.base import Cell, Constant, Tensor, Undefined, XlaExpression
+from tf2hlo.expression.base import Cell, Constant, OptionalValue, Tensor, Undefined, XlaExpression
 from tf2hlo.expression.errors import CompileError
 from tf2hlo.expression.layouts import (
     Layout,
@@ -334,6 +335,21 @@ def for_each(
     build_loop(region, lambda r: r.read(counter).as_op(r) < count, body, [counter, result])
     region.take(counter)
     return region.take(result)
+
+
+def fold(
+    region: Region, count: Dim, arrays: Sequence[XlaOp], step: Callable[..., Sequence[XlaOp]]
+) -> list[XlaOp]:
+    """`for_each` over arrays, whose sizes may change. `step` takes a region, the index and them."""
+
+    def unpacked(inner: Region, state: XlaExpression) -> list[XlaOp]:
+        return [x.as_op(inner) for x in cast(OptionalValue, state).alternatives[0]]
+
+    def trip(inner: Region, index: XlaOp, state: XlaExpression) -> XlaExpression:
+        return OptionalValue.of(tuple(map(Tensor, step(inner, index, *unpacked(inner, state)))))
+
+    first = OptionalValue.of(tuple(map(Tensor, arrays)))
+    return unpacked(region, for_each(region, count, first, trip))
 
 
 def choose(

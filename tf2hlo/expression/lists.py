@@ -247,6 +247,14 @@ class TensorList(XlaExpression):
         return cast(TensorList, choose(region, holds, plus, lambda _: self))
 
 
+class VariantVector(TensorList):
+    """A tensor of variants with one axis. Only its shape tells it from the list that it holds."""
+
+    @staticmethod
+    def of(items: TensorList) -> VariantVector:
+        return VariantVector(**vars(items))
+
+
 def _or_else(size: Dim, default: Dim) -> Dim:
     """`size`, unless it is -1."""
     unknown = dims.maximum(-size, 0)

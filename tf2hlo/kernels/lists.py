@@ -19,7 +19,7 @@ from tf2hlo.expression.branching import AnyRank, AnyRankLayout, branch_results, 
 from tf2hlo.expression.columns import Column, append_rows, read_row, take_rows
 from tf2hlo.expression.control import for_each
 from tf2hlo.expression.layouts import TensorLayout
-from tf2hlo.expression.lists import PartialShape
+from tf2hlo.expression.lists import PartialShape, VariantVector
 from tf2hlo.expression.residuals import residual_of
 from tf2hlo.kernels.context import Key, XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
@@ -161,6 +161,9 @@ def reserve(ctx: XlaOpKernelContext) -> None:
 @register_kernel("TensorListFromTensor")
 def from_tensor(ctx: XlaOpKernelContext) -> None:
     declared = _element_shape(ctx)
+    if isinstance(variants := ctx.expression("tensor"), TensorList):
+        ctx.set_output(0, TensorList(**vars(variants)))
+        return
     ctx.set_output(0, TensorList.of_rows(_rows(ctx, declared), declared))
 
 
@@ -312,7 +315,8 @@ def stack(ctx: XlaOpKernelContext) -> None:
     b, items, count = ctx.builder, _list(ctx), ctx.attr("num_elements")
     if count != -1:
         b.require_equal(items.length, count, "the list has the wrong number of elements")
-    result = _stacked_at_any_rank(ctx, items, None)
+    is_nested = items.dtype == VARIANT
+    result = VariantVector.of(items) if is_nested else _stacked_at_any_rank(ctx, items, None)
     if count != -1 and isinstance(result, Tensor):
         result = Tensor(b.refine(result.op, [count, *result.op.dims[1:]]))
     ctx.set_output(0, result)

@@ -8,10 +8,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from tf2hlo.expression import Region
+from tf2hlo.expression.columns import read_row, write_row
+from tf2hlo.expression.control import fold
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.builder import XlaOp
+from tf2hlo.xla.lib import indexing
 from tf2hlo.xla.lib.arithmetic import square
 
 Values = Sequence[XlaOp]
@@ -38,20 +42,67 @@ def _apply(rule: Rule, variable_count: int, ctx: XlaOpKernelContext) -> None:
     def argument(name: str) -> Any:
         if ctx.has_attr(name):
             return ctx.attr(name)
-        x = ctx.input(name)
+        x = ctx.input("grad" if is_sparse and name in _GRADIENTS else name)
         ctx.expect(name in _GRADIENTS or x.rank == 0, f"{name} must be a scalar, not {x.shape}")
-        return like_var(x, name) if name in _GRADIENTS else x
+        return like_var(x, name) if name in _GRADIENTS and not is_sparse else x
 
-    names = list(inspect.signature(rule).parameters)
+    names, is_sparse = list(inspect.signature(rule).parameters), "Sparse" in ctx.op_type
     slots = [like_var(slot, name) for slot, name in zip(slots, names[1:], strict=False)]
-    results = rule(var, *slots, *map(argument, names[variable_count:]))
+    settings = {name: argument(name) for name in names[variable_count:]}
+    if is_sparse:
+        results = _apply_to_rows(ctx, rule, [var, *slots], settings)
+    else:
+        results = rule(var, *slots, **settings)
     for index, (old, new) in enumerate(zip(variables, results, strict=True)):
         ctx.assign_variable(index, ctx.builder.refine(new, old.dims))
 
 
-def _rule(name: str, variables: int) -> Callable[[Rule], Rule]:
+def _apply_to_rows(
+    ctx: XlaOpKernelContext, rule: Rule, tables: Values, settings: dict[str, Any]
+) -> Values:
+    """A row that is named several times takes its steps in order, apart from the tables."""
+    b, indices, var = ctx.builder, ctx.input("indices"), tables[0]
+    ctx.expect(var.rank and indices.rank == 1, "needs at least a vector, and a vector of indices")
+    (name,) = settings.keys() & _GRADIENTS
+    ctx.expect(
+        settings[name].rank == var.rank, f"var is {var.shape}, but grad is {settings[name].shape}"
+    )
+    gradients = b.refine(settings.pop(name), (*indices.dims, *var.dims[1:]))
+    indexing.check_indices(indices, var.dims[0])
+    _check_sparse_settings(ctx, settings)
+    first, numbers = b.unique(b.reshape(indices, (*indices.dims, 1)))
+    distinct = indexing.take(indices, first)
+    repeats = b.nonzero(indexing.take(first, numbers).ne(indexing.positions(numbers, 0)))
+
+    def step(inner: Region, index: XlaOp, *rows: XlaOp) -> Values:
+        place = read_row(inner, repeats, index)
+        own = {key: inner.capture(x) if isinstance(x, XlaOp) else x for key, x in settings.items()}
+        own[name], number = read_row(inner, gradients, place), read_row(inner, numbers, place)
+        results = rule(*(read_row(inner, x, number) for x in rows), **own)
+        return [write_row(inner, x, number, row) for x, row in zip(rows, results, strict=True)]
+
+    rows = [indexing.take(table, distinct) for table in tables]
+    stepped = rule(*rows, **settings, **{name: indexing.take(gradients, first)})
+    pairs = zip(tables, fold(b, repeats.dims[0], stepped, step), strict=True)
+    return [
+        indexing.put(table, distinct, b.refine(x, rows[0].dims), "replace") for table, x in pairs
+    ]
+
+
+def _check_sparse_settings(ctx: XlaOpKernelContext, settings: dict[str, Any]) -> None:
+    """Only TF's sparse FTRL does."""
+    if "Ftrl" in ctx.op_type:
+        lr, b = settings["lr"], ctx.builder
+        b.check(lr >= 0 if settings["multiply_linear_by_lr"] else lr > 0, "lr cannot be ", lr)
+        b.check(settings["lr_power"] <= 0, "lr_power cannot be positive")
+        for name in sorted(settings.keys() & {"l1", "l2", "l2_shrinkage"}):
+            b.check(settings[name] >= 0, f"{name} cannot be negative")
+
+
+def _rule(name: str, variables: int, has_sparse_op: bool = True) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
-        register_kernel(f"ResourceApply{name}")(partial(_apply, rule, variables))
+        ops = f"ResourceApply{name}", *[f"ResourceSparseApply{name}"] * has_sparse_op
+        register_kernel(*ops)(partial(_apply, rule, variables))
         return rule
 
     return register
@@ -71,7 +122,7 @@ def _shrunk(x: XlaOp, l1: XlaOp, scale: XlaOp) -> XlaOp:
     return b.select(l1 > 0, b.sign(x) * b.max(abs(x) - scale * l1, 0), x)
 
 
-@_rule("GradientDescent", 1)
+@_rule("GradientDescent", 1, has_sparse_op=False)
 def gradient_descent(var: XlaOp, alpha: XlaOp, delta: XlaOp) -> Values:
     return [var - delta * alpha]
 
@@ -190,7 +241,7 @@ def _adam_rate(lr: XlaOp, beta1_power: XlaOp, beta2_power: XlaOp) -> XlaOp:
     return lr * lr.builder.sqrt(1 - beta2_power) / (1 - beta1_power)
 
 
-@_rule("Adam", 3)
+@_rule("Adam", 3, has_sparse_op=False)
 def adam(
     var: XlaOp,
     m: XlaOp,
@@ -211,7 +262,7 @@ def adam(
     return var - step / (var.builder.sqrt(v) + epsilon), m, v
 
 
-@_rule("AdamWithAmsgrad", 4)
+@_rule("AdamWithAmsgrad", 4, has_sparse_op=False)
 def amsgrad(
     var: XlaOp,
     m: XlaOp,
@@ -230,7 +281,7 @@ def amsgrad(
     return var - step / (var.builder.sqrt(vhat) + epsilon), m, v, vhat
 
 
-@_rule("AdaMax", 3)
+@_rule("AdaMax", 3, has_sparse_op=False)
 def adamax(
     var: XlaOp,
     m: XlaOp,
@@ -246,7 +297,7 @@ def adamax(
     return var - lr / (1 - beta1_power) * (m / (v + epsilon)), m, v
 
 
-@_rule("AddSign", 2)
+@_rule("AddSign", 2, has_sparse_op=False)
 def add_sign(
     var: XlaOp, m: XlaOp, lr: XlaOp, alpha: XlaOp, sign_decay: XlaOp, beta: XlaOp, grad: XlaOp
 ) -> Values:
@@ -254,7 +305,7 @@ def add_sign(
     return var - lr * (alpha + sign_decay * (b.sign(grad) * b.sign(m))) * grad, m
 
 
-@_rule("PowerSign", 2)
+@_rule("PowerSign", 2, has_sparse_op=False)
 def power_sign(
     var: XlaOp, m: XlaOp, lr: XlaOp, logbase: XlaOp, sign_decay: XlaOp, beta: XlaOp, grad: XlaOp
 ) -> Values:

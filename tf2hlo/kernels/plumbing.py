@@ -14,6 +14,8 @@ def const(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel(
     "ControlTrigger",
+    "DeepCopy",
+    "GuaranteeConst",
     "Identity",
     "IdentityN",
     "NoOp",
@@ -21,6 +23,7 @@ def const(ctx: XlaOpKernelContext) -> None:
     "PreventGradient",
     "Snapshot",
     "StopGradient",
+    "XlaClusterOutput",
 )
 def identity(ctx: XlaOpKernelContext) -> None:
     ctx.set_outputs(ctx.expressions())

@@ -7,13 +7,13 @@ import numpy as np
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.gathering import ignores_bad_indices
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.sparse import sparse_input
 from tf2hlo.xla.codegen.accumulation import wide_dtype
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.builder import Combiner, XlaOp, identity
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.ir.instructions import SliceNumbers
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.lib import indexing, segments
+from tf2hlo.xla.lib import indexing, partitions, segments
 from tf2hlo.xla.lib.arithmetic import all_true
 
 _OPCODES = {
@@ -33,6 +33,8 @@ def _combiner(ctx: XlaOpKernelContext, dtype: dtypes.DType) -> Combiner:
     opcode = next(opcode for name, opcode in _OPCODES.items() if ctx.op_type.endswith(name))
     if opcode == "subtract" and dtype == dtypes.PRED:
         return "xor"
+    if opcode == "add" and dtype == dtypes.PRED:
+        return "or"
     if opcode not in ("minimum", "maximum") or not dtypes.is_float(dtype):
         return opcode
 
@@ -70,10 +72,20 @@ def scatter_nd(ctx: XlaOpKernelContext) -> None:
     ctx.set_output(0, _scatter_points(ctx, zeros, "or" if dtype == dtypes.PRED else "add"))
 
 
-@register_kernel(*(f"TensorScatter{name}" for name in _POINT_UPDATES))
+@register_kernel(*(f"TensorScatter{name}" for name in _POINT_UPDATES), "ScatterNdNonAliasingAdd")
 def tensor_scatter(ctx: XlaOpKernelContext) -> None:
-    x = ctx.input("tensor")
+    x = ctx.input(0)
     ctx.set_output(0, _scatter_points(ctx, x, _combiner(ctx, x.dtype)))
+
+
+@register_kernel("InplaceUpdate", "InplaceAdd", "InplaceSub")
+def update_rows(ctx: XlaOpKernelContext) -> None:
+    """An index wraps around."""
+    b, (x, indices, rows) = ctx.builder, ctx.inputs()
+    ctx.expect(indices.rank == 1 and x.rank == rows.rank > 0, "needs a vector of indices, and rows")
+    rows, count = b.refine(rows, (*indices.dims, *x.dims[1:])), dims.maximum(x.dims[0], 1)
+    indices = (indices.astype(dtypes.S64) % count + count) % count
+    ctx.set_output(0, indexing.put(x, indices, rows, _combiner(ctx, x.dtype)))
 
 
 @register_kernel(*(f"ResourceScatterNd{name}" for name in _POINT_UPDATES))
@@ -119,25 +131,60 @@ def finite_identity(opcode: str, dtype: dtypes.DType) -> np.ndarray:
 
 @register_kernel("Bincount", "DenseBincount")
 def bincount(ctx: XlaOpKernelContext) -> None:
-    b, values, bins, weights = ctx.builder, ctx.input(0), ctx.size("size"), ctx.input("weights")
-    dense = ctx.op_type == "DenseBincount"
-    ctx.expect(ctx.input("size").rank == 0, "the size must be a scalar")
+    values, dense = ctx.input(0), ctx.op_type == "DenseBincount"
     ctx.expect(not dense or values.rank <= 2, f"{values.shape} has more than two axes")
+    _refuse_negative(values)
+    has_rows = dense and values.rank == 2
+    _count(ctx, values, (indexing.positions(values, 0), values.dims[0]) if has_rows else None)
+
+
+@register_kernel("SparseBincount")
+def sparse_bincount(ctx: XlaOpKernelContext) -> None:
+    """In a matrix, a negative value is passed over."""
+    x = sparse_input(ctx, 0, 1, 2)
+    ctx.expect(x.sizes, "cannot count in a scalar")
+    indexing.check_points(x.points, x.sizes)
+    if len(x.sizes) == 1:
+        _refuse_negative(x.values)
+    _count(
+        ctx, x.values, (indexing.index_in_dim(x.points, 0, 1), x.sizes[0]) if x.sizes[1:] else None
+    )
+
+
+@register_kernel("RaggedBincount")
+def ragged_bincount(ctx: XlaOpKernelContext) -> None:
+    values = indexing.flatten(ctx.input("values"))
+    splits = partitions.checked(indexing.flatten(ctx.input("splits")), values.dims[0])
+    _refuse_negative(values)
+    _count(
+        ctx,
+        values,
+        (partitions.rows_of_values(splits, values.dims[0]), partitions.row_count(splits)),
+    )
+
+
+def _refuse_negative(values: XlaOp) -> None:
+    lowest = values.builder.reduce_with("minimum", values, range(values.rank))
+    values.builder.check(lowest >= 0, "cannot count the negative value ", lowest)
+
+
+def _count(ctx: XlaOpKernelContext, values: XlaOp, rows: tuple[XlaOp, Dim] | None) -> None:
+    """`rows` has each value's row of the result, and how many there are."""
+    b, bins, weights = ctx.builder, ctx.size("size"), ctx.input("weights")
+    ctx.expect(ctx.input("size").rank == 0, "the size must be a scalar")
     b.require(bins, "the number of bins, ", bins, ", is negative")
-    sizes = (*values.dims[: int(dense and values.rank == 2)], dims.maximum(bins, 0))
+    sizes = (*(rows[1:] if rows else ()), dims.maximum(bins, 0))
     ctx.require_allocatable(sizes, weights.dtype)
-    lowest = b.reduce_with("minimum", values, range(values.rank))
-    b.check(lowest >= 0, "cannot count the negative value ", lowest)
     weights, opcode = _weights_or_ones(ctx, values, weights), "add"
-    if dense and ctx.attr("binary_output"):
+    if ctx.has_attr("binary_output") and ctx.attr("binary_output"):
         weights, opcode = b.full_like(weights, 1), "replace"
     wide = weights.astype(wide_dtype(opcode, weights.dtype, values.shape.size))
-    zeros = b.full(sizes, 0, wide.dtype)
-    if len(sizes) == 1:
-        totals = indexing.put(zeros, values, wide, opcode)
-    else:
-        totals = b.scatter(zeros, values, wide, SliceNumbers((), (1,), (1,), 2, (0,), (0,)), opcode)
-    ctx.set_output(0, totals.astype(weights.dtype))
+    if rows:
+        values = b.select(
+            (values >= 0) & (values < bins), rows[0] * bins + values.astype(dtypes.S64), -1
+        )
+    totals = indexing.put(b.full([dims.product(sizes)], 0, wide.dtype), values, wide, opcode)
+    ctx.set_output(0, b.reshape(totals, sizes).astype(weights.dtype))
 
 
 def _weights_or_ones(ctx: XlaOpKernelContext, values: XlaOp, weights: XlaOp) -> XlaOp:

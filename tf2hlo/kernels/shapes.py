@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tf2hlo.expression import Region
+from tf2hlo.expression.lists import VariantVector
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
@@ -24,7 +25,7 @@ def by_sign(ctx: XlaOpKernelContext, value: Dim, if_negative: Dim, otherwise: Di
     return ctx.size(b.select(tested < 0, *choices))
 
 
-def counted_sizes(ctx: XlaOpKernelContext, key: str, count: int) -> list[Dim]:
+def counted_sizes(ctx: XlaOpKernelContext, key: str | int, count: int) -> list[Dim]:
     """A vector that must hold `count` sizes, so that its own length need not be static."""
     vector = ctx.input(key)
     ctx.expect(vector.rank == 1, f"{key} must be a vector, not {vector.shape}")
@@ -40,10 +41,11 @@ def _require_fits(ctx: XlaOpKernelContext, size: Dim) -> None:
 
 @register_kernel("Shape", "ShapeN")
 def shape(ctx: XlaOpKernelContext) -> None:
-    for number, x in enumerate(ctx.inputs()):
-        for size in x.dims:
+    for number, x in enumerate(ctx.expressions()):
+        sizes = (x.length,) if isinstance(x, VariantVector) else ctx.input(number).dims
+        for size in sizes:
             _require_fits(ctx, size)
-        ctx.set_output(number, ctx.builder.size_vector(x.dims, ctx.output_dtype(number)))
+        ctx.set_output(number, ctx.builder.size_vector(sizes, ctx.output_dtype(number)))
 
 
 @register_kernel("Size")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from tf2hlo.kernels.context import XlaOpKernelContext
+from tf2hlo.kernels.context import Key, XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import counted_sizes
 from tf2hlo.xla.ir import dims, dtypes
@@ -12,20 +12,43 @@ from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.lib import indexing, segments
 from tf2hlo.xla.lib.arithmetic import all_true, conjugate, widen
+from tf2hlo.xla.lib.points import lexical_order, row_major
 
 
-def _dense_sizes(ctx: XlaOpKernelContext, key: str, rank: Dim) -> list[Dim]:
+def _dense_sizes(ctx: XlaOpKernelContext, key: Key, rank: Dim) -> list[Dim]:
     sizes = counted_sizes(ctx, key, rank) if isinstance(rank, int) else ctx.shape_input(key)
     for size in sizes:
         ctx.builder.require(size, "the size ", size, " is negative")
     return [dims.maximum(size, 0) for size in sizes]
 
 
-def _row_major(points: XlaOp, sizes: Sequence[Dim]) -> XlaOp:
-    places = points.builder.full(points.dims[:1], 0, dtypes.S64)
-    for axis, size in enumerate(sizes):
-        places = places * size + indexing.index_in_dim(points, axis, 1).astype(dtypes.S64)
-    return places
+class Sparse(NamedTuple):
+    points: XlaOp
+    values: XlaOp
+    sizes: tuple[Dim, ...]
+
+    def in_order(self) -> Sparse:
+        order = lexical_order(self.points)
+        return Sparse(
+            indexing.take(self.points, order), indexing.take(self.values, order), self.sizes
+        )
+
+
+def coordinates_input(ctx: XlaOpKernelContext, key: Key, rank: Dim | None = None) -> XlaOp:
+    """A matrix of points, whose rank must be known while compiling."""
+    ctx.expect_rank(2, key)
+    count, own = ctx.input(key).dims
+    rank = rank if isinstance(rank, int) else ctx.constant_size(own, "the sparse tensor's rank")
+    return ctx.builder.refine(ctx.input(key), (count, rank))
+
+
+def sparse_input(
+    ctx: XlaOpKernelContext, points: Key, values: Key, shape: Key, rank: int | None = None
+) -> Sparse:
+    ctx.expect_rank(1, values, shape)
+    where = coordinates_input(ctx, points, ctx.input(shape).dims[0] if rank is None else rank)
+    sizes = tuple(_dense_sizes(ctx, shape, where.dims[1]))
+    return Sparse(where, ctx.builder.refine(ctx.input(values), where.dims[:1]), sizes)
 
 
 @register_kernel("SparseToDense")
@@ -39,7 +62,7 @@ def sparse_to_dense(ctx: XlaOpKernelContext) -> None:
     points = b.refine(b.reshape(points, (count, rank)), (count, len(sizes)))
     values = b.refine(values, [count]) if values.rank else b.broadcast(values, [count])
     indexing.check_points(points, sizes)
-    places = _row_major(points, sizes)
+    places = row_major(points, sizes)
     if ctx.attr("validate_indices"):
         before, after = segments.neighbours(places)
         b.check(all_true(before < after), "the indices are out of order, or one is repeated")
@@ -65,12 +88,15 @@ def sparse_dense_matmul(ctx: XlaOpKernelContext) -> None:
     )
 
 
-@register_kernel("SparseFillEmptyRows")
+@register_kernel("SparseFillEmptyRows", "RaggedFillEmptyRows")
 def fill_empty_rows(ctx: XlaOpKernelContext) -> None:
     """Entries come out sorted by row, and otherwise in their old order."""
     b, (points, values, shape, default) = ctx.builder, ctx.inputs()
-    ranks = [x.rank for x in ctx.inputs()]
-    ctx.expect(ranks == [2, 1, 1, 0], f"the inputs must have ranks [2, 1, 1, 0], not {ranks}")
+    is_ragged, ranks = ctx.op_type.startswith("Ragged"), [x.rank for x in ctx.inputs()]
+    wanted = [1, 1, 0, 0] if is_ragged else [2, 1, 1, 0]
+    ctx.expect(ranks == wanted, f"the inputs must have ranks {wanted}, not {ranks}")
+    if is_ragged:  # It has each value's row, and the number of rows.
+        points, shape = b.reshape(points, (*points.dims, 1)), b.reshape(shape, [1])
     points = b.refine(points, (*values.dims, *shape.dims))
     count = ctx.size(indexing.index_in_dim(shape, 0, 0))
     b.require(count, "the number of rows, ", count, ", is negative")
@@ -88,10 +114,10 @@ def fill_empty_rows(ctx: XlaOpKernelContext) -> None:
     merged = indexing.put(b.full((total, rank), 0, dtypes.S64), places, points, "replace")
     merged = indexing.put(merged, indexing.take(ends, added) - 1, new_points, "replace")
     filled = indexing.put(b.broadcast(default, [total]), places, values, "replace")
-    ctx.set_outputs([merged, filled, is_empty, places])
+    ctx.set_outputs([indexing.flatten(merged) if is_ragged else merged, filled, is_empty, places])
 
 
-@register_kernel("SparseFillEmptyRowsGrad")
+@register_kernel("SparseFillEmptyRowsGrad", "RaggedFillEmptyRowsGrad")
 def fill_empty_rows_gradient(ctx: XlaOpKernelContext) -> None:
     b, (places, dy) = ctx.builder, ctx.inputs()
     ctx.expect(places.rank == dy.rank == 1, "both inputs must be vectors")
@@ -116,7 +142,7 @@ def sparse_reshape(ctx: XlaOpKernelContext) -> None:
     b.check(new_total.eq(total), "cannot reshape ", total, " elements to ", new_total)
     b.check((total > 0) | b.scalar(points.dims[0], dtypes.S64).eq(0), "an empty shape has entries")
     if all(isinstance(x.dims[0], int) and x.dims[0] for x in (old, new)):
-        points = indexing.unravelled(_row_major(points, ctx.sizes(old)), ctx.sizes(new))
+        points = indexing.unravelled(row_major(points, ctx.sizes(old)), ctx.sizes(new))
     else:
         points = _between_any_ranks(points, old, new)
     ctx.set_outputs([points, new])

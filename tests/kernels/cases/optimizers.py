@@ -54,6 +54,22 @@ def update(name, dtype=np.float32, shape=(2, 5), changes=None, **options):
     return case(f"ResourceApply{name}", fn, sample(shape, dtype, -1, 1), *variables, **options)
 
 
+def sparse_update(name, rows=(3, 0, 3, 1, 3, 0), **options):
+    op, (count, variants) = getattr(tf.raw_ops, f"ResourceSparseApply{name}"), RULES[name]
+    names = list(inspect.signature(op).parameters)
+
+    def fn(gradient, indices, *variables):
+        for change in [{}, *variants]:
+            given = SCALARS | change | {"grad": gradient, "indices": indices, "global_step": 2}
+            given.update((n, v.handle) for n, v in zip(names, variables, strict=False))
+            op(**{n: given[n] for n in names if n in given})
+
+    slots = [sample((5, 2), np.float32, i + 1, 2 * i + 1.5, seed=i) for i in range(count - 1)]
+    variables = map(Variable, [sample((5, 2), seed=9), *slots])
+    inputs = sample((len(rows), 2), np.float32, -1, 1), np.int32(rows)
+    return case(f"ResourceSparseApply{name}", fn, *inputs, *variables, **options)
+
+
 def refuses(name, **changes):
     return update(name, changes=[changes], id="-".join(changes), raises=True, dynamic=False)
 
@@ -64,6 +80,13 @@ CASES = [
     update("RMSProp", np.float16, id="half", dynamic=False),
     update("FtrlV2", np.float64, id="double", dynamic=False),
     update("Momentum", shape=(2, 1), id="gradient-shape", raises=True),
+    *(
+        sparse_update(name, dynamic=name == "AdagradV2")
+        for name in RULES
+        if hasattr(tf.raw_ops, f"ResourceSparseApply{name}")
+    ),
+    sparse_update("Adagrad", [], id="no-rows", dynamic=False),
+    sparse_update("Adagrad", [1, 5], id="beyond", raises=True, dynamic=False),
     refuses("ProximalAdagrad", lr=0.0),
     refuses("ProximalAdagrad", l1=-1.0),
 ]

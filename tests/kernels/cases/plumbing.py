@@ -60,6 +60,8 @@ def sums(y):
 IDENTITIES = ("Identity", "IdentityN", "Snapshot", "StopGradient", "PreventGradient", "NoOp")
 OPTIONALS = ("OptionalFromValue", "OptionalNone", "OptionalGetValue", "OptionalHasValue")
 CASES = [
+    case(("DeepCopy", "GuaranteeConst"), lambda x: tf.guarantee_const(ops.DeepCopy(x=x)), x),
+    case("XlaClusterOutput", lambda x: tf.xla.experimental.compile(tf.sin, [x]), x),
     case("Const", constants),
     case((*IDENTITIES, "PlaceholderWithDefault"), identities, x),
     case("PartitionedCall", constants_cross_calls, x, id="constants"),

@@ -12,7 +12,7 @@ from tests.kernels.array_inputs import (
     with_gradients,
 )
 from tests.kernels.harness import Variable, case
-from tests.kernels.samples import fails
+from tests.kernels.samples import fails, raw, sweep
 
 ops = tf.raw_ops
 POINTS = i32([[2, 0], [1, 1], [2, 0]])
@@ -61,7 +61,18 @@ def stitch(first, second, a, b):
     return tf.dynamic_stitch([first, second], [a, b])
 
 
+IN_PLACE = "InplaceUpdate", "InplaceAdd", "InplaceSub"
+
+
+def in_place(x, *rest):
+    """TF's kernels overwrite their input."""
+    return [raw(name, raw("DeepCopy", x), *rest) for name in IN_PLACE]
+
+
 CASES = [
+    case(IN_PLACE, in_place, wave(4, 2), i32([3, -3, 4]), wave(3, 2)),
+    case(IN_PLACE, in_place, i64([1, 2]), i32([]), i64([]), id="no-rows"),
+    sweep("ScatterNdNonAliasingAdd", [wave(4, 2), i32([[3], [0], [3]]), wave(3, 2)]),
     case(
         "ScatterNd",
         with_gradients(lambda u, p, n: tf.scatter_nd(tf.ensure_shape(p, [None, 2]), u, [n, 2, 4])),
