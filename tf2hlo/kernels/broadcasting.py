@@ -101,6 +101,8 @@ def _one_if_listed(size: Dim, differ: Dim) -> Dim:
 def stretched_axes(ctx: XlaOpKernelContext, axes: XlaOp) -> dict[int, Dim] | None:
     """What `sum_stretched` needs, if these are run-time axes from BroadcastGradientArgs."""
     found = axes.instruction
+    if isinstance(found, hlo.Refine):  # Its length has been given a name.
+        found = found.operand
     if not (isinstance(found, hlo.Binary) and found.op == "add"):
         return _STRETCHED.get(found)
     # The gradient of Einsum shifts the axes to where its ellipsis starts.
