@@ -46,6 +46,26 @@ def keywords_and_defaults(compile):
     return [*calls, f(y), f(y, x), f(y=y, x=x), f(y, x, z=y, scale=3), f(y, x, b=y, a=x)]
 
 
+def quantised_tensors(compile):
+    q = tf.bitcast(tf.constant([[3, -4], [7, 9]], tf.int8), tf.qint8)
+    stored = tf.Variable(tf.bitcast(tf.constant([5, 6]), tf.qint32))
+    f = compile(lambda q, rows: (tf.gather(q, rows), tf.reverse(tf.bitcast(stored, tf.int32), [0])))
+    calls = f, f, tf.function(lambda *args: f(*args))
+    results = [x for call in calls for x in call(q, tf.constant([1, 0, 1]))]
+    return [(x.dtype.as_datatype_enum, tf.bitcast(x, tf.int8)) for x in results]
+
+
+def numerics_checks(compile):
+    tf.debugging.enable_check_numerics()
+    try:
+        f = compile(tf.math.log)
+        with pytest.raises(tf.errors.InvalidArgumentError, match="Detected Infinity or NaN"):
+            f(wave(3) - 2)
+        return f(wave(3) + 2)
+    finally:
+        tf.debugging.disable_check_numerics()
+
+
 def one_tensor_twice_then_two(compile):
     f = compile(lambda a, b: a - 2 * b)
     x = wave(4)

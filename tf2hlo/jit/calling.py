@@ -3,7 +3,7 @@
 import dataclasses
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import tensorflow as tf
 
@@ -80,7 +80,7 @@ def call(
     operands = specialisation.operands(inputs, replay)
     if is_eager:
         if recorded:
-            _read_weights(specialisation, operands)
+            _read_weights(trace, specialisation, operands)
         op_outputs = EagerNode(specialisation, operands, recorded)(operands)
     else:
         key = specialisation.program.key
@@ -117,7 +117,7 @@ class _CompiledPasses(RewrittenFunction):
         return Trace(concrete, options, self._trace.counts, CompileTimes())
 
 
-def _read_weights(specialisation: Specialisation, operands: list[Any]) -> None:
+def _read_weights(trace: Trace, specialisation: Specialisation, operands: list[Any]) -> None:
     """Replaces variables that are only read with their values, which share their buffers.
 
     The op would copy a variable whose buffer an earlier call's snapshot still shares.
@@ -128,7 +128,8 @@ def _read_weights(specialisation: Specialisation, operands: list[Any]) -> None:
         if operands[place].dtype == tf.resource and slot not in specialisation.updated
     ]
     if places:
-        types = [specialisation.snapshot_specs[place].dtype.as_datatype_enum for place in places]
+        slots = (cast(int, specialisation.input_slots[place]) for place in places)
+        types = [trace.specs[slot].dtype.as_datatype_enum for slot in slots]
         values = eager.read_variables([operands[i] for i in places], types)
         for place, value in zip(places, values, strict=True):
             operands[place] = value

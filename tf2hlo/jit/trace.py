@@ -22,6 +22,7 @@ from tf2hlo.compiler import (
     tf_error,
 )
 from tf2hlo.graph import Graph
+from tf2hlo.graph.attributes import decode_dtype
 from tf2hlo.jit import recompilation
 from tf2hlo.jit.graph_cache import CachedCompiler
 from tf2hlo.jit.runtime.code_cache import CacheInfo
@@ -201,6 +202,7 @@ class Trace:
             self._streams,
             is_stateful(self.concrete.inference_fn),
         )
+        self._specialisations[key].declare_outputs(self.concrete.graph.outputs)
         if len(self._specialisations) == recompilation.TOO_MANY:
             recompilation.warn(self.concrete.graph.name, self.explain())
 
@@ -245,13 +247,14 @@ class Trace:
         dtype = self.specs[i].dtype
         return Argument(
             "resource" if self.placeholders[i].dtype == tf.resource else "tensor",
-            np.dtype(dtype.as_numpy_dtype if dtype.is_numpy_compatible else object),
+            decode_dtype(dtype.as_datatype_enum) if dtype.is_numpy_compatible else np.dtype(object),
             tuple(shape),
             name=self._name(i),
         )
 
     def _constant(self, i: int, value: Any) -> Argument:
         array = np.array(value)
+        array = array.view(array.dtype[0]) if array.dtype.names else array  # It is quantised.
         return Argument("constant", array.dtype, array.shape, array, self._name(i))
 
     def _name(self, i: int) -> str:

@@ -9,7 +9,7 @@ from tf2hlo.kernels.elementwise import broadcast, opcode, register_formulas, sam
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.builder import XlaOp
-from tf2hlo.xla.lib.arithmetic import all_true, by_parts, clipped
+from tf2hlo.xla.lib.arithmetic import by_parts, clipped
 from tf2hlo.xla.lib.indexing import one_if_negative
 from tf2hlo.xla.lib.searching import search_sorted
 
@@ -87,10 +87,3 @@ def bucketize(ctx: XlaOpKernelContext) -> None:
         edges, row = b.constant([boundaries], x.dtype), b.reshape(x, [1, x.shape.size])
         bucket = b.reshape(search_sorted(edges, row, right=True), x.dims).astype(dtypes.S32)
     ctx.set_output(0, bucket)
-
-
-@register_kernel("CheckNumerics", "CheckNumericsV2")
-def check_numerics(ctx: XlaOpKernelContext) -> None:
-    b, x = ctx.builder, ctx.input(0)
-    b.check(all_true(b.is_finite(x)), ctx.attr("message"), " : Tensor had Inf or NaN values")
-    ctx.set_output(0, x)

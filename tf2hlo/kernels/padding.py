@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
+from tf2hlo.kernels.windows import in_any_format
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
@@ -126,8 +127,11 @@ def batch_to_space(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("SpaceToDepth", "DepthToSpace")
 def move_depth(ctx: XlaOpKernelContext) -> None:
-    x, b = ctx.input("input"), ctx.builder
-    block, layout = ctx.attr("block_size"), ctx.attr("data_format")
+    ctx.set_output(0, in_any_format(ctx, lambda x: _with_moved_depth(ctx, x)))
+
+
+def _with_moved_depth(ctx: XlaOpKernelContext, x: XlaOp) -> XlaOp:
+    b, block, layout = ctx.builder, ctx.attr("block_size"), ctx.attr("data_format")[:4]
     ctx.expect(layout in ("NHWC", "NCHW"), f"the data format {layout} is not supported")
     ctx.expect(x.rank == 4, f"{x.shape} is not a batch of images")
     x = b.transpose(x, map(layout.index, "NHWC"))
@@ -141,4 +145,4 @@ def move_depth(ctx: XlaOpKernelContext) -> None:
         split = [batch, height, width, block, block, depth]
         merged = [batch, height * block, width * block, depth]
     x = _rearranged(x, split, [0, 1, 3, 2, 4, 5], merged)
-    ctx.set_output(0, b.transpose(x, map("NHWC".index, layout)))
+    return b.transpose(x, map("NHWC".index, layout))

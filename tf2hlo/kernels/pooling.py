@@ -10,6 +10,7 @@ from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.windows import (
     expect_rank,
     expect_unmoved,
+    in_any_format,
     layout_of,
     output_sizes,
     sliding_window,
@@ -37,13 +38,16 @@ _IGNORE_CHANNEL_STRIDE = {
 
 @register_kernel("MaxPool", "MaxPoolV2", "MaxPool3D")
 def max_pool(ctx: XlaOpKernelContext) -> None:
-    x = ctx.input(0)
+    ctx.set_output(0, in_any_format(ctx, lambda x: _maxima(ctx, x)))
+
+
+def _maxima(ctx: XlaOpKernelContext, x: XlaOp) -> XlaOp:
     window, lowest = _pool_window(ctx, x.dims), dtypes.lowest(x.dtype)
     if dtypes.is_float(x.dtype) and ctx.op_type != "MaxPool3D":
         # In two dimensions TF starts from the lowest finite number, and passes over NaN.
         lowest = np.asarray(ml_dtypes.finfo(x.dtype).min)
         x = at_least(x, lowest)
-    ctx.set_output(0, ctx.builder.reduce_window(x, lowest, "maximum", window))
+    return ctx.builder.reduce_window(x, lowest, "maximum", window)
 
 
 @register_kernel("MaxPoolGrad", "MaxPoolGradV2")

@@ -16,6 +16,7 @@ from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import random
 from tf2hlo.xla.lib.indexing import index_in_dim
 from tf2hlo.xla.lib.random import Stream
+from tf2hlo.xla.lib.three_fry import ThreeFry
 
 Source = Callable[[XlaOpKernelContext, Dim], Stream]  # Takes how many blocks to set aside.
 
@@ -51,15 +52,9 @@ def from_variable(ctx: XlaOpKernelContext, blocks: Dim) -> Stream:
 def _advance_variable(ctx: XlaOpKernelContext, blocks: XlaOp) -> Stream:
     """The stream before the move. A generator's state is its counter, then its key."""
     _expect_philox(ctx, 1)
-    state = ctx.read_variable(0)
-    ctx.expect(state.dtype == dtypes.S64, f"a generator's state must be int64, not {state.dtype}")
-    low, high, key = _words(_at_least(ctx, "a generator's state", state, 3), 3)
+    low, high, key = _words(_state(ctx, 3), 3)
     after = Stream(key, low, high).skipped(blocks)
-    moved = random.as_vector([after.low, after.high, key]).astype(dtypes.S64)
-    is_whole = state.dims == moved.dims
-    ctx.assign_variable(
-        0, moved if is_whole else ctx.builder.dynamic_update_slice(state, moved, [0])
-    )
+    _assign_state(ctx, [after.low, after.high, key])
     return Stream(key, low, high)
 
 
@@ -68,8 +63,40 @@ def _expect_philox(ctx: XlaOpKernelContext, key: str | int, work: Dim = 1) -> No
     is_known = (algorithm >= _PHILOX) & (algorithm <= _AUTO_SELECT)
     b.check(is_known, "there is no random algorithm ", algorithm)
     is_idle = b.scalar(work, dtypes.S64).eq(0)
-    cause = "the ThreeFry algorithm is not supported; use 'philox' or 'auto_select'"
+    cause = "ThreeFry must be chosen while compiling, and this op may lack it; use 'philox'"
     b.check(algorithm.ne(_THREE_FRY) | is_idle, cause, code=ErrorCode.UNIMPLEMENTED)
+
+
+def _three_fry(ctx: XlaOpKernelContext, source: Source) -> ThreeFry | None:
+    """The generator, if the op asks for this algorithm. `_keep_counter` follows the draws."""
+    if source not in (from_key_and_counter, from_variable):
+        return None
+    algorithm = _scalar(ctx, 1 if source is from_variable else "alg", "the algorithm")
+    if ctx.try_constant(algorithm) != _THREE_FRY:
+        return None
+    if source is from_variable:
+        return ThreeFry(*reversed(_words(_state(ctx, 2), 2)))
+    counter = _at_least(ctx, "counter", ctx.input("counter"), 1)
+    return ThreeFry(*_words(_vector(ctx, "key", 1), 1), *_words(counter, 1))
+
+
+def _keep_counter(ctx: XlaOpKernelContext, source: Source, generator: ThreeFry) -> None:
+    if source is from_variable:
+        _assign_state(ctx, [generator.counter])
+
+
+def _state(ctx: XlaOpKernelContext, length: int) -> XlaOp:
+    state = ctx.read_variable(0)
+    ctx.expect(state.dtype == dtypes.S64, f"a generator's state must be int64, not {state.dtype}")
+    return _at_least(ctx, "a generator's state", state, length)
+
+
+def _assign_state(ctx: XlaOpKernelContext, first_words: Sequence[XlaOp]) -> None:
+    state, moved = ctx.read_variable(0), random.as_vector(first_words).astype(dtypes.S64)
+    is_whole = state.dims == moved.dims
+    ctx.assign_variable(
+        0, moved if is_whole else ctx.builder.dynamic_update_slice(state, moved, [0])
+    )
 
 
 def _scalar(ctx: XlaOpKernelContext, key: str | int, name: str = "") -> XlaOp:
@@ -98,19 +125,29 @@ def _words(vector: XlaOp, count: int) -> list[XlaOp]:
 
 
 def _fill(draw: Callable[..., XlaOp], source: Source, ctx: XlaOpKernelContext) -> None:
-    (sizes, stream), dtype = _sizes_and_stream(ctx, source), ctx.output_dtype(0)
+    dtype = ctx.output_dtype(0)
     is_of_kind = dtypes.is_integer if draw is random.bits else dtypes.is_float
     ctx.expect(is_of_kind(dtype), f"cannot draw numbers of the dtype {dtype}")
+    if generator := _three_fry(ctx, source):
+        ctx.set_output(0, getattr(generator, draw.__name__)(ctx.constant_shape("shape"), dtype))
+        _keep_counter(ctx, source, generator)
+        return
+    sizes, stream = _sizes_and_stream(ctx, source)
     ctx.set_output(0, draw(stream, sizes, dtype))
 
 
 def _fill_integers(source: Source, ctx: XlaOpKernelContext) -> None:
-    b, (sizes, stream) = ctx.builder, _sizes_and_stream(ctx, source)
+    b, count = ctx.builder, dims.product(ctx.shape_input("shape"))
     start, stop = _scalar(ctx, "minval"), _scalar(ctx, "maxval")
     holds = start < stop
     if source is not from_variable:  # The others accept any range for an empty result.
-        holds |= b.scalar(dims.product(sizes), dtypes.S64).eq(0)
+        holds |= b.scalar(count, dtypes.S64).eq(0)
     b.check(holds, "minval must be less than maxval, but ", start, " >= ", stop)
+    if generator := _three_fry(ctx, source):
+        ctx.set_output(0, generator.integers(ctx.constant_shape("shape"), start, stop))
+        _keep_counter(ctx, source, generator)
+        return
+    sizes, stream = _sizes_and_stream(ctx, source)
     ctx.set_output(0, random.uniform_integers(stream, sizes, start, stop))
 
 
@@ -122,6 +159,9 @@ def _sizes_and_stream(ctx: XlaOpKernelContext, source: Source) -> tuple[Sequence
 
 def _shuffle(source: Source, ctx: XlaOpKernelContext) -> None:
     x = ctx.input("value")
+    if x.rank and (generator := _three_fry(ctx, source)):
+        ctx.set_output(0, generator.shuffle(x, ctx.constant_size(x.dims[0], "the length")))
+        return
     swaps = dims.maximum(x.dims[0] - 1, 0) * dims.minimum(x.shape.size, 1) if x.rank else 0
     ctx.set_output(0, random.shuffle(source(ctx, dims.ceildiv(swaps, 4)), x))
 
@@ -197,9 +237,14 @@ def algorithm(ctx: XlaOpKernelContext) -> None:
 @register_kernel("RngReadAndSkip", "RngSkip")
 def skip(ctx: XlaOpKernelContext) -> None:
     blocks = _scalar(ctx, "delta").astype(dtypes.U64) * BLOCKS_PER_RESULT
-    key, low, high = _advance_variable(ctx, blocks)
+    if generator := _three_fry(ctx, from_variable):
+        before = [generator.counter, generator.key, ctx.builder.scalar(0, dtypes.U64)]
+        _assign_state(ctx, [generator.counter + blocks])
+    else:
+        key, *counter = _advance_variable(ctx, blocks)
+        before = [*counter, key]
     if ctx.num_outputs:
-        ctx.set_output(0, random.as_vector([low, high, key]).astype(dtypes.S64))
+        ctx.set_output(0, random.as_vector(before).astype(dtypes.S64))
 
 
 @register_kernel("XlaRngBitGenerator")

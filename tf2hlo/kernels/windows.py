@@ -1,14 +1,17 @@
 """TF's attributes for sliding windows: data formats, strides, dilations and padding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.instructions import WindowDim
 from tf2hlo.xla.lib.windows import span
+
+_GROUPED = "NCHW_VECT_C"
 
 
 class Layout(NamedTuple):
@@ -24,9 +27,24 @@ class Layout(NamedTuple):
 
 def layout_of(ctx: XlaOpKernelContext) -> Layout:
     name = ctx.attr("data_format") if ctx.has_attr("data_format") else "NHWC"
+    name = "NCHW" if name == _GROUPED else name
     ctx.expect(name in ("NHWC", "NCHW", "NDHWC", "NCDHW"), f"{name} is not supported")
     feature = name.index("C")
     return Layout(feature, tuple(axis for axis in range(1, len(name)) if axis != feature))
+
+
+def in_any_format(ctx: XlaOpKernelContext, compute: Callable[[XlaOp], XlaOp]) -> XlaOp:
+    """Of the first input. `NCHW_VECT_C` has groups of channels last, and `compute` sees `NCHW`."""
+    b, x = ctx.builder, ctx.input(0)
+    if ctx.attr("data_format") != _GROUPED:
+        return compute(x)
+    expect_rank(ctx, "the input", x.dims, 5)
+    batch, groups, *pixels, width = x.dims
+    b.require(width - 1, "a group of channels cannot be empty")
+    y = compute(b.reshape(b.transpose(x, [0, 1, 4, 2, 3]), [batch, groups * width, *pixels]))
+    b.require_equal(y.dims[1] % width, 0, "the result's channels do not fill their groups")
+    y = b.reshape(y, [batch, y.dims[1] // width, width, *y.dims[2:]])
+    return b.transpose(y, [0, 1, 3, 4, 2])
 
 
 def expect_rank(ctx: XlaOpKernelContext, what: str, sizes: Sequence[Dim], rank: int) -> None:

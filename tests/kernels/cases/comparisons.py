@@ -18,6 +18,16 @@ BOUNDARIES = [[], [-1.0, 0.5, 0.5, 3.0], np.linspace(-3, 3, 97).tolist()]
 
 CASES = [
     sweep(
+        "DebugNumericSummaryV2",
+        *(
+            [np.float32([[1, -2, 0], [np.nan, -np.inf, 3]])],
+            [np.int32(4)],
+            [np.ones([1] * 6 + [2])],
+        ),
+        attributes=[{"tensor_debug_mode": mode, "tensor_id": 7} for mode in (2, 3, 4, 5, 8)],
+    ),
+    fails("DebugNumericSummaryV2", "mode", np.float32([1]), tensor_debug_mode=1),
+    sweep(
         "Less LessEqual Greater GreaterEqual Equal NotEqual",
         all_pairs(SPECIAL),
         all_pairs(np.uint32([0, 7, 2**31 + 5])),

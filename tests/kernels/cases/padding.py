@@ -21,6 +21,15 @@ def depth_moves(x, layout="NHWC"):
 
 
 CASES = [
+    case(
+        ("SpaceToDepth", "DepthToSpace"),
+        lambda x: [
+            f(x, 2, data_format="NCHW_VECT_C") for f in (tf.nn.space_to_depth, tf.nn.depth_to_space)
+        ],
+        wave(2, 4, 2, 6, 4),
+        id="grouped-channels",
+        oracle="xla",
+    ),
     case(("Pad", "PadV2"), with_gradients(pads), wave(2, 3), i32(2)),
     case("Pad", pads, wave(0, 3), i32(0), id="empty"),
     case("Pad", on_each(lambda x: tf.pad(x, [[1, 2]])), *of_types(ALL_TYPES, 3), id="types"),

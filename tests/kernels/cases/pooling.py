@@ -47,6 +47,21 @@ VOLUMES = window([3, 2, 2], [2, 1, 2]), window([2, 2, 1], [2, 2, 2], "VALID")
 PATCH = {"padding": "VALID", **dict.fromkeys(["ksizes", "strides", "rates"], (1, 1, 1, 1))}
 
 CASES = [
+    sweep(
+        "MaxPool",
+        [sample((2, 3, 5, 6, 4))],
+        attributes=[
+            {
+                "ksize": [1, 1, 2, 3],
+                "strides": [1, 1, 2, 1],
+                "padding": "SAME",
+                "data_format": "NCHW_VECT_C",
+            }
+        ],
+        id="grouped-channels",
+        dynamic=False,
+        oracle="xla",
+    ),
     pool(MAX_2D, "ties", IMAGE.round(), OVERLAPPING, TILED, GAPS),
     pool(MAX_2D, "nan", EDGES, window([1, 2], [1, 2])),
     pool(MAX_2D[:2], "explicit", IMAGE.astype(BF16), EXPLICIT),

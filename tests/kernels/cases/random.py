@@ -107,7 +107,35 @@ def uniform_in_loop(steps):
 
 
 BY_FLOAT = [{"dtype": dtype} for dtype in FLOATS]
+
+
+def with_three_fry(state):
+    """A generator's draws are stateless ops. The stateful ones follow."""
+    generator = tf.random.Generator(state=state, alg="threefry")
+    floats = [
+        draw(shape, dtype=dtype)
+        for draw in (generator.uniform, generator.normal, generator.truncated_normal)
+        for shape, dtype in zip(([3, 5], [3, 2, 3], [], [4]), FLOATS[::-1], strict=True)
+    ]
+    given = {"resource": state.handle, "algorithm": 2, "shape": [5]}
+    return [
+        *floats,
+        generator.uniform([7], -3, 100, tf.int64),
+        generator.uniform_full_int([3], tf.uint32),
+        ops.StatefulStandardNormalV2(**given),
+        ops.StatefulUniformInt(**given, minval=2, maxval=9),
+    ]
+
+
 CASES = [
+    case(
+        "RngReadAndSkip",
+        with_three_fry,
+        Variable(np.int64([5, 77])),
+        id="three-fry",
+        oracle="xla",
+        calls=2,
+    ),
     *draws(
         ["RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2", "StatefulUniform"],
         BY_FLOAT,

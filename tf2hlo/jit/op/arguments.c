@@ -78,7 +78,7 @@ static TF_Tensor *variable_tensor(frame *f, int i, bool sparse) {
 static bool describe(frame *f, int i, const TF_Tensor *tensor) {
   const array_spec *spec = &f->executable->parameters[i];
   argument *a = &f->arguments[i];
-  int type = tf.TensorType(tensor), rank = tf.NumDims(tensor);
+  int type = storage_type(tf.TensorType(tensor)), rank = tf.NumDims(tensor);
   if (rank != spec->rank && a->is_variable && rank == 1 && tf.Dim(tensor, 0) == 0)
     return fail(f->status, TF_FAILED_PRECONDITION, "the variable at input %d has no value", i);
   if (type != spec->type || rank != spec->rank)
@@ -104,7 +104,8 @@ bool copy_snapshot(frame *f, int parameter) {
 
 static bool snapshot(frame *f, int i, const TF_Tensor *tensor, bool may_share) {
   if (f->first_snapshot < 0) return true;
-  if (!may_share) return copy_snapshot(f, i);
+  if (!may_share || tf.TensorType(tensor) != f->executable->parameters[i].type)
+    return copy_snapshot(f, i);
   tf.SetOutput(f->context, f->first_snapshot + i, tensor, f->status);
   return tf.GetCode(f->status) == TF_OK;
 }

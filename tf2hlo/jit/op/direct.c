@@ -88,7 +88,8 @@ static PyObject *outputs_of(const executable *e, const tf2hlo_call *call, TF_Sta
       e->release(call->outputs[i]);
       continue;
     }
-    PyObject *output = eager_tensor(host_result(e, i, call->outputs[i], sizes), status);
+    TF_Tensor *result = host_result(e, i, e->results[i].type, call->outputs[i], sizes);
+    PyObject *output = eager_tensor(result, status);
     if (output) {
       py.PyList_SetItem(outputs, next++, output);
     } else {

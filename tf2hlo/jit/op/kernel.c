@@ -104,7 +104,7 @@ static bool node_fits(const executable *e, TF_OpKernelContext *context, TF_Statu
               (outputs == plain || outputs == plain + e->input_count + e->state_count);
   for (int i = 0; fits && i < e->result_count; i++)
     if (is_output(&e->results[i]))
-      fits = tf.ExpectedOutputDataType(context, next++) == e->results[i].type;
+      fits = storage_type(tf.ExpectedOutputDataType(context, next++)) == e->results[i].type;
   for (int i = 0; fits && next < outputs; i++)
     fits = tf.ExpectedOutputDataType(context, next++) == e->parameters[i].type;
   return fits || fail(status, TF_INVALID_ARGUMENT, "the node's types are not its program's");
@@ -152,9 +152,10 @@ static void set_outputs(frame *f, const tf2hlo_call *call, void *const *owners) 
   for (int i = 0, next = 0; i < e->result_count; sizes += e->results[i++].rank) {
     const array_spec *spec = &e->results[i];
     if (spec->aliased) continue;
-    TF_Tensor *tensor = e->gpu ? tf.NewTensor(spec->type, sizes, spec->rank, call->outputs[i],
+    const int type = is_output(spec) ? tf.ExpectedOutputDataType(f->context, next) : spec->type;
+    TF_Tensor *tensor = e->gpu ? tf.NewTensor(type, sizes, spec->rank, call->outputs[i],
                                               bytes_of(spec, sizes), release_gpu_output, owners[i])
-                               : host_result(e, i, call->outputs[i], sizes);
+                               : host_result(e, i, type, call->outputs[i], sizes);
     if (!tensor) {
       fail(f->status, TF_INTERNAL, "TensorFlow refused result %d", i);
       continue;

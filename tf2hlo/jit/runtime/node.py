@@ -27,7 +27,8 @@ class EagerNode:
             *("placement", placement(self._program.backend)),
         )
         self._output_count = len(outputs)
-        self._direct_call = None if snapshot else direct_call(self._program)
+        is_quantised = any(x.dtype.is_quantized for x in specialisation.result_specs)
+        self._direct_call = None if snapshot or is_quantised else direct_call(self._program)
 
     def __call__(self, operands: list[Any]) -> list[Any]:
         """An operand may also be a NumPy array of its type."""

@@ -88,6 +88,14 @@ class Specialisation:
         self.backward_compiles: bool | None = None
         self.vectorized: dict[Hashable, Any] = {}
 
+    def declare_outputs(self, specs: Sequence[Any]) -> None:
+        """The graph's. A program knows a quantised type only as its integers."""
+        for output, spec in zip(self.outputs, specs, strict=False):
+            if isinstance(output, int) and spec.dtype.is_quantized:
+                self.result_specs[output] = tf.TensorSpec(
+                    self.result_specs[output].shape, spec.dtype
+                )
+
     @functools.cached_property
     def snapshot_specs(self) -> list[Any]:
         return list(map(_spec_of, self.program.deferred.parameter_shapes))

@@ -28,7 +28,7 @@ def is_collective(node: Node) -> bool:
 
 
 def is_numeric(dtype: Any) -> bool:
-    """Whether our op can take and give tensors of this TF type."""
+    """Whether our op can take and give tensors of this TF type between nodes of TF."""
     is_plain = dtype.is_numpy_compatible and not dtype.is_quantized
     return is_plain and np.dtype(dtype.as_numpy_dtype) in dtypes.BY_NAME.values()
 

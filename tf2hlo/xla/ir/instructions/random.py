@@ -72,7 +72,11 @@ class RngBitGenerator(Instruction):
 
     @property
     def paired_axis(self) -> int:
-        """Along this axis, ThreeFry's two words become neighbours. A scalar counts as a vector."""
-        sizes = self.declared.static_dims or (1,)
-        even = (axis for axis, size in enumerate(sizes) if size % 2 == 0)
-        return next(even, sizes.index(max(sizes)))
+        """A scalar counts as a vector."""
+        return paired_axis(self.declared.static_dims or (1,))
+
+
+def paired_axis(sizes: tuple[int, ...]) -> int:
+    """Along this axis, ThreeFry's two words become neighbours."""
+    even = (axis for axis, size in enumerate(sizes) if size % 2 == 0)
+    return next(even, sizes.index(max(sizes)))
