@@ -62,8 +62,8 @@ def _symbol(options: argparse.Namespace) -> str:
 
 
 def _header_path(library: str) -> str:
-    header = re.sub(r"\.so(\.[\d.]+)?$", "", library) + ".h"
-    if library.endswith(".h"):
+    header = re.sub(r"\.so(\.[\d.]+)?$", "", library, flags=re.IGNORECASE) + ".h"
+    if library.lower().endswith(".h"):
         raise console.UsageError(
             "-o names the library, such as libnet.so; its header goes beside it"
         )

@@ -16,9 +16,9 @@ from tf2hlo.xla.ir.computation import PRECISIONS
 FORMS = ("hlo", "hlo-proto", "dot", "llvm", "ptx", "so", "tf-op")
 _ABOUT = """Compiles TensorFlow models through HLO to native code.
 
-MODEL is a GraphDef (.pb, .pbtxt), a SavedModel, a Keras file (.keras, .h5), HLO text, an
-HloModuleProto or an HloSnapshot. The exit status is 0 for success, 1 if `check` finds a
-mismatch, and 2 for an error."""
+MODEL is a GraphDef (.pb, .pbtxt), a SavedModel, a checkpoint of TF 1, a Keras model (.keras,
+.h5 or a folder), StableHLO as text or bytecode, HLO text, an HloModuleProto or an HloSnapshot.
+The exit status is 0 for success, 1 if `check` finds a mismatch, and 2 for an error."""
 _EXAMPLES = {
     "convert": [
         "model.keras --input 'image=f32[1,224,224,3]' --emit so --name net -o libnet.so",
@@ -26,7 +26,11 @@ _EXAMPLES = {
         "graph.pb --input 'x=f32[<=8,784]' --output logits --emit hlo -o graph.hlo",
     ],
     "run": ["model.keras --data images.npy -o results.npz", "module.hlo --snapshot call.pb"],
-    "check": ["graph.pb --output logits", "saved_model/ --data batch.npz --rtol 1e-4"],
+    "check": [
+        "graph.pb --output logits",
+        "saved_model/ --data batch.npz --rtol 1e-4",
+        "model.keras --custom-objects my_layers.py",
+    ],
     "inspect": ["saved_model/", "graph.pb --input 'x=f32[<=8,784]' --json"],
     "ops": ["conv", "--json"],
 }
@@ -76,7 +80,7 @@ def _at_least(least: int, kind: type = int) -> Callable[[str], Any]:
 
 
 def _model(parser: Any) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a file or a SavedModel's folder")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a model's file or folder")
     add = parser.add_argument_group(
         "the part of the model, by default the evident one"
     ).add_argument
@@ -90,6 +94,12 @@ def _model(parser: Any) -> None:
     add("--output", action="append", default=[], metavar="NAME", help="a tensor to fetch")
     add("--signature", metavar="KEY", help="a SavedModel's signature")
     add("--config", type=Path, metavar="FILE", help="feeds and fetches, as tfcompile's Config")
+    parser.add_argument(
+        "--custom-objects",
+        action="append",
+        metavar="MODULE",
+        help="a Python module or file to import, which defines a Keras model's own layers",
+    )
     parser.add_argument("--precision", choices=PRECISIONS, help="high allows faster f32 products")
 
 

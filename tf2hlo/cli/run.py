@@ -47,7 +47,7 @@ def execute(options: argparse.Namespace) -> int:
         outputs = dict(zip(named.output_names, results, strict=False))
         profile = _profile(executable, arrays) if options.profile else None
         if out:
-            _save(out, outputs, as_one=options.out.endswith(".npy"))
+            _save(out, outputs, as_one=options.out.lower().endswith(".npy"))
         if snapshot:
             snapshot.write_bytes(_snapshot(named, arrays, results))
     report = {

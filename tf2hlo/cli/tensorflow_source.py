@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,13 +24,15 @@ class TensorFlowSource(Source):
     reference = "TensorFlow"
 
     def __init__(self, options: argparse.Namespace, feeds: Mapping[str, Shape | None]) -> None:
-        with console.stage("reading"):
+        # What the user's modules print is no part of the report.
+        with console.stage("reading"), contextlib.redirect_stdout(sys.stderr):
             self._model = model = read_model(
                 options.model,
                 dict(feeds) or None,
                 options.output or None,
                 options.signature,
                 options.config,
+                options.custom_objects,
             )
         self._precision = options.precision or "highest"
         self.kind, self.notes, self.has_order = model.kind, model.notes, model.has_order

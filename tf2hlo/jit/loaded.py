@@ -14,6 +14,7 @@ from tf2hlo.jit.function import jit_compile
 from tf2hlo.jit.loaded_hlo import read_function
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.model import Model, ModelError, Port, read_model
+from tf2hlo.model.custom_objects import CustomObjects
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.importing import import_into_default_graph
 from tf2hlo.model.nodes import by_name
@@ -36,21 +37,25 @@ def load(
     freeze: bool = True,
     fallback: bool = False,
     precision: str = "highest",
+    custom_objects: CustomObjects | None = None,
 ) -> LoadedModel:
-    """Reads a GraphDef, a SavedModel, a Keras file or HLO, and runs no code from it.
+    """Reads a GraphDef, a SavedModel, a Keras model, HLO or StableHLO, and runs no code from it.
 
     inputs, outputs: names of tensors, or a signature's keys. By default, the evident ones.
         `inputs` may also map names to shapes, such as "f32[?,224,224,3]".
     signature: the key of a SavedModel's signature, by default "serving_default".
     config: the path of a tfcompile `Config`, in place of `inputs` and `outputs`.
+    custom_objects: the modules that define a Keras model's own layers and functions, each as a
+        name, a path or a module; or a dict of those objects, as for Keras. The modules are run.
     The other options are those of `jit_compile`. With `fallback`, if the model has lookup tables,
     TF runs its restore and init ops to fill them.
     """
     decorate = jit_compile(backend=backend, freeze=freeze, fallback=fallback, precision=precision)
     with compilation(str(path)) as times, stage("reading"):
         if not is_hlo_file(path):
-            loaded = _load_model(decorate, fallback, path, inputs, outputs, signature, config)
-        elif inputs or outputs or signature or config:
+            model = read_model(path, _parsed(inputs), outputs, signature, config, custom_objects)
+            loaded = _load_model(decorate, fallback, model)
+        elif inputs or outputs or signature or config or custom_objects:
             raise ModelError(f"{path} is HLO, which runs whole, so nothing can be chosen from it")
         else:
             with tf.init_scope():
@@ -60,26 +65,18 @@ def load(
     return loaded
 
 
-def _load_model(
-    decorate: Callable[[Any], Dispatcher],
-    fallback: bool,
-    path: PathLike,
-    inputs: Any,
-    outputs: Sequence[str] | None,
-    signature: str | None,
-    config: PathLike | None,
-) -> LoadedModel:
-    if isinstance(inputs, Mapping):
-        inputs = {key: Shape.parse(x) if isinstance(x, str) else x for key, x in inputs.items()}
-    model = read_model(path, inputs, outputs, signature, config)
+def _parsed(inputs: Any) -> Any:
+    if not isinstance(inputs, Mapping):
+        return inputs
+    return {key: Shape.parse(x) if isinstance(x, str) else x for key, x in inputs.items()}
+
+
+def _load_model(decorate: Callable[[Any], Dispatcher], fallback: bool, model: Model) -> LoadedModel:
     if not fallback:
         reject_unsupported(model.graph)
     with tf.init_scope(), stage("tracing"):
         function = decorate(_concrete_function(model))
-    structure = model.structure
-    if structure is None and model.signature and not outputs and config is None:
-        structure = {port.name: 0 for port in model.outputs}
-    return LoadedModel(function, model.inputs, model.outputs, structure, model.has_order)
+    return LoadedModel(function, model.inputs, model.outputs, model.structure, model.has_order)
 
 
 def _concrete_function(model: Model) -> Any:

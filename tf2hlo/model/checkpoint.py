@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf2hlo.graph import Endpoint, Graph, from_graph_def
-from tf2hlo.model.files import ModelError, require_data
+from tf2hlo.model.files import ModelError, any_case, require_data
 from tf2hlo.model.nodes import VARIABLE_OPS, attribute, by_name, variable_key
 from tf2hlo.model.pruning import prune
 
@@ -53,19 +53,22 @@ class Checkpoint:
 
     @functools.cached_property
     def _reader(self) -> Any:
-        folder, name = self._prefix.absolute().parent, self._prefix.name
-        if not self._prefix.exists():  # TF 1 could write a checkpoint as one file.
-            require_data(f"{self._prefix}.index")
-        files = list(folder.glob(f"{glob.escape(name)}*"))
-        for file in files:
-            if file.name.startswith(f"{name}.data-") and file.stat().st_size:
+        prefix = self._prefix.absolute()
+        if not prefix.exists():  # TF 1 could write a checkpoint as one file.
+            require_data(any_case(Path(f"{self._prefix}.index")))
+        # What follows the prefix in each file's name, as TF spells it.
+        start, names = prefix.name.lower(), (x.name.lower() for x in prefix.parent.iterdir())
+        rests = (name.removeprefix(start) for name in names if name.startswith(start))
+        files = {rest: any_case(Path(f"{prefix}{rest}")) for rest in rests}
+        for rest, file in files.items():
+            if rest.startswith(".data-") and file.stat().st_size:
                 require_data(file)
-        prefix = folder / name
-        if glob.escape(str(prefix)) != str(prefix):  # TF would take it for a pattern.
+        is_pattern = glob.escape(str(prefix)) != str(prefix)  # TF would expand it.
+        if is_pattern or not all(Path(f"{prefix}{rest}").exists() for rest in files):
             prefix = Path(tempfile.mkdtemp(), "checkpoint")
             weakref.finalize(self, shutil.rmtree, prefix.parent)
-            for file in files:
-                Path(f"{prefix}{file.name.removeprefix(name)}").symlink_to(file)
+            for rest, file in files.items():
+                Path(f"{prefix}{rest}").symlink_to(file)
         return tf.compat.v1.train.NewCheckpointReader(str(prefix))
 
     @functools.cached_property

@@ -1,7 +1,9 @@
 """A file's bytes, the proto in them, and the error for a file that cannot be used."""
 
 import collections
+import contextlib
 import difflib
+import io
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -15,7 +17,8 @@ from tf2hlo.xla.ir.limits import MAX_FILE_BYTES, MAX_NODES, LimitError, require_
 PathLike = str | os.PathLike[str]
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_TEXT_SUFFIXES = (".pbtxt", ".prototxt", ".textproto", ".txt")
+_TEXT_SUFFIXES = (".pbtxt", ".prototxt", ".textproto", ".txtpb", ".txt")
+_CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0e-\x19]")  # Any binary message has some.
 _LONGEST_MESSAGE = 600
 # All up to and with the next field that starts a node, or another list of nodes.
 _NEXT_FIELD = re.compile(
@@ -31,6 +34,15 @@ class ModelError(ValueError):
     def __init__(self, cause: str) -> None:
         line = " ".join(filter(None, map(str.strip, cause.splitlines())))
         super().__init__(line if len(line) <= _LONGEST_MESSAGE else f"{line[:_LONGEST_MESSAGE]}...")
+
+
+def any_case(path: Path) -> Path:
+    """The file whose name is this one in any letter case, or else this path."""
+    with contextlib.suppress(OSError):
+        if not path.exists():
+            name = path.name.lower()
+            return min((x for x in path.parent.iterdir() if x.name.lower() == name), default=path)
+    return path
 
 
 def _read_bytes(path: PathLike, count: int) -> bytes:
@@ -69,30 +81,51 @@ def read_proto(path: Path, kinds: Mapping[Any, Callable[[Any], Any]]) -> Any:
 
     `tf.io.write_graph` writes text whatever the name, so any file may hold either form.
     """
-    data, is_text = _read_whole(path), path.suffix in _TEXT_SUFFIXES
-    problems = {}
-    for parse in (_parse_text, _parse_binary) if is_text else (_parse_binary, _parse_text):
-        for kind, is_plausible in kinds.items():
-            try:
-                if is_plausible(proto := parse(data, kind)):
-                    return proto
-            except (message.DecodeError, text_format.ParseError, UnicodeDecodeError) as error:
-                problems[parse, kind] = str(error)
+    data = _read_whole(path)
+    for kind, is_plausible in kinds.items():
+        with contextlib.suppress(message.DecodeError, UnicodeDecodeError):
+            if is_plausible(proto := kind.FromString(data)):
+                return proto
     *others, last = (kind.DESCRIPTOR.name for kind in kinds)
     names = f"{', '.join(others)} or {last}" if others else last
-    detail = problems.get((_parse_text, next(iter(kinds))), "") if is_text else ""
-    cause = f"{path} is truncated or damaged, or is not a {names}"
-    raise ModelError(f"{cause}: {detail[:200]}" if detail else cause)
-
-
-def _parse_binary(data: bytes, kind: Any) -> Any:
-    return kind.FromString(data)
-
-
-def _parse_text(data: bytes, kind: Any) -> Any:
-    text = data.decode("utf-8-sig")
+    damaged = f"{path} is truncated or damaged, or is not a {names} in binary or in UTF-8 text"
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        if path.suffix.lower() not in _TEXT_SUFFIXES:
+            raise ModelError(damaged) from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ModelError(f"{path} is not UTF-8 text in line {line}; save it as UTF-8") from None
     _require_few_nodes(text)
-    return text_format.Parse(text, kind())
+    errors = {}
+    for kind, is_plausible in kinds.items():
+        try:
+            if is_plausible(proto := text_format.Parse(text, kind())):
+                return proto
+        except text_format.ParseError as error:
+            errors[kind.DESCRIPTOR.name] = error
+        except RecursionError:
+            raise ModelError(f"{path} nests its messages too deeply") from None
+    if _CONTROL_CHARACTER.search(text):
+        raise ModelError(damaged)
+    if len(errors) < len(kinds):
+        raise ModelError(f"{path} is text, but its {names} is empty or lacks a name or an op")
+    # The kind that was meant is the one whose parser got furthest.
+    name = max(errors, key=lambda name: _place(errors[name]))
+    is_evident = len(set(map(_place, errors.values()))) > 1
+    raise ModelError(f"{path} is not a {name if is_evident else names}: {_cause(errors[name])}")
+
+
+def _place(error: Any) -> tuple[int, int]:
+    return error.GetLine() or 0, error.GetColumn() or 0
+
+
+def _cause(error: Any) -> str:
+    """The parser quotes the whole line, which may hold a weight."""
+    (line, column), text = _place(error), str(error)
+    cause = text.partition(" : ")[2] if line else text
+    cause = cause if len(cause) <= 200 else f"{cause[:80]}...{cause[-120:]}"
+    return f"line {line}, column {column}: {cause}" if line else cause
 
 
 def _require_few_nodes(text: str) -> None:

@@ -1,13 +1,8 @@
 """A file of Keras 2, which Keras 3 often refuses, and sometimes reads with another meaning."""
 
-import json
 import re
-import zipfile
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any
-
-import h5py
 
 from tf2hlo.kernels.registry import supported_ops
 
@@ -25,32 +20,30 @@ _PURE_FUNCTION = re.compile(
 )
 
 
-def config_if_keras2(path: Path) -> Any:
-    """None for any other file."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            facts = json.loads(archive.read("metadata.json"))
-            config = archive.read("config.json")
-    elif h5py.is_hdf5(path):
-        with h5py.File(path, "r") as file:
-            facts = dict(file.attrs)
-        if not (config := facts.get("model_config", b"")):
-            raise ValueError("it holds weights, but no model; save the whole model")
-    else:
-        raise ValueError("it is truncated or damaged, or is neither a zip archive nor HDF5")
-    return json.loads(config) if facts["keras_version"][:2] in ("2.", b"2.") else None
+def code_in(config: Any, known: Mapping[str, Any]) -> Iterator[tuple[str, bool]]:
+    """What Keras would run or import, and whether the user could supply it.
 
-
-def code_in(config: Any) -> Iterator[str]:
+    It takes what is `known` by name, and then imports nothing.
+    """
     if isinstance(config, dict):
-        kind, module = str(config.get("class_name")), str(config.get("module") or "keras")
-        names = {*kind.split("."), str(config.get("registered_name"))}
-        if names & _CODE or not _OWN_MODULE.fullmatch(module):
-            yield kind
+        if "class_name" in config:
+            yield from _code_named(config, known)
         if "function" in config and not _PURE_FUNCTION.fullmatch(str(config["function"])):
-            yield f"tf.{config['function']}"
+            yield f"tf.{config['function']}", False
         if "node_def" in config and config["node_def"]["op"] not in supported_ops():
-            yield config["node_def"]["op"]
+            yield config["node_def"]["op"], False
         config = list(config.values())
     for part in config if isinstance(config, list) else ():
-        yield from code_in(part)
+        yield from code_in(part, known)
+
+
+def _code_named(config: dict[str, Any], known: Mapping[str, Any]) -> Iterator[tuple[str, bool]]:
+    kind, module = str(config["class_name"]), str(config.get("module") or "keras")
+    registered = str(config.get("registered_name", kind))
+    if kind == "function":
+        if (name := str(config.get("config"))) not in known:
+            yield name, True
+    elif {*kind.split("."), registered} & _CODE:
+        yield kind, False
+    elif not _OWN_MODULE.fullmatch(module) and registered not in known:
+        yield kind, True

@@ -1,4 +1,4 @@
-"""A `.keras` or `.h5` file, traced for inference."""
+"""A saved Keras model, traced for inference."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,37 +8,41 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
 
-from tf2hlo.model.files import ModelError, require_data
-from tf2hlo.model.keras2_file import code_in, config_if_keras2
+from tf2hlo.model.files import ModelError
+from tf2hlo.model.keras2_file import code_in
+from tf2hlo.model.keras_layout import as_keras_wants, read_header
 from tf2hlo.model.nodes import by_name, new_node, variable_handle
 from tf2hlo.model.stored import Stored
 from tf2hlo.tf_internals import keras_files
 from tf2hlo.tf_internals.eager import view_of_variable
+from tf2hlo.xla.ir.shape import Shape
 
-SUFFIXES = (".keras", ".h5", ".hdf5")
 
-
-def read_keras(path: Path) -> Stored:
-    require_data(path)
+def read_keras(path: Path, objects: dict[str, Any], shapes: Mapping[str, Shape | None]) -> Stored:
+    """`objects` are the user's own code. `shapes` serve if the model does not record its inputs."""
     try:
-        config = config_if_keras2(path)
-        # Keras 2's own safe mode covers little, so its config may name only layers and pure ops.
-        if code := next(code_in(config), None):
-            raise ValueError(f"it holds code ({code}); {keras_files.ADVICE}")
-        load = keras_files.load_keras3 if config is None else keras_files.load_keras2
-        model, inputs = load(path)
-        function = _trace(model, inputs)
+        header = read_header(path)
+        if header.is_keras2:
+            _refuse_code(header.config, objects)
+        load = keras_files.load_keras2 if header.is_keras2 else keras_files.load_keras3
+        with as_keras_wants(path, header) as renamed:
+            model, inputs = load(renamed, objects)
+        if inputs is None:
+            specs, inputs = _declared_inputs(model, shapes)
+        else:
+            specs = {x.name: tf.TensorSpec(x.shape, x.dtype) for x in model.inputs}
+        function = _trace(model, inputs, list(specs.values()), header.is_keras2)
     except Exception as error:  # Keras, zipfile and h5py raise many classes for a bad file.
         cause = keras_files.loading_error_cause(error)
         raise ModelError(f"cannot read the Keras model {path}: {cause}") from error
     signature = SignatureDef()
-    for given, tensor in zip(model.inputs, function.inputs, strict=False):
-        signature.inputs[given.name].name = tensor.name
+    for name, tensor in zip(specs, function.inputs, strict=False):
+        signature.inputs[name].name = tensor.name
     for name, tensor in zip(_output_names(function), function.outputs, strict=True):
         signature.outputs[name].name = tensor.name
     tables = _captured_tables(model, function)
     graph_def, values = _with_captures(function, tables)
-    names = [given.name for given in model.inputs]
+    names = list(specs)
     return Stored(
         "Keras",
         graph_def,
@@ -51,6 +55,14 @@ def read_keras(path: Path) -> Stored:
     )
 
 
+def _refuse_code(config: Any, objects: dict[str, Any]) -> None:
+    """Keras 2's own safe mode covers little, so its config may name only layers and pure ops."""
+    for name, can_be_supplied in code_in(config, keras_files.registered_in_keras2() | objects):
+        if can_be_supplied:
+            raise ValueError(keras_files.missing_code(name))
+        raise ValueError(f"it holds code ({name}); {keras_files.ADVICE}")
+
+
 def _has_keys(structure: Any) -> bool:
     """Keras sorts the entries of a dict, so their order is lost."""
     if isinstance(structure, Mapping):
@@ -58,15 +70,36 @@ def _has_keys(structure: Any) -> bool:
     return isinstance(structure, list | tuple) and any(map(_has_keys, structure))
 
 
-def _trace(model: Any, structure: Any) -> Any:
-    if structure is None:
-        raise ValueError("it does not record its inputs; export it as a SavedModel")
+def _declared_inputs(model: Any, shapes: Mapping[str, Shape | None]) -> tuple[dict[str, Any], Any]:
+    """Of a subclass of `Model`, by name and as it nests them."""
+    specs = {
+        name: tf.TensorSpec([n if isinstance(n, int) else None for n in x.dims], x.dtype)
+        for name, x in shapes.items()
+        if x is not None and not x.is_tuple
+    }
+    if not specs or len(specs) < len(shapes):
+        raise ValueError(
+            "it does not record its inputs; give each a name and a shape, as in"
+            " --input 'x=f32[?,10]', or with inputs= in load"
+        )
+    built_for = (model.get_build_config() or {}).get("input_shape")
+    if isinstance(built_for, Mapping):
+        if built_for.keys() != specs.keys():
+            raise ValueError(f"its inputs are {sorted(built_for)}, not {sorted(specs)}")
+        return dict(sorted(specs.items())), specs
+    return specs, list(specs.values()) if len(specs) > 1 else next(iter(specs.values()))
 
+
+def _trace(model: Any, structure: Any, specs: list[Any], is_keras2: bool) -> Any:
     def serve(*inputs: Any) -> Any:
         return model(tf.nest.pack_sequence_as(structure, inputs), training=False)
 
-    specs = [tf.TensorSpec(x.shape, x.dtype) for x in model.inputs]
-    return tf.function(serve, autograph=False).get_concrete_function(*specs)
+    saved = len(model.weights)
+    # Keras 2 has AutoGraph convert the `if` and `while` of the user's own layers.
+    function = tf.function(serve, autograph=is_keras2).get_concrete_function(*specs)
+    if len(model.weights) > saved:
+        raise ValueError("it was saved before it was built, so it lacks weights")
+    return function
 
 
 def _output_names(function: Any) -> list[str]:

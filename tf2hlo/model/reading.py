@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,13 @@ from tensorflow.compiler.tf2xla.tf2xla_pb2 import Config
 
 from tf2hlo.graph import parse_endpoint
 from tf2hlo.graph.attributes import decode_dtype, decode_shape
-from tf2hlo.model import keras_file
-from tf2hlo.model.files import ModelError, PathLike, read_proto, unknown_name
+from tf2hlo.model.custom_objects import CustomObjects, find_custom_objects
+from tf2hlo.model.files import ModelError, PathLike, read_proto, require_data, unknown_name
+from tf2hlo.model.foreign import foreign_kind
 from tf2hlo.model.importing import inferred_shapes
+from tf2hlo.model.keras_file import read_keras
+from tf2hlo.model.keras_layout import is_keras, is_named_as_keras
+from tf2hlo.model.locating import locate
 from tf2hlo.model.model import Model, Port, as_model_errors
 from tf2hlo.model.nodes import (
     VARIABLE_OPS,
@@ -46,16 +50,18 @@ def read_model(
     outputs: Sequence[str] | None = None,
     signature: str | None = None,
     config: PathLike | None = None,
+    custom_objects: CustomObjects | None = None,
 ) -> Model:
     """Names are those of tensors, or a signature's keys. `config` is a file for tfcompile."""
-    path = Path(path)
+    found = locate(Path(path))
     inputs = [inputs] if isinstance(inputs, str) else inputs
     outputs = [outputs] if isinstance(outputs, str) else outputs
     with as_model_errors():
-        is_keras = path.suffix.lower() in keras_file.SUFFIXES
-        stored = keras_file.read_keras(path) if is_keras else read_stored(path, signature)
+        stored = _read(found, inputs, signature, find_custom_objects(custom_objects))
         stored.value_of = _after_init_ops(stored)
         selection, variables = Selection(stored, signature), []
+        if Path(path) not in (found, found.parent if stored.kind == "SavedModel" else None):
+            selection.notes.insert(0, f"model: {found}")
         if config is not None:
             if inputs or outputs:
                 raise ModelError("a config names the inputs and outputs, so give one or the other")
@@ -68,9 +74,26 @@ def read_model(
         model = _extract(selection, variables)
     if tables := table_names(model.pruned.graph_def):
         model.open_tables = functools.partial(open_tables, stored, tables)
-    if follows_signature and is_keras:
-        model.structure = stored.structure
+    if follows_signature and model.signature is not None:
+        by_key = {port.name: 0 for port in model.outputs}
+        model.structure = by_key if stored.structure is None else stored.structure
     return model
+
+
+def _read(
+    path: Path, inputs: Inputs | None, signature: str | None, custom_objects: dict[str, Any]
+) -> Stored:
+    if is_keras(path):
+        return read_keras(path, custom_objects, inputs if isinstance(inputs, Mapping) else {})
+    try:
+        return read_stored(path, signature)
+    except ModelError:
+        if kind := foreign_kind(path):
+            raise ModelError(f"{path} is {kind}") from None
+        if not is_named_as_keras(path):
+            raise
+    require_data(path)
+    raise ModelError(f"{path} is truncated or damaged, or is neither a zip archive nor HDF5")
 
 
 def _after_init_ops(stored: Stored) -> Callable[[Any], np.ndarray | None]:

@@ -16,7 +16,7 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tf2hlo.graph.node import require_few_nodes
 from tf2hlo.model.checkpoint import Checkpoint
-from tf2hlo.model.files import ModelError, read_proto
+from tf2hlo.model.files import ModelError, any_case, read_proto
 from tf2hlo.model.signature_calls import input_order, signature_call
 from tf2hlo.tf_internals.graphs import asset_paths
 
@@ -60,13 +60,6 @@ _KINDS = {
 
 
 def read_stored(path: Path, signature: str | None) -> Stored:
-    if path.is_dir():
-        found = [x for x in (path / "saved_model.pb", path / "saved_model.pbtxt") if x.exists()]
-        if not found:
-            versions = sorted(path.glob("*/saved_model.pb*"))  # As TensorFlow Serving keeps them.
-            hint = f"; did you mean {versions[-1].parent}?" if versions else ", so not a SavedModel"
-            raise ModelError(f"{path} is a folder with no saved_model.pb{hint}")
-        path = found[0]
     proto = read_proto(path, _KINDS)
     if isinstance(proto, GraphDef):
         return Stored("GraphDef", _within_limit(proto))
@@ -77,7 +70,7 @@ def read_stored(path: Path, signature: str | None) -> Stored:
         proto.meta_graphs,
         key=lambda x: (signature in list(x.signature_def), "serve" in x.meta_info_def.tags),
     )
-    return _of_meta_graph("SavedModel", chosen, path.parent / "variables" / "variables")
+    return _of_meta_graph("SavedModel", chosen, any_case(path.parent / "variables") / "variables")
 
 
 def _within_limit(graph_def: Any) -> Any:
@@ -113,7 +106,7 @@ def _of_meta_graph(kind: str, meta: Any, prefix: Path) -> Stored:
     stored = Stored(kind, _within_limit(meta.graph_def), signatures, init_ops=init_ops)
     stored.own_order = functools.partial(_own_order, meta)
     stored.effects = functools.partial(_effects, meta)
-    has_values = kind == "SavedModel" or Path(f"{prefix}.index").exists()
+    has_values = kind == "SavedModel" or any_case(Path(f"{prefix}.index")).exists()
     if meta.saver_def.restore_op_name and has_values:
         stored.value_of = Checkpoint(prefix, meta.graph_def, meta.saver_def).value_of
         stored.restore_ops = [meta.saver_def.restore_op_name]
