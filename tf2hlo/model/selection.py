@@ -132,8 +132,9 @@ class Selection:
             return
         if outputs is None:
             fed = [parse_endpoint(port.tensor) for port in self.inputs]
+            functions = {x.signature.name: x for x in self.stored.graph_def.library.function}
             outputs = list(self._named_outputs) or [
-                str(x) for x in evident_outputs(self.nodes, fed, self.output_types)
+                str(x) for x in evident_outputs(self.nodes, functions, fed, self.output_types)
             ]
             if not outputs and self.stored.kind == "SavedModel":
                 raise ModelError("the SavedModel has no signature; save it with signatures=")
