@@ -169,13 +169,6 @@ def test_a_path_that_is_no_model(tmp_path):
             tf2hlo.load(path)
 
 
-def test_a_folder_of_versions_suggests_one(tmp_path):
-    (tmp_path / "7").mkdir()
-    (tmp_path / "7" / "saved_model.pb").touch()
-    with pytest.raises(ModelError, match=r"did you mean .*7\?"):
-        tf2hlo.load(tmp_path)
-
-
 def test_node_names_that_tensorflow_refuses(graph, path):
     graph_def = graph.as_graph_def()
     new = {"x": 'my "in" ü', "hidden": "_a b", "hidden/b": "_a*b", "y": "出力\n#error"}

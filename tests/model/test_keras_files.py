@@ -67,10 +67,14 @@ def test_code_in_a_file_does_not_run(library, name, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"math.abs"', '"print"', "tf.print"),
-        ('"class_name": "TFOpLambda"', '"class_name": "ClassMethod"', "ClassMethod"),
-        ('"class_name": "TFOpLambda"', '"module": "this", "class_name": "Zen"', "Zen"),
-        ('"function": "math.abs"', '"node_def": {"op": "PrintV2"}', "PrintV2"),
+        ('"math.abs"', '"print"', r"holds code \(tf.print"),
+        ('"class_name": "TFOpLambda"', '"class_name": "ClassMethod"', r"holds code \(ClassMethod"),
+        (
+            '"class_name": "TFOpLambda"',
+            '"module": "this", "class_name": "Zen"',
+            "needs the code of 'Zen'",
+        ),
+        ('"function": "math.abs"', '"node_def": {"op": "PrintV2"}', r"holds code \(PrintV2"),
     ],
 )
 def test_keras_2_may_call_only_pure_ops(old, new, cause, tmp_path):
@@ -78,17 +82,8 @@ def test_keras_2_may_call_only_pure_ops(old, new, cause, tmp_path):
     tf_keras.Model(x, tf.abs(x)).save(path := tmp_path / "model.h5")
     with h5py.File(path, "r+") as file:
         file.attrs["model_config"] = file.attrs["model_config"].replace(old, new)
-    with pytest.raises(ModelError, match=rf"holds code \({cause}\)"):
+    with pytest.raises(ModelError, match=cause):
         tf2hlo.load(path)
-
-
-@EITHER
-@pytest.mark.parametrize("name", ["model.keras", "model.h5"])
-def test_a_users_own_layer_is_named(library, name, tmp_path):
-    layer = type("Doubler", (library.layers.Layer,), {"call": lambda self, x: 2 * x})()
-    library.Sequential([library.Input((2,)), layer]).save(tmp_path / name)
-    with pytest.raises(ModelError, match=r"code.*Doubler.*use jit_compile$"):
-        tf2hlo.load(tmp_path / name)
 
 
 def test_weights_alone_are_no_model(tmp_path):

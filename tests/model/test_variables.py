@@ -217,3 +217,27 @@ def test_a_bad_checkpoint(name, data, cause, saved, tmp_path):
     file.write_bytes(data) if data else file.unlink()
     with pytest.raises(ModelError, match=cause):
         tf2hlo.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shape", "given"),
+    [
+        ("shape { dim { size: 1 } dim { size: 4 } }", X[:1]),
+        ("shape { dim { size: 4 } }", X[0]),
+        ("shape { dim { size: -1 } }", X[0]),
+        ("shape {}", X[0, 0]),
+        ("", X),
+    ],
+)
+def test_a_feeds_shape_replaces_the_placeholders(shape, given, tmp_path):
+    with old_graph() as graph:
+        x = v1.placeholder(tf.float32, [2, 4], "x")
+        tf.negative(tf.function(lambda x: tf.tanh(x), autograph=False)(x), "y")
+    path, config = tmp_path / "graph.pb", tmp_path / "config.pbtxt"
+    path.write_bytes(graph.as_graph_def(add_shapes=True).SerializeToString())
+    config.write_text(
+        f'feed {{ id {{ node_name: "x" }} {shape} }} fetch {{ id {{ node_name: "y" }} }}'
+    )
+    model, expected = read_model(path, config=config), [-np.tanh(given)]
+    assert_close([run_module(model, given), model.run_in_tensorflow([given])], [expected] * 2)
+    assert_close(tf2hlo.load(path, config=config, backend="interpreter")(given), expected)

@@ -12,7 +12,7 @@ import numpy as np
 from tf2hlo import xla
 from tf2hlo.cli import console
 from tf2hlo.cli.comparison import Comparison, compare
-from tf2hlo.cli.data import first_states, input_arrays
+from tf2hlo.cli.data import Data, first_states, input_data
 from tf2hlo.cli.opening import open_source
 from tf2hlo.cli.source import Source
 from tf2hlo.cli.tolerance import is_inexact, spreads
@@ -22,12 +22,12 @@ _FIRST_BATCH = 32  # Of inner tensors. Batches double, so the search compiles th
 
 def execute(options: argparse.Namespace) -> int:
     source = open_source(options)
-    arrays = input_arrays(source, options)
-    outputs = _compare(source, arrays, options)
+    data = input_data(source, options)
+    outputs = _compare(source, data, options)
     agrees = all(output.agrees for output in outputs)
     if agrees:
         _require_elements(outputs)
-    first = None if agrees else _first_divergence(source, arrays, options)
+    first = None if agrees else _first_divergence(source, data, options)
     if options.json:
         console.show_json(
             {
@@ -57,18 +57,20 @@ def _require_elements(outputs: list[Comparison]) -> None:
 
 def _compare(
     source: Source,
-    arrays: list[np.ndarray],
+    data: Data,
     options: argparse.Namespace,
     tensors: Sequence[str] = (),
 ) -> list[Comparison]:
+    arrays = data.arrays
     named = source.lower([array.shape for array in arrays], tensors)
     if not tensors and (unseeded := [state.name for state in named.states if state.entropy]):
         console.note(f"random nodes without a seed differ on every run: {', '.join(unseeded)}")
     executable = xla.compile(named.module, options.backend)
-    with console.stage("running"):
+    with console.stage("running"), data.running():
         results = executable.run(arrays + first_states(named.states))
     names = tensors or [*named.output_names, *(f"variable {name}" for name in source.variables)]
-    expected = list(map(np.asarray, source.expected(arrays, tensors)))
+    with data.running():
+        expected = list(map(np.asarray, source.expected(arrays, tensors)))
 
     def judged(moved: Sequence[np.ndarray | float]) -> list[Comparison]:
         rows = zip(names, results[: len(names)], expected, moved, strict=True)
@@ -82,12 +84,10 @@ def _compare(
     return judged(spreads(reference, expected, options.rtol))
 
 
-def _first_divergence(
-    source: Source, arrays: list[np.ndarray], options: argparse.Namespace
-) -> Comparison | None:
+def _first_divergence(source: Source, data: Data, options: argparse.Namespace) -> Comparison | None:
     tensors, done = source.inner_tensors(), 0
     while batch := tensors[done : 2 * done + _FIRST_BATCH]:
-        for comparison in _compare(source, arrays, options, batch):
+        for comparison in _compare(source, data, options, batch):
             if not comparison.agrees:
                 return comparison
         done += len(batch)

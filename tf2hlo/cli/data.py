@@ -3,24 +3,45 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import re
 import tokenize
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from tf2hlo.cli.console import UsageError, note
+from tf2hlo.cli.console import UsageError, describe, note
+from tf2hlo.cli.random_data import random_arrays
 from tf2hlo.cli.source import Port, Source
 from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.errors import ExecutionError
 
 _USER_DEFINED = 2
 
 
-def input_arrays(source: Source, options: argparse.Namespace) -> list[np.ndarray]:
+class Data(NamedTuple):
+    arrays: list[np.ndarray]
+    random: list[str]  # The names of the inputs that got random ones.
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """For a call, whose failure may be the random data's fault."""
+        try:
+            yield
+        except (ExecutionError, ValueError) as error:
+            if not self.random:
+                raise
+            raise UsageError(
+                f"{describe(error)}; if the random data for {', '.join(self.random)} does not suit"
+                " the model, pass your own with --data"
+            ) from error
+
+
+def input_data(source: Source, options: argparse.Namespace) -> Data:
     ports, given = source.inputs, dict[int, np.ndarray]()
     for port in ports:
         if port.dtype not in dtypes.BY_NAME.values():
@@ -37,27 +58,12 @@ def input_arrays(source: Source, options: argparse.Namespace) -> list[np.ndarray
         number = _place(name, ports, given)
         given[number] = _fitted(array, ports[number])
     given = dict(enumerate(source.recorded_inputs)) | given
-    sizes = {
-        symbol: size
-        for number, array in given.items()
-        for declared, size in zip(ports[number].dims or (), array.shape, strict=False)
-        if (symbol := dims.as_symbol(declared))
-    }
-    # A graph does not say which sizes are equal, but those on the same axis usually are.
-    wanted: dict[int, int] = defaultdict(lambda: options.size)
-    for number, array in given.items():
-        pairs = enumerate(zip(ports[number].dims or (), array.shape, strict=False))
-        wanted |= {axis: size for axis, (declared, size) in pairs if dims.symbols_of(declared)}
-    rng = np.random.default_rng(options.seed)
-    made = {
-        number: _random(rng, port.dtype, _chosen_shape(port, sizes, wanted))
-        for number, port in enumerate(ports)
-        if number not in given
-    }
+    made = random_arrays(source, given, options.seed, options.size)
     if made:
         described = (f"{ports[number].name}={array_text(x)}" for number, x in made.items())
         note(f"random data for {', '.join(described)}")
-    return [array for _, array in sorted((given | made).items())]
+    arrays = [array for _, array in sorted((given | made).items())]
+    return Data(arrays, [ports[number].name for number in made])
 
 
 def array_text(array: np.ndarray) -> str:
@@ -140,25 +146,6 @@ def as_saved(array: np.ndarray) -> np.ndarray:
     if array.dtype.isbuiltin != _USER_DEFINED:
         return array
     return array.astype({"f": np.float32, "s": np.int8, "u": np.uint8}[dtypes.kind(array.dtype)])
-
-
-def _chosen_shape(port: Port, sizes: dict[dims.Symbol, int], wanted: dict[int, int]) -> list[int]:
-    """`wanted` has a size for each axis."""
-    if port.dims is None:
-        example = f"--input '{port.name}={dtypes.name(port.dtype)}[2,3]'"
-        raise UsageError(f"the rank of {port.name!r} is unknown: pass --data, or {example}")
-    for axis, size in enumerate(port.dims):
-        for symbol in dims.symbols_of(size):
-            sizes.setdefault(symbol, int(min(max(wanted[axis], symbol.lower), symbol.upper)))
-    return [int(dims.bounds(dims.substitute(size, sizes))[0]) for size in port.dims]
-
-
-def _random(rng: np.random.Generator, dtype: np.dtype, shape: list[int]) -> np.ndarray:
-    """Integers are 0 or 1, since they are often indices."""
-    if dtypes.is_complex(dtype):
-        return np.asarray(rng.standard_normal(shape) + 1j * rng.standard_normal(shape), dtype)
-    values = rng.standard_normal(shape) if dtypes.is_float(dtype) else rng.integers(0, 2, shape)
-    return np.asarray(values).astype(dtype)
 
 
 def first_states(states: Sequence[tuple[str, np.ndarray, bool]]) -> list[np.ndarray]:

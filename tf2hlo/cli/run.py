@@ -17,7 +17,7 @@ import numpy as np
 from tf2hlo import xla
 from tf2hlo.aot.interface import NamedModule
 from tf2hlo.cli import console
-from tf2hlo.cli.data import array_text, as_saved, first_states, input_arrays
+from tf2hlo.cli.data import array_text, as_saved, first_states, input_data
 from tf2hlo.cli.files import staged
 from tf2hlo.cli.opening import open_source
 from tf2hlo.xla.executable import nest
@@ -35,13 +35,13 @@ def execute(options: argparse.Namespace) -> int:
             for path in (options.out, options.snapshot)
         )
         source = open_source(options)
-        arrays = input_arrays(source, options)
+        data = input_data(source, options)
         start = time.perf_counter()
-        named = source.lower([array.shape for array in arrays])
+        named = source.lower([array.shape for array in data.arrays])
         executable = xla.compile(named.module, options.backend)
         compile_seconds = time.perf_counter() - start
-        arrays += first_states(named.states)
-        with console.stage("running"):
+        arrays = data.arrays + first_states(named.states)
+        with console.stage("running"), data.running():
             results = executable.run(arrays)
             times = list(_times(executable, arrays, options.repeat))
         outputs = dict(zip(named.output_names, results, strict=False))

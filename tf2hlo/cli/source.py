@@ -33,6 +33,20 @@ class Port(NamedTuple):
         return shape_text(Shape(self.dtype, self.dims))
 
 
+class Ragged(NamedTuple):
+    """The places among the inputs of its values, then of its row splits from the outside in."""
+
+    places: tuple[int | None, ...]  # None for a part that is not fed.
+    dims: Sequence[int | None] | None
+
+
+class Sparse(NamedTuple):
+    """The places among the inputs of its indices, its values and its dense shape."""
+
+    places: tuple[int | None, ...]
+    dims: Sequence[int | None] | None
+
+
 class Source(abc.ABC):
     kind: str
     inputs: list[Port]
@@ -44,6 +58,7 @@ class Source(abc.ABC):
     variables: Sequence[str] = ()  # The first states: those that `lower` has found assigned.
     has_order = True  # Whether the user can know the order of the inputs.
     recorded_inputs: Sequence[np.ndarray] = ()
+    layouts: Sequence[Ragged | Sparse] = ()
 
     @abc.abstractmethod
     def lower(self, shapes: Shapes | None = None, tensors: Sequence[str] = ()) -> NamedModule:
@@ -62,6 +77,10 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def inner_tensors(self) -> list[str]:
         """In program order."""
+
+    def index_inputs(self) -> set[int]:
+        """The places of the inputs that hold indices, whatever their types."""
+        return set()
 
     def unsupported(self) -> dict[str, list[str]]:
         """The nodes of each op that has no kernel."""

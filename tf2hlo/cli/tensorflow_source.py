@@ -5,16 +5,20 @@ from __future__ import annotations
 import argparse
 import contextlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from tf2hlo.aot.interface import NamedModule, State
 from tf2hlo.cli import console
-from tf2hlo.cli.source import Port, Shapes, Source
+from tf2hlo.cli.source import Port, Ragged, Shapes, Source, Sparse
 from tf2hlo.cli.tolerance import Change
 from tf2hlo.model import Model, read_model
+from tf2hlo.model.indices import index_inputs
+from tf2hlo.model.model import as_model_errors
+from tf2hlo.model.selection import sizes_of
 from tf2hlo.xla import Shape
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.stages import compilation, stage
@@ -39,9 +43,10 @@ class TensorFlowSource(Source):
         self.signatures, self.signature = model.signatures, model.signature
         self.inputs = list(map(_port, model.inputs))
         self.outputs = list(map(_port, model.outputs))
+        self.layouts = list(_layouts(model))
 
     def lower(self, shapes: Shapes | None = None, tensors: Sequence[str] = ()) -> NamedModule:
-        has_ranks = all(port.dims is not None for port in self.inputs)
+        has_ranks = None not in [x.dims for x in self.inputs] + [x.dims for x in self.layouts]
         with compilation("the model"), stage("lowering"):
             compiled = self._model.compile(
                 None if has_ranks else shapes, list(tensors) or None, self._precision
@@ -62,7 +67,13 @@ class TensorFlowSource(Source):
     def disturbed(
         self, arrays: Sequence[np.ndarray], tensors: Sequence[str], change: Change
     ) -> list[Any]:
-        return self._run(self._model.with_weights(change), list(map(change, arrays)), tensors)
+        indices = self.index_inputs()
+        changed = [x if place in indices else change(x) for place, x in enumerate(arrays)]
+        return self._run(self._model.with_weights(change), changed, tensors)
+
+    def index_inputs(self) -> set[int]:
+        with as_model_errors():
+            return index_inputs(self._model.graph)
 
     def _run(self, model: Model, arrays: Sequence[np.ndarray], tensors: Sequence[str]) -> list[Any]:
         with console.stage("running in TensorFlow"):
@@ -78,6 +89,16 @@ class TensorFlowSource(Source):
         for node in self._model.unsupported():
             found.setdefault(node.op, []).append(node.name)
         return dict(sorted(found.items()))
+
+
+def _layouts(model: Model) -> Iterator[Ragged | Sparse]:
+    names = [port.name for port in model.inputs]
+    for spec, parts in model.composites.values():
+        places = tuple(None if part is None else names.index(part) for part in parts)
+        if isinstance(spec, tf.SparseTensorSpec):
+            yield Sparse(places, sizes_of(spec.shape))
+        elif isinstance(spec, tf.RaggedTensorSpec) and spec.ragged_rank:
+            yield Ragged(places, sizes_of(spec.shape))
 
 
 def _port(port: Any) -> Port:

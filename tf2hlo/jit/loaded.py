@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from tf2hlo.jit.function import jit_compile
 from tf2hlo.jit.loaded_hlo import read_function
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.model import Model, ModelError, Port, read_model
+from tf2hlo.model.composites import Composite
 from tf2hlo.model.custom_objects import CustomObjects
 from tf2hlo.model.files import PathLike
 from tf2hlo.model.importing import import_into_default_graph
@@ -76,7 +77,9 @@ def _load_model(decorate: Callable[[Any], Dispatcher], fallback: bool, model: Mo
         reject_unsupported(model.graph)
     with tf.init_scope(), stage("tracing"):
         function = decorate(_concrete_function(model))
-    return LoadedModel(function, model.inputs, model.outputs, model.structure, model.has_order)
+    return LoadedModel(
+        function, model.inputs, model.outputs, model.structure, model.has_order, model.composites
+    )
 
 
 def _concrete_function(model: Model) -> Any:
@@ -119,16 +122,17 @@ class LoadedModel:
         outputs: list[Port],
         structure: Any,
         has_order: bool = True,
+        composites: Mapping[str, Composite] | None = None,
     ) -> None:
         self.inputs, self.outputs = inputs, outputs
         self._function, self._structure, self._has_order = function, structure, has_order
-        self._specs = list(map(tf_spec, inputs))
+        self._specs, self._composites = list(map(tf_spec, inputs)), composites or {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         results = list(self._function(*self._bind(args, kwargs)) or ())
         if self._structure is None:
             return results
-        return tf.nest.pack_sequence_as(self._structure, results)
+        return tf.nest.pack_sequence_as(self._structure, results, expand_composites=True)
 
     def lower(self, /, *args: Any, **kwargs: Any) -> HloModule:
         """The module for these arguments or, with none, for the shapes in the file."""
@@ -151,6 +155,8 @@ class LoadedModel:
                 f"the file's order of inputs is unknown or is not {names}, so pass them by keyword"
                 f" ({keywords}), or choose an order with load(..., inputs=[...])"
             )
+        if self._composites and any(map(_has_parts, [*args, *kwargs.values()])):
+            args, kwargs = (), self._taken_apart(args, kwargs)
         if kwargs:
             short = {name.removesuffix(":0"): name for name in names if name not in kwargs}
             kwargs = {k if k in names else short.get(k, k): x for k, x in kwargs.items()}
@@ -160,8 +166,35 @@ class LoadedModel:
         values = [*args, *(kwargs[name] for name in names[len(args) :])]
         return list(map(_as_input, self.inputs, self._specs, values))
 
+    def _taken_apart(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """All by keyword, with ragged and sparse tensors as their parts."""
+        whole = {part: key for key, x in self._composites.items() for part in x.parts}
+        keys = list(dict.fromkeys(whole.get(port.name, port.name) for port in self.inputs))
+        if len(args) > len(keys):
+            raise TypeError(f"the model takes {keys}, but got {len(args)} in order")
+        found: dict[str, Any] = {}
+        for key, value in [*zip(keys, args, strict=False), *kwargs.items()]:
+            pairs: Iterable[tuple[Any, Any]] = [(key, value)]
+            if key in self._composites and _has_parts(value):
+                spec, parts = self._composites[key]
+                if not spec.is_compatible_with(given := tf.type_spec_from_value(value)):
+                    raise TypeError(f"the input {key!r} is a {spec}, not a {given}")
+                pairs = zip(parts, tf.nest.flatten(value, expand_composites=True), strict=True)
+            for name, part in pairs:
+                if name in found:
+                    raise TypeError(f"the input {name!r} is given twice")
+                if name is not None:
+                    found[name] = part
+        return found
+
+
+def _has_parts(value: Any) -> bool:
+    return isinstance(value, tf.RaggedTensor | tf.SparseTensor | tf.experimental.ExtensionType)
+
 
 def _as_input(port: Port, spec: Any, value: Any) -> Any:
+    if not isinstance(value, tf.Tensor) and _has_parts(value):
+        raise TypeError(f"the input {port.name!r} is dense, not a {type(value).__name__}")
     if isinstance(value, tf.TensorSpec):
         return value
     if not tf.is_tensor(value):

@@ -15,6 +15,7 @@ from tf2hlo.model.nodes import by_name, new_node, variable_handle
 from tf2hlo.model.stored import Stored
 from tf2hlo.tf_internals import keras_files
 from tf2hlo.tf_internals.eager import view_of_variable
+from tf2hlo.tf_internals.graphs import tensor_info
 from tf2hlo.xla.ir.shape import Shape
 
 
@@ -38,8 +39,12 @@ def read_keras(path: Path, objects: dict[str, Any], shapes: Mapping[str, Shape |
     signature = SignatureDef()
     for name, tensor in zip(specs, function.inputs, strict=False):
         signature.inputs[name].name = tensor.name
-    for name, tensor in zip(_output_names(function), function.outputs, strict=True):
-        signature.outputs[name].name = tensor.name
+    tensors = iter(function.outputs)
+    results = tf.nest.flatten(function.structured_outputs)
+    for name, result in zip(_output_names(function), results, strict=True):
+        parts = [next(tensors) for _ in tf.nest.flatten(result, expand_composites=True)]
+        value = tf.nest.pack_sequence_as(result, parts, expand_composites=True)
+        signature.outputs[name].CopyFrom(tensor_info(value))
     tables = _captured_tables(model, function)
     graph_def, values = _with_captures(function, tables)
     names = list(specs)
@@ -48,7 +53,7 @@ def read_keras(path: Path, objects: dict[str, Any], shapes: Mapping[str, Shape |
         graph_def,
         {"serving_default": signature},
         lambda node: values.get(node.name),
-        structure=tf.nest.map_structure(lambda _: 0, function.structured_outputs),
+        structure=tf.nest.map_structure(tf.type_spec_from_value, function.structured_outputs),
         order={"inputs": names, "outputs": _output_names(function)},
         own_order=lambda _: () if _has_keys(inputs) else names,
         tables=tables,
@@ -106,7 +111,7 @@ def _output_names(function: Any) -> list[str]:
     results = function.structured_outputs
     if isinstance(results, dict) and not any(map(tf.nest.is_nested, results.values())):
         return sorted(results)
-    return [f"output_{place}" for place in range(len(function.outputs))]
+    return [f"output_{place}" for place in range(len(tf.nest.flatten(results)))]
 
 
 def _captured_tables(model: Any, function: Any) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from tf2hlo.expression import CompileError
 from tf2hlo.graph import Graph, Node, from_graph_def
 from tf2hlo.graph.limits import require_within_limits
 from tf2hlo.graph.support import unsupported_nodes
+from tf2hlo.model.composites import Composite
 from tf2hlo.model.files import ModelError
 from tf2hlo.model.importing import run_session
 from tf2hlo.model.pruning import Pruned
@@ -80,7 +81,8 @@ class Model:
     signature: str | None = None
     notes: list[str] = field(default_factory=list)
     has_order: bool = True  # Whether its users can know the order of the inputs.
-    structure: Any = None  # Of the outputs, for `tf.nest`. None stands for a list.
+    structure: Any = None  # Of the outputs, with specs for those with parts. None for a list.
+    composites: dict[str, Composite] = field(default_factory=dict)  # Its inputs, by their parts.
     open_tables: Callable[[], dict[str, Any]] = dict  # Gives a new handle for each table's node.
 
     def __post_init__(self) -> None:

@@ -62,6 +62,18 @@ def attribute(node: Any, name: str) -> Any:
     return node.attr[name] if name in node.attr else tf.compat.v1.AttrValue()
 
 
+def forget_shapes(graph_def: Any) -> None:
+    """Those that TF noted when it wrote the graph, and would hold it to."""
+    functions = graph_def.library.function
+    holders = [*graph_def.node, *functions]
+    for function in functions:
+        holders += [*function.node_def, *function.arg_attr.values()]
+    for holder in holders:
+        for name in ("_output_shapes", "_input_shapes"):
+            if name in holder.attr:
+                del holder.attr[name]
+
+
 def variable_key(node: Any) -> tuple[bytes, bytes]:
     """Nodes with the same key are the same variable."""
     shared = attribute(node, "shared_name").s

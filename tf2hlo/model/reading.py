@@ -74,9 +74,11 @@ def read_model(
         model = _extract(selection, variables)
     if tables := table_names(model.pruned.graph_def):
         model.open_tables = functools.partial(open_tables, stored, tables)
+    model.composites = selection.composites
     if follows_signature and model.signature is not None:
-        by_key = {port.name: 0 for port in model.outputs}
-        model.structure = by_key if stored.structure is None else stored.structure
+        model.structure = dict(selection.results) if stored.structure is None else stored.structure
+    elif any(spec is not None for _, spec in selection.results):
+        model.structure = [spec for _, spec in selection.results]
     return model
 
 
@@ -148,10 +150,13 @@ def _follow_config(selection: Selection, path: Path) -> list[Any]:
     for feed in config.feed:
         found, sizes = port(feed), decode_shape(feed.shape)
         declared = None
-        if sizes is not None:
+        # To tfcompile, no shape means a scalar. The graph may know better.
+        if sizes is not None and (
+            feed.HasField("shape") or not selection.stored_shape(found.tensor)
+        ):
             dtype = decode_dtype(feed.type) if feed.type else found.dtype
             declared = Shape(dtype, tuple(dims.new_size() if n is None else n for n in sizes))
-        selection.add_input(found, declared)
+        selection.add_input(found, declared, overrides=True)
     selection.outputs += map(port, config.fetch)
     if not config.fetch:
         raise ModelError(f"{path} names nothing to fetch")

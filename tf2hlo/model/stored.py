@@ -16,8 +16,9 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from tf2hlo.graph.node import require_few_nodes
 from tf2hlo.model.checkpoint import Checkpoint
+from tf2hlo.model.composites import Composite
 from tf2hlo.model.files import ModelError, any_case, read_proto
-from tf2hlo.model.signature_calls import input_order, signature_call
+from tf2hlo.model.signature_calls import composite_inputs, input_order, signature_call
 from tf2hlo.tf_internals.graphs import asset_paths
 
 _INIT_SIGNATURE = "__saved_model_init_op"
@@ -38,6 +39,8 @@ class Stored:
     order: dict[str, list[str]] = field(default_factory=dict)
     # A signature's inputs as its author passes them, where the file says.
     own_order: Callable[[str], Sequence[str]] = lambda signature: ()
+    # The ragged and sparse tensors whose parts a signature of TF 2 lists as inputs.
+    composites: Callable[[str], dict[str, Composite]] = lambda signature: {}
     # The nodes that run a signature which has no outputs.
     effects: Callable[[str], Sequence[str]] = lambda signature: ()
     # What TF needs to fill the lookup tables. Keras has filled its own, by the name of their nodes.
@@ -84,6 +87,11 @@ def _own_order(meta: Any, signature: str) -> list[str]:
     return [] if call is None else input_order(meta, signature, call)
 
 
+def _composites(meta: Any, signature: str) -> dict[str, Composite]:
+    call = signature_call(meta, signature)
+    return {} if call is None else composite_inputs(meta, signature, call)
+
+
 def _effects(meta: Any, signature: str) -> list[str]:
     if not meta.object_graph_def.nodes:  # In TF 1, a signature runs only what it fetches.
         return []
@@ -105,6 +113,7 @@ def _of_meta_graph(kind: str, meta: Any, prefix: Path) -> Stored:
         init_ops += [info.name for info in given[_INIT_SIGNATURE].outputs.values()]
     stored = Stored(kind, _within_limit(meta.graph_def), signatures, init_ops=init_ops)
     stored.own_order = functools.partial(_own_order, meta)
+    stored.composites = functools.partial(_composites, meta)
     stored.effects = functools.partial(_effects, meta)
     has_values = kind == "SavedModel" or any_case(Path(f"{prefix}.index")).exists()
     if meta.saver_def.restore_op_name and has_values:

@@ -20,10 +20,14 @@ with version_checked():
     from tensorflow.python.ops.control_flow_util_v2 import resource_input_index
     from tensorflow.python.ops.handle_data_util import copy_handle_data, get_resource_handle_data
     from tensorflow.python.saved_model.loader_impl import get_asset_tensors
+    from tensorflow.python.saved_model.nested_structure_coder import (
+        decode_proto as decode_structure,
+    )
+    from tensorflow.python.saved_model.utils_impl import build_tensor_info_internal as tensor_info
 
     require(FuncGraph, "external_captures", "deferred_internal_captures")
 
-__all__ = ["FuncGraph", "copy_handle_data", "op_definition"]
+__all__ = ["FuncGraph", "copy_handle_data", "decode_structure", "op_definition", "tensor_info"]
 
 
 @version_checked()
