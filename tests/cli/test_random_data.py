@@ -30,6 +30,7 @@ def test_ragged_and_sparse_signatures(cli, name, save):
 
 def test_the_parts_of_a_signature(cli):
     model = save_case("weighted", "saved")
+    assert "ragged input: values in b, row splits in b_1" in cli("inspect", model).err
     bounds = "--input", "a=s64[<=5]", "--input", "b=f32[<=5]"
     names = [x["name"] for x in cli.report("check", model, *bounds, "--size", 3)["outputs"]]
     assert names == ["output_0.values", "output_0.row_splits"]

@@ -49,6 +49,10 @@ def moved(old, new):
 def unzipped(archive, folder):
     shutil.unpack_archive(archive, folder, "zip")
     Path(folder, ".DS_Store").touch()
+    config = Path(folder, "config.json")  # As an editor on Windows leaves it.
+    config.write_text(
+        json.dumps(json.loads(config.read_text()), indent=1), "utf-8-sig", None, "\r\n"
+    )
     return folder
 
 
@@ -71,6 +75,7 @@ KERAS_LAYOUTS = {
     "a downloaded archive": lambda name: moved(f"{name}.keras", "m.keras.zip"),
     "an archive named as HDF5": lambda name: moved(f"{name}.keras", "m.h5"),
     "unzipped": lambda name: unzipped(f"{name}.keras", "m.keras"),
+    "a part of it": lambda name: unzipped(f"{name}.keras", "m") + "/config.json",
     "unzipped in upper case": lambda name: shouted(unzipped(f"{name}.keras", "m")),
 }
 TEXT = str(dense_graph())

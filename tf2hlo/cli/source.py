@@ -39,12 +39,26 @@ class Ragged(NamedTuple):
     places: tuple[int | None, ...]  # None for a part that is not fed.
     dims: Sequence[int | None] | None
 
+    def describe(self, inputs: Sequence[Port]) -> str:
+        roles = ["values", *["row splits"] * (len(self.places) - 1)]
+        return f"a ragged input: {_parts(roles, self.places, inputs)}"
+
 
 class Sparse(NamedTuple):
     """The places among the inputs of its indices, its values and its dense shape."""
 
     places: tuple[int | None, ...]
     dims: Sequence[int | None] | None
+
+    def describe(self, inputs: Sequence[Port]) -> str:
+        return f"a sparse input: {_parts(['indices', 'values', 'shape'], self.places, inputs)}"
+
+
+def _parts(roles: list[str], places: Sequence[int | None], inputs: Sequence[Port]) -> str:
+    pairs = zip(roles, places, strict=True)
+    return ", ".join(
+        f"{role} in {inputs[place].name}" for role, place in pairs if place is not None
+    )
 
 
 class Source(abc.ABC):

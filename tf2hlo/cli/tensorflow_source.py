@@ -44,6 +44,7 @@ class TensorFlowSource(Source):
         self.inputs = list(map(_port, model.inputs))
         self.outputs = list(map(_port, model.outputs))
         self.layouts = list(_layouts(model))
+        self.notes += [layout.describe(self.inputs) for layout in self.layouts]
 
     def lower(self, shapes: Shapes | None = None, tensors: Sequence[str] = ()) -> NamedModule:
         has_ranks = None not in [x.dims for x in self.inputs] + [x.dims for x in self.layouts]

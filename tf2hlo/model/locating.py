@@ -6,6 +6,7 @@ from pathlib import Path
 from tf2hlo.model.files import ModelError, any_case
 
 _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".h5", ".hdf5")
+_KERAS_PARTS = ("config.json", "model.weights.h5")
 _CHECKPOINT_PART = re.compile(r"(.+)\.(index|data-\d+-of-\d+)", re.IGNORECASE)
 _MOST_NAMED = 4
 
@@ -17,6 +18,8 @@ def locate(path: Path) -> Path:
         return _graph_of_checkpoint(path) or path
     if part := _CHECKPOINT_PART.fullmatch(path.name):
         return _graph_of_checkpoint(path.with_name(part[1])) or path
+    if path.name.lower() in _KERAS_PARTS and _model_of(path.parent) == path.parent:
+        return path.parent
     return path
 
 
@@ -25,7 +28,7 @@ def _model_of(folder: Path) -> Path | None:
     for name in ("saved_model.pb", "saved_model.pbtxt"):
         if (file := any_case(folder / name)).is_file():
             return file
-    is_keras = all(any_case(folder / x).is_file() for x in ("config.json", "model.weights.h5"))
+    is_keras = all(any_case(folder / x).is_file() for x in _KERAS_PARTS)
     return folder if is_keras else None
 
 
