@@ -150,10 +150,9 @@ def test_the_highest_rank(backend):
     ("fn", "rank", "cause"),
     [
         (lambda x: x[..., None], MAX_RANK, "a shape has 65 axes"),
-        (lambda x: tf.pad(x, [[0, 1]] * 30), 30, r"a size has [\d,]+ parts"),
         (lambda x: tf.reduce_sum(x, costly_axis()), 2, "an array of 1,000,000,000 elements"),
     ],
-    ids=["rank", "size", "axis"],
+    ids=["rank", "axis"],
 )
 def test_a_function_beyond_a_limit_is_refused(fn, rank, cause, in_little_memory):
     compiled = tf2hlo.jit_compile(fn, input_signature=[tf.TensorSpec([None] * rank)])

@@ -267,6 +267,53 @@ def scatter(p, x):
 
 
 @step
+def as_ragged_rows(p, x):
+    _need(x.rank and x.shape[0] < 500 and x.dtype in (tf.float32, tf.float64, tf.int32, tf.int64))
+    count = p.random.randint(1, 9)
+    ids = p.input(x.shape[:1], tf.int64, sorted(p.random.choices(range(count), k=x.shape[0])))
+    rows = f"tf.RaggedTensor.from_value_rowids({x}, {ids}, {count}, validate=False)"
+    chosen, spec = p.integers([p.size() % 20], 0, count), f"fn_output_signature=tf.{x.dtype.name}"
+    return p.random.choice(
+        [
+            f"{rows}.to_tensor()",
+            f"{rows}.to_tensor({p.input([])}, shape={[None, p.size() % 9, *x.shape[1:]]})",
+            f"tf.gather({rows}, {chosen}).flat_values",
+            f"{rows}[:, {p.random.randint(-2, 2)}:{p.random.randint(-2, 4)}].flat_values",
+            f"({rows} - {p.input([count, 1, *x.shape[1:]])}).flat_values",
+            f"{rows}.to_sparse().indices",
+            f"tf.map_fn(lambda row: tf.reduce_sum(row, 0), {rows}, {spec})",
+            f"tf.ragged.range({chosen}, {_number(p, 0, 12)}).flat_values",
+        ]
+    )
+
+
+@step
+def as_sparse(p, x):
+    _need(x.rank and 0 < math.prod(x.shape) < 5000 and x.dtype in (tf.float32, tf.int32))
+
+    def thinned(y):
+        return f"tf.sparse.from_dense(tf.where({p.input(x.shape, tf.bool)}, {y}, 0))"
+
+    a, b, axis = thinned(x), thinned(p.like(x)), _axis(p, x)
+    starts = p.integers([x.rank], 0, 3, tf.int64)
+    return p.random.choice(
+        [
+            f"tf.sparse.add({a}, {b}, {p.random.choice([0, 1])}).values",
+            f"tf.sparse.add({a}, {p.like(x)})",
+            f"({a} * {p.like(x)}).values",
+            f"tf.sparse.to_dense(tf.sparse.transpose({a}))",
+            f"tf.sparse.reduce_sum({a}, {axis})",
+            f"tf.sparse.reduce_sum({a}, {axis}, output_is_sparse=True).indices",
+            f"tf.sparse.maximum({a}, {b}).indices",
+            f"tf.sparse.concat({axis}, [{a}, {b}]).values",
+            f"tf.sparse.slice({a}, {starts}, {starts} + 2).values",
+            f"tf.sparse.split({a}, 2, {axis})[1].indices",
+            f"tf.sparse.softmax({a}).values",
+        ]
+    )
+
+
+@step
 @step
 def size_from_data(p, x):
     axis = _axis(p, x) % x.rank

@@ -116,3 +116,11 @@ def test_messages_name_the_cause(backend, fn, index, message):
     run = compiled(backend, fn, floats(None), SCALAR)
     with pytest.raises(xla.ExecutionError, match=message):
         run(wave(1), i32(index))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_many_sizes_that_are_sums_are_not_multiplied_out(backend):
+    x, borders = wave(2, 3, *[1] * 14), i32([[1, 0], [0, 2], *[[0, 0]] * 13, [1, 1]])
+    specs = floats(*[None] * 16), tf.TensorSpec([16, 2], tf.int32)
+    module = xla.parse_hlo(lower(tf.pad, *specs).module.to_text())
+    assert_same(compile_module(module, backend)(x, borders)[0], np.pad(x, borders))

@@ -162,7 +162,8 @@ def _pool_window(ctx: XlaOpKernelContext, sizes: Sequence[Dim]) -> list[WindowDi
     extents, strides = read("ksize"), read("strides")
     expect_rank(ctx, "the window", extents, layout.rank)
     expect_rank(ctx, "strides", strides, layout.rank)
-    if ctx.op_type in _CHECK_EXTENTS_FIRST or (ctx.op_type, extents[0]) == ("AvgPool", 1):
+    is_plain_average = (ctx.op_type, extents[0]) == ("AvgPool", 1)
+    if ctx.op_type in _CHECK_EXTENTS_FIRST or is_plain_average or layout.feature == 1:
         ctx.expect(min(extents) > 0, f"the window must be positive: {extents}")
     if ctx.op_type in _IGNORE_CHANNEL_STRIDE and extents[layout.feature] == 1:
         strides = [1 if axis == layout.feature else step for axis, step in enumerate(strides)]

@@ -100,7 +100,7 @@ def _estimate(size: SymbolicDim, typical: int) -> int:
 
 def ravel(index: Index, sizes: Sequence[Dim]) -> Dim:
     offset: Dim = 0
-    for position, size in zip(index, sizes, strict=True):
+    for position, size in zip(index, dims.factors(sizes), strict=True):
         offset = offset * size + position
     return offset
 
@@ -108,6 +108,7 @@ def ravel(index: Index, sizes: Sequence[Dim]) -> Dim:
 def unravel(offset: Dim, sizes: Sequence[Dim]) -> Index:
     """`ravel` of the result is `offset` itself, since the remainders cancel."""
     index: list[Dim] = []
+    sizes = dims.factors(sizes)
     for place in reversed(range(len(sizes))):
         size = sizes[place]
         if size == 1:
@@ -125,7 +126,7 @@ def reshape_index(index: Index, new: Sequence[Dim], old: Sequence[Dim]) -> Index
     """The index into an array of `old` sizes, for an index into its reshape."""
 
     def running(sizes: Sequence[Dim]) -> dict[Dim, int]:
-        products = itertools.accumulate(sizes, lambda a, b: a * b)
+        products = itertools.accumulate(dims.factors(sizes), lambda a, b: a * b)
         return {product: count for count, product in enumerate(products, 1)}
 
     # Where the products so far agree, the axes before and after do not mix.

@@ -41,6 +41,6 @@ def _parse_factor(text: str, symbols: Mapping[str, Symbol]) -> Dim:
     if function not in dims.FUNCTIONS:
         raise HloError(f"expected a number or a declared size, found {shown(text)}")
     args = [parse_dim(piece, symbols) for piece in split(inside(opening + rest, "()"))]
-    if len(args) < 2 or (function == "floordiv" and len(args) > 2):
+    if len(args) < 1 + (function != "max") or (function == "floordiv" and len(args) > 2):
         raise HloError(f"{shown(text)} has the wrong number of arguments")
     return dims.unsimplified(function, args)

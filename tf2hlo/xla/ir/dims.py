@@ -17,6 +17,7 @@ from tf2hlo.xla.ir.caching import cached
 from tf2hlo.xla.ir.limits import MAX_SIZE_LENGTH, require_within
 
 Bound: TypeAlias = int | float  # A float is always an infinity.
+_MOST_EXPANDED_TERMS = 256
 _MOST_EFFORT = 100  # Terms that a proof may look at.
 NO_SYMBOLS: frozenset[Symbol] = frozenset()
 _INT = frozenset([int])
@@ -292,8 +293,15 @@ def compare(a: Dim, b: Dim) -> bool | None:
     return False if lower > 0 or upper < 0 else None
 
 
+def factors(dims: Sequence[Dim]) -> Sequence[Dim]:
+    """Many sums become atoms, `max(sum)`. Multiplied out, `n` of them would have `2**n` terms."""
+    if _are_ints(dims) or math.prod(len(terms_of(x)) for x in dims) <= _MOST_EXPANDED_TERMS:
+        return dims
+    return [_compound("max", [x]) if len(terms_of(x)) > 1 else x for x in dims]
+
+
 def product(dims: Iterable[Dim]) -> Dim:
-    return math.prod(dims)
+    return math.prod(factors(tuple(dims)))
 
 
 def total(dims: Iterable[Dim]) -> Dim:

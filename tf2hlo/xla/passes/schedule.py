@@ -56,7 +56,7 @@ class _Scheduler:
         position = {x: number for number, x in enumerate(self.all)}
         required, last_effect = _dependencies(computation)
         readers = _readers(computation)
-        preferred = _preferences(computation, aliases, readers, last_effect)
+        preferred = _preferences(computation, aliases, readers, required, last_effect)
         self.required, self.enabled = _counts_and_followers(required, position)
         self.preferred, self.favoured = _counts_and_followers(preferred, position)
         results = _results(computation)
@@ -152,7 +152,7 @@ def _growth(x: Instruction, readers: Edges, donated: set[Instruction]) -> int | 
 def orderings(computation: Computation, aliases: Mapping[int, int]) -> Edges:
     """What each instruction must or should follow."""
     required, last_effect = _dependencies(computation)
-    preferred = _preferences(computation, aliases, _readers(computation), last_effect)
+    preferred = _preferences(computation, aliases, _readers(computation), required, last_effect)
     for x in computation.instructions:
         required[x] |= preferred[x]
     return required
@@ -204,6 +204,7 @@ def _preferences(
     computation: Computation,
     aliases: Mapping[int, int],
     readers: Edges,
+    required: Edges,
     last_effect: Instruction | None,
 ) -> Edges:
     root, parameters, results = computation.root, computation.parameters, _results(computation)
@@ -215,12 +216,17 @@ def _preferences(
     for array, own in updates.items():
         for x in own[-_MOST_WAITING_UPDATES:]:
             preferred[x] |= readers[array] - {x, root}
-    if not any(x.shape.is_tuple for x in (*results, *parameters)):
+    if aliases and not any(x.shape.is_tuple for x in (*results, *parameters)):
+        # An update that a check needs cannot wait for it, and must not make the others go early.
+        checked = {last_effect}
+        for x in reversed(computation.instructions):
+            checked.update(required[x] if x in checked else ())
         for result, parameter in aliases.items():
             writer = storage_of(results[result])
             writer = writer.operand if isinstance(writer, hlo.GetTupleElement) else writer
             while isinstance(writer, hlo.Fusion):
-                preferred[writer] |= {last_effect} if last_effect else set()
+                if last_effect and writer not in checked:
+                    preferred[writer].add(last_effect)
                 earlier = [storage_of(x) for x in overwritten_arguments(writer)]
                 if not earlier:
                     preferred[writer] |= readers[parameters[parameter]] - {writer, root}
