@@ -2,6 +2,7 @@
 
 python tools/fit_coefficients.py instructions > tf2hlo/xla/codegen/elementwise/coefficients.py
 python tools/fit_coefficients.py composites > tf2hlo/xla/lib/coefficients.py
+python tools/fit_coefficients.py integrals > tf2hlo/xla/lib/integral_coefficients.py
 
 The error of each fit, relative to the result of the whole function, goes to standard error.
 """
@@ -234,6 +235,46 @@ def bessel_fits(n: int) -> dict[str, Fit]:
     }
 
 
+def second_kind_fits(n: int) -> dict[str, Fit]:
+    """Near zero, each fit is what is left without the logarithm and the pole."""
+    factor = "x " * n
+
+    def k_rest(x: mpf) -> mpf:
+        return (mp.besselk(n, x) - n / x + (-1) ** n * mp.log(x) * mp.besseli(n, x)) / x**n
+
+    def y_rest(x: mpf) -> mpf:
+        return (mp.bessely(n, x) - 2 / mp.pi * (mp.log(x) * mp.besselj(n, x) - n / x)) / x**n
+
+    def k_scaled(inverse: mpf) -> mpf:
+        with mp.workprec(120):
+            x = 1 / inverse
+            return mp.sqrt(mp.pi / 2) * mp.hyperu(n + 0.5, 2 * n + 1, 2 * x) * (2 * x) ** (n + 0.5)
+
+    return {
+        f"K{n}_NEAR": relative(
+            f"K{n}(x) = {factor}P(x^2) {'+ 1 / x +' if n else '-'} log(x) I{n}(x) for x <= 1",
+            of_root(k_rest),
+            1,
+            F32=4,
+            F64=7,
+        ),
+        f"K{n}_FAR": relative(
+            f"K{n}(x) exp(x) sqrt(x) = P(1 / x) / Q(1 / x) for x >= 1",
+            k_scaled,
+            1,
+            F32=(3, 3),
+            F64=(8, 8),
+        ),
+        f"Y{n}_NEAR": Fit(
+            f"Y{n}(x) = {factor}P(x^2) + 2 / pi (log(x) J{n}(x){' - 1 / x' * n}) for x <= 4",
+            functools.cache(of_root(y_rest)),
+            of_root(lambda x: 2 * (1 + x) ** n),
+            (0, 16),
+            {"F32": 7, "F64": 12},
+        ),
+    }
+
+
 def inverse_erfc(logarithm: mpf) -> mpf:
     """Where log(erfc(y)) has this value, by Newton's method."""
     with mp.workprec(120):
@@ -252,6 +293,8 @@ def composite_fits() -> dict[str, Fit]:
     return {
         **bessel_fits(0),
         **bessel_fits(1),
+        **second_kind_fits(0),
+        **second_kind_fits(1),
         "ERFINV_NEAR": relative(
             "erfinv(x) = x P(w) / Q(w) for w = -log(1 - x^2) up to 6.25",
             erfinv_ratio,
@@ -265,6 +308,113 @@ def composite_fits() -> dict[str, Fit]:
             "24.8",
             F32=(5, 4),
             F64=(11, 10),
+        ),
+    }
+
+
+def dawson(x: mpf) -> mpf:
+    return x * mp.hyp1f1(1, 1.5, -(x**2))
+
+
+def scaled_ei(x: mpf) -> mpf:
+    return x * mp.exp(-x) * mp.ei(x)
+
+
+@functools.cache
+def ei_zero() -> mpf:
+    return mp.findroot(mp.ei, 0.37)
+
+
+@functools.cache
+def fresnel_wave(inverse_square: mpf) -> mpf:
+    """What is left of the integral from x on, without its oscillation and decay. It tends to 1."""
+    with mp.workprec(120):
+        z = -0.5j * mp.pi / inverse_square
+        return mp.hyperu(0.5, 0.5, z) * mp.sqrt(z)
+
+
+def integral_fits() -> dict[str, Fit]:
+    def of_fourth_root(function: Function) -> Function:
+        return of_root(of_root(function))
+
+    return {
+        "DAWSON_NEAR": relative(
+            "dawsn(x) = x P(x^2) / Q(x^2) for |x| <= 2",
+            of_root(lambda x: dawson(x) / x),
+            4,
+            F32=(4, 4),
+            F64=(7, 8),
+        ),
+        "DAWSON_MIDDLE": relative(
+            "x dawsn(x) = 1 / 2 + P(t) / Q(t) / x^2 for 2 <= x <= 6, with t = x - 2",
+            lambda t: ((t + 2) * dawson(t + 2) - 0.5) * (t + 2) ** 2,
+            4,
+            F32=(6, 6),
+            F64=(13, 13),
+        ),
+        "DAWSON_FAR": relative(
+            "x dawsn(x) = P(1 / x^2) for x >= 6",
+            of_root(lambda u: dawson(1 / u) / u),
+            1 / mpf(36),
+            F32=4,
+            F64=13,
+        ),
+        "EI_NEAR": relative(
+            "Ei(x) = log(x / z) + (x - z) P(x) for x <= 6, where z is EI_ZERO",
+            lambda x: (mp.ei(x) - mp.log(x / ei_zero())) / (x - ei_zero()),
+            6,
+            F32=11,
+            F64=19,
+        ),
+        "EI_MIDDLE": relative(
+            "x exp(-x) Ei(x) = 1 + P(t) / Q(t) / x for 6 <= x <= 42, with t = x - 6",
+            lambda t: (scaled_ei(t + 6) - 1) * (t + 6),
+            36,
+            F32=(6, 6),
+            F64=(13, 12),
+        ),
+        "EI_FAR": relative(
+            "x exp(-x) Ei(x) = P(1 / x) for x >= 42",
+            lambda u: scaled_ei(1 / u),
+            1 / mpf(42),
+            F32=4,
+            F64=12,
+        ),
+        "FRESNEL_COS": relative(
+            "C(x) = x P(x^4) for |x| <= 1.25",
+            of_fourth_root(lambda x: mp.fresnelc(x) / x),
+            1.25**4,
+            F32=5,
+            F64=9,
+        ),
+        "FRESNEL_SIN": relative(
+            "S(x) = x^3 P(x^4) for |x| <= 1.25",
+            of_fourth_root(lambda x: mp.fresnels(x) / x**3),
+            1.25**4,
+            F32=5,
+            F64=9,
+        ),
+        "FRESNEL_F": relative(
+            "C(x) + i S(x) = (1 + i) / 2 - (g + i f) exp(i pi x^2 / 2) for x >= 1.25.\n"
+            "# x f = P(1 / x^2) / Q(1 / x^2)",
+            lambda w: fresnel_wave(w).real / mp.pi,
+            "0.64",
+            F32=(4, 4),
+            F64=(10, 10),
+        ),
+        "FRESNEL_G": relative(
+            "x^3 g = P(1 / x^2) / Q(1 / x^2)",
+            lambda w: -fresnel_wave(w).imag / (mp.pi * w),
+            "0.64",
+            F32=(4, 4),
+            F64=(10, 10),
+        ),
+        "DILOGARITHM": relative(
+            "Li2(1 - exp(-u)) = u P(u^2) - u^2 / 4 for u <= log(2)",
+            of_root(lambda u: mp.polylog(2, -mp.expm1(-u)) / u + u / 4),
+            mp.ln2**2,
+            F32=3,
+            F64=6,
         ),
     }
 
@@ -319,6 +469,11 @@ def for_composites() -> None:
     print_sums(*((f"J{n}_ZERO", mp.besseljzero(n, 1), 2) for n in (0, 1)))
 
 
+def for_integrals() -> None:
+    print_fits(integral_fits())
+    print_sums(("EI_ZERO", ei_zero(), 2))
+
+
 def for_instructions() -> None:
     print_fits(FITS)
     print_sums(("LN2", mp.ln2, 2), ("HALF_PI", mp.pi / 2, 3))
@@ -329,7 +484,11 @@ def for_instructions() -> None:
 
 
 def main() -> None:
-    tables = {"instructions": for_instructions, "composites": for_composites}
+    tables = {
+        "instructions": for_instructions,
+        "composites": for_composites,
+        "integrals": for_integrals,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     tables[parser.parse_args().table]()

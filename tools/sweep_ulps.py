@@ -48,6 +48,20 @@ def bessel_j(order: int) -> Op:
     return Op(reference, envelope)
 
 
+def bessel_y(order: int) -> Op:
+    def reference(x: np.ndarray) -> np.ndarray:
+        turn = np.exp(1j * x) * np.exp(-0.25j * np.pi * (2 * order + 1))
+        far = (turn * (1 + 0.125j * (4 * order - 1) / x)).imag * envelope(x)
+        return np.where(x > 1e6, far, (special.y0, special.y1)[order](x))
+
+    return Op(reference, lambda x: np.sqrt(2 / np.pi / np.maximum(x, 1)))
+
+
+def fresnel(which: int) -> Op:
+    """Up to where the op becomes constant, as it does in TF."""
+    return Op(lambda x: special.fresnel(x)[which], domains=(lambda x: np.clip(x, -36974, 36974),))
+
+
 def bessel_i(scaled: Function) -> Op:
     """Up to where exp overflows, as the op does in TF."""
     return Op(lambda x: scaled(x) * np.exp(abs(x)), domains=(lambda x: np.clip(x, -88.7, 88.7),))
@@ -73,16 +87,26 @@ OPS = {
     "BesselI1e": Op(special.i1e),
     "BesselJ0": bessel_j(0),
     "BesselJ1": bessel_j(1),
+    "BesselK0": Op(special.k0),
+    "BesselK0e": Op(special.k0e),
+    "BesselK1": Op(special.k1),
+    "BesselK1e": Op(special.k1e),
+    "BesselY0": bessel_y(0),
+    "BesselY1": bessel_y(1),
     "Betainc": Op(special.betainc, domains=(SHAPE, SHAPE, UNIT)),
     "Cos": Op(np.cos),
     "Cosh": Op(np.cosh),
+    "Dawsn": Op(special.dawsn),
     "Digamma": Op(special.digamma, lambda x: np.where(x < 0, np.log(3 - x), 1)),
     "Elu": Op(lambda x: np.where(x < 0, np.expm1(x), x), lambda x: x < 0),
     "Erf": Op(special.erf),
     "Erfc": Op(special.erfc),
     "Erfinv": Op(special.erfinv),
     "Exp": Op(np.exp),
+    "Expint": Op(special.expi, domains=(lambda x: np.minimum(abs(x), np.float32(88.7)),)),
     "Expm1": Op(np.expm1),
+    "FresnelCos": fresnel(1),
+    "FresnelSin": fresnel(0),
     "Igamma": Op(special.gammainc, domains=(SHAPE, between(1e-3, 200))),
     "Igammac": Op(special.gammaincc, domains=(SHAPE, between(1e-3, 200))),
     "Lgamma": Op(special.gammaln, lambda x: np.where(x < 0, np.maximum(1, special.gammaln(-x)), 0)),
@@ -102,6 +126,7 @@ OPS = {
     "Sinh": Op(np.sinh),
     "Softplus": Op(lambda x: np.logaddexp(x, 0)),
     "Softsign": Op(lambda x: x / (1 + abs(x))),
+    "Spence": Op(special.spence),
     "Sqrt": Op(np.sqrt),
     "Tan": Op(np.tan),
     "Tanh": Op(np.tanh),

@@ -40,6 +40,7 @@ class Case:
     """`fn` is plain TF code that traces to `op`, or to each of a tuple of ops.
 
     `canonical` normalises the flat list of results. `calls` repeats the call, for state.
+    `oracle` is "tf", "xla", or other TF code that should give the same results.
     """
 
     op: str | tuple[str, ...]
@@ -49,7 +50,7 @@ class Case:
     rtol: float | None = None
     atol: float | None = None
     dynamic: bool = True
-    oracle: str = "tf"
+    oracle: str | Callable = "tf"
     raises: bool = False
     canonical: Callable | None = None
     calls: int = 1
@@ -90,6 +91,8 @@ class Case:
 
     def expected(self):
         """TF's results or its error. A row that fails is traced without sizes, to fail late."""
+        if self._expected is None and callable(self.oracle):
+            self._expected = dataclasses.replace(self, fn=self.oracle, oracle="tf").expected()
         if self._expected is None:
             function, variables = self._trace(self.raises and self.dynamic, self.oracle == "xla")
             tensors = [tf.constant(x) for x in self._tensors()]

@@ -25,18 +25,31 @@ def test_the_docs_list_every_op():
 
 
 def test_the_example_adds_an_op(capsys):
-    with pytest.raises(tf.errors.UnimplementedError, match="Dawsn"):
-        tf2hlo.jit_compile(tf.math.special.dawsn)(tf.ones([3]))
+    def nearest(centres):
+        return tf.raw_ops.NearestNeighbors(points=tf.ones([3, 2]), centers=centres, k=1)
+
+    with pytest.raises(tf.errors.UnimplementedError, match="NearestNeighbors"):
+        tf2hlo.jit_compile(nearest)(tf.ones([4, 2]))
     runpy.run_path(str(ROOT / "examples" / "custom_kernel.py"), run_name="__main__")
     assert capsys.readouterr().out.count("agrees") == 2
-    assert "Dawsn" in tf2hlo.supported_ops()
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"dawsn/Dawsn.*needs float32"):
-        tf2hlo.jit_compile(tf.math.special.dawsn)(tf.ones([3], tf.float64))
+    assert "NearestNeighbors" in tf2hlo.supported_ops()
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"NearestNeighbors.*differ in width"):
+        tf2hlo.jit_compile(nearest)(tf.ones([4, 5]))
 
 
 def test_a_users_kernel_replaces_a_built_in_one():
     tf2hlo.register_kernel("Softsign")(lambda ctx: ctx.set_output(0, -ctx.input(0)))
     assert tf2hlo.jit_compile(tf.nn.softsign)(tf.constant(3.0)) == -3
+
+
+def test_a_users_kernel_outlives_its_op_being_built_in():
+    """Earlier manuals had users write this one. It must win even if ours was compiled before."""
+    x = tf.Variable(2.0)
+    assert 0.3 < tf2hlo.jit_compile(tf.math.special.dawsn)(x) < 0.31
+    tf2hlo.register_kernel("Dawsn")(lambda ctx: ctx.set_output("y", ctx.input("x") * 3))
+    with tf.GradientTape() as tape:
+        y = tf2hlo.jit_compile(tf.math.special.dawsn)(x)
+    assert (y, tape.gradient(y, x)) == (6, 1 - 2 * 2 * 6)
 
 
 @pytest.mark.parametrize(
@@ -47,9 +60,9 @@ def test_a_users_kernel_replaces_a_built_in_one():
     ],
 )
 def test_a_faulty_kernel_is_named(kernel, cause):
-    tf2hlo.register_kernel("Dawsn")(kernel)
-    with pytest.raises(tf.errors.InternalError, match=f"Dawsn .*{cause}"):
-        tf2hlo.jit_compile(tf.math.special.dawsn)(tf.ones([3]))
+    tf2hlo.register_kernel("Softsign")(kernel)
+    with pytest.raises(tf.errors.InternalError, match=f"Softsign .*{cause}"):
+        tf2hlo.jit_compile(tf.nn.softsign)(tf.ones([3]))
 
 
 def test_the_decorator_needs_the_name_of_an_op():

@@ -8,8 +8,8 @@ import tensorflow as tf
 import tf2hlo
 from tests.kernels.harness import BACKENDS
 from tf2hlo import xla
-from tf2hlo.xla.lib import incomplete, special, trigonometry
-from tf2hlo.xla.lib.bessel import bessel_i, bessel_j
+from tf2hlo.xla.lib import incomplete, integrals, special, trigonometry
+from tf2hlo.xla.lib.bessel import bessel_i, bessel_j, bessel_k, bessel_y
 
 
 def everywhere(dtype):
@@ -52,6 +52,29 @@ FUNCTIONS = {
     "i0e": (lambda x: bessel_i(x, 0, scaled=True), scipy.special.i0e, everywhere, 10),
     "i1e": (lambda x: bessel_i(x, 1, scaled=True), scipy.special.i1e, everywhere, 12),
     "i1": (lambda x: bessel_i(x, 1), scipy.special.i1, between(-88, 88), 12),
+    "k0e": (lambda x: bessel_k(x, 0, scaled=True), scipy.special.k0e, positive, 8),
+    "k1e": (lambda x: bessel_k(x, 1, scaled=True), scipy.special.k1e, positive, 8),
+    "dawson": (integrals.dawson, scipy.special.dawsn, between(-30, 30), 8),
+    # SciPy's is off by 100 epsilons near 40.
+    "expint": (
+        integrals.exponential_integral,
+        lambda x: tf.math.special.expint(x).numpy(),
+        between(0.01, 88),
+        16,
+    ),
+    "fresnel-cos": (
+        integrals.fresnel_cos,
+        lambda x: scipy.special.fresnel(x)[1],
+        between(-7, 7),
+        8,
+    ),
+    "fresnel-sin": (
+        integrals.fresnel_sin,
+        lambda x: scipy.special.fresnel(x)[0],
+        between(-7, 7),
+        8,
+    ),
+    "spence": (integrals.spence, scipy.special.spence, positive, 12),
 }
 
 
@@ -79,6 +102,14 @@ def test_bessel_j_relative_to_its_envelope(order, dtype):
     x = np.concatenate([np.linspace(-30, 30, 1999), np.geomspace(30, 1e6, 200)]).astype(dtype)
     error = run(lambda x: bessel_j(x, order), x) - scipy.special.jv(order, x.astype(np.float64))
     assert np.max(abs(error) * np.sqrt(1 + abs(x))) < 10 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("order", [0, 1])
+def test_bessel_y_relative_to_its_envelope(order, dtype):
+    x = np.concatenate([np.linspace(0.5, 30, 1999), np.geomspace(30, 1e6, 200)]).astype(dtype)
+    error = run(lambda x: bessel_y(x, order), x) - scipy.special.yv(order, x.astype(np.float64))
+    assert np.max(abs(error) * np.sqrt(x)) < 10 * np.finfo(dtype).eps
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 5e-5), (np.float64, 2e-11)])

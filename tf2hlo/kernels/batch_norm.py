@@ -33,7 +33,15 @@ class _Channels:
         return self.ctx.builder.reduce_with("add", x, self.others)
 
 
-@register_kernel("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+def _has_relu(ctx: XlaOpKernelContext) -> bool:
+    """For the ops into which Grappler merges an addition and an activation."""
+    mode, sides = ctx.attr("activation_mode"), ctx.attr("num_side_inputs")
+    ctx.expect(mode in ("Identity", "Relu"), f"the activation_mode {mode!r} is not supported")
+    ctx.expect(sides <= 1, f"there may be one side input, not {sides}")
+    return bool(mode == "Relu")
+
+
+@register_kernel("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "_FusedBatchNormEx")
 def batch_norm(ctx: XlaOpKernelContext) -> None:
     b, x = ctx.builder, widen(ctx.input("x"))
     channels = _Channels(ctx, x)
@@ -55,14 +63,25 @@ def batch_norm(ctx: XlaOpKernelContext) -> None:
         running = [b.select(is_empty, math.nan, kept) for kept in (mean, variance)]
     factor = b.rsqrt(variance + ctx.attr("epsilon")) * channels.input("scale")
     y = centred * channels.spread(factor) + channels.spread(channels.input("offset"))
+    if ctx.op_type == "_FusedBatchNormEx":
+        for side in ctx.inputs("side_input"):
+            y += widen(b.refine(side, y.dims))
+        y = b.max(y, 0) if _has_relu(ctx) else y
     outputs = [y.astype(ctx.output_dtype(0)), *running, mean, variance, b.scalar(0, x.dtype)]
     ctx.set_outputs(outputs[: ctx.num_outputs])
 
 
-@register_kernel("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3")
+@register_kernel(
+    "FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3", "_FusedBatchNormGradEx"
+)
 def batch_norm_gradient(ctx: XlaOpKernelContext) -> None:
     b, x = ctx.builder, widen(ctx.input("x"))
     channels, dy = _Channels(ctx, x), widen(b.refine(ctx.input("y_backprop"), x.dims))
+    sides = []
+    if ctx.op_type == "_FusedBatchNormGradEx":
+        if _has_relu(ctx):
+            dy *= (b.refine(ctx.input("y"), x.dims) > 0).astype(dy.dtype)
+        sides = [dy.astype(ctx.output_dtype(0))] * ctx.attr("num_side_inputs")
     centred = x - channels.spread(channels.input("reserve_space_1"))
     inverse_deviation = b.rsqrt(channels.input("reserve_space_2") + ctx.attr("epsilon"))
     d_offset = channels.sum(dy)
@@ -72,4 +91,4 @@ def batch_norm_gradient(ctx: XlaOpKernelContext) -> None:
         dy = dy - channels.spread(d_offset / channels.count) - centred * channels.spread(slope)
     dx = dy * channels.spread(channels.input("scale") * inverse_deviation)
     unused = b.full([0], 0, x.dtype)
-    ctx.set_outputs([dx.astype(ctx.output_dtype(0)), d_scale, d_offset, unused, unused])
+    ctx.set_outputs([dx.astype(ctx.output_dtype(0)), d_scale, d_offset, unused, unused, *sides])

@@ -42,7 +42,7 @@ class _Convolution:
         expect_rank(ctx, "the filter", filter_sizes, self.layout.rank)
         self.input_sizes, self.filter_sizes = list(input_sizes), list(filter_sizes)
         *self.taps, depth, outputs = filter_sizes
-        if ctx.op_type.startswith("Depthwise"):
+        if "Depthwise" in ctx.op_type:
             self._group_depthwise(depth, outputs)
         else:
             self._group(depth, outputs)
@@ -52,7 +52,7 @@ class _Convolution:
         extents = list(self.taps)
         extents.insert(self.layout.feature - 1, 1)
         steps = ctx.attr("strides"), ctx.attr("dilations")
-        if ctx.op_type in ("Conv2D", "Conv2DBackpropInput"):  # The others call it invalid.
+        if ctx.op_type in ("Conv2D", "_FusedConv2D", "Conv2DBackpropInput"):  # Others: invalid.
             expect_unmoved(ctx, [0, self.layout.feature], *steps)
         window = sliding_window(ctx, self.input_sizes, [1, *extents], *steps)
         if window[0] != WindowDim() or window[self.layout.feature] != WindowDim():
@@ -172,12 +172,17 @@ def _diagonal_blocks(x: XlaOp) -> XlaOp:
     return x.builder.select(positions(x, x.rank - 4).eq(positions(x, x.rank - 2)), x, 0)
 
 
+def convolved(ctx: XlaOpKernelContext, x: XlaOp, weights: XlaOp) -> XlaOp:
+    """With the node's strides, padding and format."""
+    return _Convolution(ctx, x.dims, weights.dims).forward(x, weights)
+
+
 @register_kernel("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 def convolution(ctx: XlaOpKernelContext) -> None:
     x, weights = ctx.inputs()
     if ctx.op_type == "Conv3D":
         ctx.builder.require(weights.shape.size - 1, "the filter must not be empty")
-    ctx.set_output(0, _Convolution(ctx, x.dims, weights.dims).forward(x, weights))
+    ctx.set_output(0, convolved(ctx, x, weights))
 
 
 @register_kernel("Conv")

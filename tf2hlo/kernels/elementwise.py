@@ -9,6 +9,8 @@ from tf2hlo.xla.ir.builder import XlaOp
 Formula = Callable[..., XlaOp]
 Align = Callable[..., list[XlaOp]]
 
+FORMULAS: dict[str, Formula] = {}  # By op, for the kernels of ops that stand for several others.
+
 
 def broadcast(*operands: XlaOp) -> list[XlaOp]:
     return operands[0].builder.broadcast_together(*operands)
@@ -36,4 +38,5 @@ def register_formulas(formulas: Mapping[str, Formula], align: Align = broadcast)
             ctx.expect(ctx.attr("Tout") == result.dtype, f"Tout must be {result.dtype}")
         ctx.set_output(0, result)
 
+    FORMULAS.update(formulas)
     register_kernel(*formulas)(kernel)

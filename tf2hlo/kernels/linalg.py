@@ -4,12 +4,14 @@ import numpy as np
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.lib import least_squares
 from tf2hlo.xla.lib.arithmetic import all_true, conjugate, is_nan, widen
+from tf2hlo.xla.lib.eigen import eigen
 from tf2hlo.xla.lib.indexing import positions, take, take_points
 from tf2hlo.xla.lib.matrices import lu_solve
 
@@ -18,6 +20,10 @@ def matrices(ctx: XlaOpKernelContext, name: str) -> XlaOp:
     x = ctx.input(name)
     ctx.expect(x.rank >= 2, f"{name} must have at least rank 2, not be {x.shape}")
     return widen(x)
+
+
+def one_batch_axis(x: XlaOp) -> XlaOp:
+    return x.builder.reshape(x, (dims.product(x.dims[:-2]), *x.dims[-2:]))
 
 
 def _set_outputs(ctx: XlaOpKernelContext, *results: XlaOp) -> None:
@@ -75,16 +81,42 @@ def matrix_triangular_solve(ctx: XlaOpKernelContext) -> None:
     _set_outputs(ctx, solution)
 
 
-@register_kernel("MatrixSolve")
-def matrix_solve(ctx: XlaOpKernelContext) -> None:
+def _system(ctx: XlaOpKernelContext) -> tuple[XlaOp, XlaOp]:
     matrix, rhs = matrices(ctx, "matrix"), matrices(ctx, "rhs")
     ctx.expect(matrix.rank == rhs.rank, f"the ranks of {matrix.shape} and {rhs.shape} differ")
     for own, other in zip(matrix.dims[:-1], rhs.dims[:-1], strict=True):
         ctx.builder.require_equal(own, other, "matrix and rhs must have the same batch and rows")
+    return matrix, rhs
+
+
+@register_kernel("MatrixSolve")
+def matrix_solve(ctx: XlaOpKernelContext) -> None:
+    matrix, rhs = _system(ctx)
     matrix = _adjoint(matrix) if ctx.attr("adjoint") else matrix
     factors, origins = _invertible_lu(matrix, uses=rhs.dims[-1])
     permuted = take(rhs, origins, axis=rhs.rank - 2, batch_dims=rhs.rank - 2)
     _set_outputs(ctx, lu_solve(factors, permuted))
+
+
+@register_kernel("MatrixSolveLs")
+def matrix_solve_ls(ctx: XlaOpKernelContext) -> None:
+    b, (matrix, rhs), regularizer = ctx.builder, _system(ctx), ctx.input("l2_regularizer")
+    ctx.expect_rank(0, "l2_regularizer")
+    sizes = (*matrix.dims[:-2], matrix.dims[-1], rhs.dims[-1])
+    ctx.require_allocatable(sizes, matrix.dtype)
+    a, rhs = map(one_batch_axis, (matrix, b.refine(rhs, (*matrix.dims[:-1], rhs.dims[-1]))))
+    has_no_batch = b.scalar(a.dims[0], dtypes.S64).eq(0)
+    b.check((regularizer >= 0) | has_no_batch, "l2_regularizer must be >= 0.")
+    if ctx.attr("fast"):
+        x, is_solved = least_squares.by_normal_equations(a, rhs, regularizer.astype(a.dtype))
+        b.check(
+            is_solved | b.scalar(rhs.dims[-1], dtypes.S64).eq(0),
+            "Input matrix was rank deficient or ill-conditioned."
+            " Try setting fast=False or provide a larger l2_regularizer > 0.",
+        )
+    else:
+        x = least_squares.by_orthogonal_decomposition(a, rhs)
+    _set_outputs(ctx, b.reshape(x, sizes))
 
 
 @register_kernel("MatrixInverse")
@@ -128,6 +160,21 @@ def self_adjoint_eig(ctx: XlaOpKernelContext) -> None:
         "Self-adjoint eigen decomposition was not successful. The input is not finite.",
     )
     _set_outputs(ctx, values, *vectors)
+
+
+@register_kernel("Eig")
+def eig(ctx: XlaOpKernelContext) -> None:
+    b, x = ctx.builder, matrices(ctx, "input")
+    wanted = np.promote_types(x.dtype, dtypes.C64)
+    ctx.expect(ctx.attr("Tout") == wanted, f"Invalid output dtype: Tout must be {wanted}")
+    b.require_equal(*x.dims[-2:], "the matrices must be square")
+    n = x.dims[-1] if isinstance(x.dims[-1], int) else x.dims[-2]
+    x, cause = b.refine(x, (*x.dims[:-2], n, n)), "Eigen decomposition was not successful. "
+    b.check(all_true((x - x).eq(0)), cause, "The input is not finite.")
+    values, vectors, has_converged = eigen(one_batch_axis(x), ctx.attr("compute_v"))
+    b.check(has_converged, cause, "The iteration did not converge.")
+    others = [] if vectors is None else [b.reshape(vectors, x.dims)]
+    _set_outputs(ctx, b.reshape(values, x.dims[:-1]), *others)
 
 
 @register_kernel("Svd")

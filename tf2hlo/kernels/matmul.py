@@ -14,23 +14,29 @@ _ELLIPSIS = "..."
 
 @register_kernel("MatMul", "SparseMatMul")
 def matmul(ctx: XlaOpKernelContext) -> None:
-    x, y = ctx.inputs()
+    ctx.set_output(0, product(ctx, *ctx.inputs()))
+
+
+def product(ctx: XlaOpKernelContext, x: XlaOp, y: XlaOp) -> XlaOp:
     ctx.expect(x.rank == y.rank == 2, f"needs two matrices, not {x.shape} and {y.shape}")
     contracting = [0 if ctx.attr("transpose_a") else 1], [1 if ctx.attr("transpose_b") else 0]
     _expect_contractible(ctx, x, y, contracting[0][0], contracting[1][0])
-    ctx.set_output(0, ctx.builder.dot_general(x, y, contracting, dtype=ctx.output_dtype(0)))
+    return ctx.builder.dot_general(x, y, contracting, dtype=ctx.output_dtype(0))
 
 
 @register_kernel("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def batch_matmul(ctx: XlaOpKernelContext) -> None:
-    x, y = ctx.inputs()
+    ctx.set_output(0, batch_product(ctx, *ctx.inputs()))
+
+
+def batch_product(ctx: XlaOpKernelContext, x: XlaOp, y: XlaOp) -> XlaOp:
     ctx.expect(min(x.rank, y.rank) >= 2, f"needs matrices, not {x.shape} and {y.shape}")
     if ctx.op_type == "BatchMatMul":  # The first version does not broadcast.
         y = ctx.builder.refine(y, x.dims[:-2] + y.dims[-2:])
     lhs, rhs = _matrices(x, "ik", ctx.attr("adj_x")), _matrices(y, "kj", ctx.attr("adj_y"))
     _expect_contractible(ctx, x, y, lhs.labels.index("k"), rhs.labels.index("k"))
     output = [*broadcast_labels(max(x.rank, y.rank) - 2), *"ij"]
-    ctx.set_output(0, einsum([lhs, rhs], output, ctx.output_dtype(0)))
+    return einsum([lhs, rhs], output, ctx.output_dtype(0))
 
 
 def _matrices(x: XlaOp, labels: str, adjoint: bool) -> Term:

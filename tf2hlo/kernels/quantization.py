@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
+import numpy as np
 from google.protobuf.message import DecodeError
 from tensorflow.core.util.quantization import uniform_quant_ops_attr_pb2
 
+from tf2hlo.expression import Region
 from tf2hlo.kernels.casts import to_integer
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.fake_quantization import channel_axis, per_channel
@@ -17,8 +20,75 @@ from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.instructions import ConvolutionNumbers, WindowDim
 from tf2hlo.xla.lib import windows
-from tf2hlo.xla.lib.arithmetic import all_true
+from tf2hlo.xla.lib.arithmetic import all_true, at_least, clipped
 from tf2hlo.xla.lib.quantization import along, rescaled
+
+_LARGEST_FLOAT_IN_S32 = 2**31 - 128
+
+
+@register_kernel("QuantizeV2")
+def quantize(ctx: XlaOpKernelContext) -> None:
+    """Each step rounds as TF's does, so no result is a level off."""
+    b, x, mode, axis = ctx.builder, ctx.input("input"), ctx.attr("mode"), max(ctx.attr("axis"), -1)
+    to_even = ctx.attr("round_mode") == "HALF_TO_EVEN"
+    ctx.expect(mode == "SCALED" or not to_even, f"HALF_TO_EVEN needs the mode SCALED, not {mode}")
+    low, high = _widened_range(ctx, x, axis)
+    slices = low.shape.size
+    if mode == "MIN_FIRST":
+        cause, code = "the mode MIN_FIRST cannot be used with an axis", ErrorCode.UNIMPLEMENTED
+        if isinstance(slices, int) and slices != 1:
+            ctx.fail(cause, code)
+        b.require(dims.equality(slices, 1), cause, code=code)
+    first, last = dtypes.integer_range(ctx.output_dtype(0))
+    scale = ((last - first) / (high - low).astype(dtypes.F64)).astype(dtypes.F32)
+
+    def spread(values: XlaOp) -> XlaOp:
+        return along(values, x, axis)
+
+    if mode == "SCALED":
+        first += ctx.attr("narrow_range")
+        below, above = (
+            b.select(level * end > 0, level / end, np.finfo(np.float32).max)
+            for level, end in ((first, low), (last, high))
+        )
+        scale = b.min(below, above)
+        low, high = first / scale, last / scale
+        levels = clipped(x, spread(low), spread(high)) * spread(scale)
+        levels = b.round_even(levels) if to_even else b.round(levels)
+    elif mode == "MIN_FIRST":
+        scale = b.select(low.eq(high), 0, scale)
+        levels = b.round(x * spread(scale)) - spread(b.round(low * scale) - first)
+        levels = b.clamp(first, levels, min(last, _LARGEST_FLOAT_IN_S32))
+    else:
+        levels = (clipped(x, spread(low), spread(high)) - spread(low)) * spread(scale)
+        levels = b.round(levels + first) if first else levels + 0.5
+    ctx.set_output(0, to_integer(levels, dtypes.S32).astype(ctx.output_dtype(0)))
+    # TF gives the range of a single slice as scalars.
+    is_single = 1 - dims.minimum(dims.maximum(slices - 1, 1 - slices), 1)
+    for index, end in (1, low), (2, high):
+        if index in ctx.used_outputs:
+            shaped = functools.partial(_scalar_if_single, end)
+            ctx.set_output_by_case(index, is_single, 2, shaped, "give the axis a known size")
+
+
+def _scalar_if_single(vector: XlaOp, region: Region, is_single: int) -> XlaOp:
+    return region.reshape(region.capture(vector), [] if is_single else vector.dims)
+
+
+def _widened_range(ctx: XlaOpKernelContext, x: XlaOp, axis: int) -> tuple[XlaOp, XlaOp]:
+    """So that it holds zero, and is not too short."""
+    ctx.expect(axis < x.rank, f"the axis {axis} is out of range for {x.shape}")
+    b, names = ctx.builder, ("min_range", "max_range")
+    if axis < 0:
+        for name in names:
+            b.require_equal(ctx.input(name).shape.size, 1, f"{name} must have a single element")
+        low, high = (b.reshape(ctx.input(name), []) for name in names)
+    else:
+        low, high = (per_channel(ctx, name, x, axis) for name in names)
+    b.check(all_true(~(high < low)), "input_max_range must be larger than input_min_range.")
+    least = at_least(b.max(abs(low), abs(high)), 1) * ctx.attr("ensure_minimum_range")
+    low = b.select(low < 0, low, 0)
+    return low, at_least(b.select(high < low + least, low + least, high), 0)
 
 
 @register_kernel("Dequantize")

@@ -1,13 +1,15 @@
-"""Tridiagonal matrices, square roots of matrices, and cross products."""
+"""Tridiagonal and banded matrices, square roots of matrices, and cross products."""
 
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.elementwise import same_shape
-from tf2hlo.kernels.linalg import matrices
+from tf2hlo.kernels.linalg import matrices, one_batch_axis
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.lib import tridiagonal
+from tf2hlo.xla.lib.arithmetic import all_true, is_nan
+from tf2hlo.xla.lib.banded import banded_solve
 from tf2hlo.xla.lib.indexing import index_in_dim, pad_in_dim, positions, stack
 from tf2hlo.xla.lib.matrices import square_root
 
@@ -55,6 +57,23 @@ def tridiagonal_solve(ctx: XlaOpKernelContext) -> None:
         ctx.set_output(0, tridiagonal.solve(diagonals, rhs, "perturbing"))
     else:
         ctx.set_output(0, b.emit(hlo.TridiagonalSolve, diagonals, rhs, pivots))
+
+
+@register_kernel("BandedTriangularSolve")
+def banded_triangular_solve(ctx: XlaOpKernelContext) -> None:
+    b, bands, rhs = ctx.builder, matrices(ctx, "matrix"), matrices(ctx, "rhs")
+    b.require(dims.minimum(*bands.dims, *rhs.dims) - 1, "matrix and rhs must not be empty")
+    b.require_equal(bands.dims[-1], rhs.dims[-2], "rhs must have a row for each column of matrix")
+    batch, lower = b.broadcast_dims(bands.dims[:-2], rhs.dims[:-2]), ctx.attr("lower")
+    sizes = (*batch, bands.dims[-1], rhs.dims[-1])
+    rhs = b.broadcast_to(b.refine(rhs, rhs.dims[:-2] + sizes[-2:]), sizes)
+    bands = one_batch_axis(b.broadcast_to(bands, batch + bands.dims[-2:]))
+    # TF checks only the first matrix, and its search for the least pivot sees only a first NaN.
+    pivots = index_in_dim(index_in_dim(bands, 0, 0), 0 if lower else bands.dims[1] - 1, 0)
+    is_singular = pivots.eq(0) | (is_nan(pivots) & positions(pivots, 0).eq(0))
+    b.check(all_true(~is_singular), "Input matrix is not invertible.")
+    x = banded_solve(bands, one_batch_axis(rhs), lower, ctx.attr("adjoint"))
+    ctx.set_output(0, b.reshape(x, sizes).astype(ctx.output_dtype(0)))
 
 
 @register_kernel("MatrixSquareRoot")

@@ -164,6 +164,12 @@ def sharding(ctx: XlaOpKernelContext) -> None:
         ctx.set_output(0, ctx.builder.sharded(ctx.input(0), sharding_text(proto)))
 
 
+@register_kernel("XlaReplicaId")
+def replica_id(ctx: XlaOpKernelContext) -> None:
+    """A compiled function is the only replica of its computation."""
+    ctx.set_output(0, np.array(0, np.int32))
+
+
 @register_kernel("XlaSelfAdjointEig")
 def self_adjoint_eig(ctx: XlaOpKernelContext) -> None:
     """`max_iter` and `epsilon` let XLA stop early. This always runs to full accuracy."""

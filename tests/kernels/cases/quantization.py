@@ -66,7 +66,29 @@ WIDE = levels((2, 4, 3), i32, 3000)
 SUM = ranges("lhs_", "rhs_", "output_", most=5000)
 IMAGE, FILTER = levels((2, 5, 6, 6)), levels((3, 2, 2, 3))
 
+
+def quantize(id, x, low, high, *attributes, types=(tf.qint8, tf.quint8), **options):
+    def fn(*inputs):
+        results = [raw("QuantizeV2", *inputs, T=t, **each) for t in types for each in attributes]
+        return [(tf.bitcast(q, tf.as_dtype(q.dtype.name[1:])), *ends) for q, *ends in results]
+
+    return case("QuantizeV2", fn, x, f32(low), f32(high), id=id, **EXACT, **options)
+
+
+MODES = [{"mode": mode} for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED")]
+TO_EVEN = {"mode": "SCALED", "round_mode": "HALF_TO_EVEN", "narrow_range": True}
+WIDE_TYPES = tf.qint16, tf.quint16, tf.qint32
+
 CASES = [
+    quantize("ties", X, -3.96875, 4, *MODES, TO_EVEN),
+    quantize("wide", X, -1.3, 2.9, *MODES, types=WIDE_TYPES, dynamic=False),
+    quantize("short", X / 500, 0, 0, *MODES, {"ensure_minimum_range": 0.005}, dynamic=False),
+    quantize("axis", X, LOWS, HIGHS, {"axis": 2}, TO_EVEN | {"axis": 2}, dynamic=False),
+    quantize("one-slice", X[:1], [-1], [2], MODES[1] | {"axis": 0}, dynamic=False),
+    quantize("range", X, 2, 1, {}, raises=True),
+    quantize("rounding", X, 0, 1, {"round_mode": "HALF_TO_EVEN"}, raises=True),
+    quantize("first-with-axis", X, LOWS, HIGHS, MODES[1] | {"axis": 2}, raises=True),
+    quantize("channels", X, LOWS, HIGHS, {"axis": 1}, raises=True),
     sweep_values(
         "FakeQuantWithMinMaxArgs", [X], attributes=[*BITS, {"min": -4, "max": 3.96875}], **EXACT
     ),

@@ -15,6 +15,8 @@ from tests.kernels.samples import (
 )
 
 BESSEL = "BesselI0 BesselI0e BesselI1 BesselI1e BesselJ0 BesselJ1"
+SECOND_KIND = "BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 BesselY1"
+INTEGRALS = "Dawsn Expint FresnelCos FresnelSin Spence"
 GAMMA = "Igamma Igammac IgammaGradA RandomGammaGrad"
 LIMITS = np.float32([0, 0.25, 1, 3, -1, np.nan])
 POSITIVE = {"low": 0.01, "high": 9}
@@ -44,6 +46,20 @@ CASES = [
         BESSEL,
         [np.concatenate([SPECIAL, sample(23, low=-40, high=40)])],
         *samples((np.float64, np.float16), 33, low=-11, high=11),
+    ),
+    sweep_values(
+        f"{SECOND_KIND} {INTEGRALS}",
+        [np.concatenate([SPECIAL, sample(23, low=0, high=12)])],
+        [np.concatenate([SPECIAL, sample(23, np.float64, 0, 50), [1e-200, 800]])],
+    ),
+    sweep(SECOND_KIND, [sample((3, 5), np.float16, **POSITIVE)], id="half"),
+    sweep("Dawsn FresnelCos FresnelSin", [np.array([36975, -1e8, 1e300])], id="far"),
+    case(
+        "BesselK1",
+        gradients(f"{SECOND_KIND} {INTEGRALS}"),
+        np.array([0.2, 1, 7.5]),
+        id="gradients",
+        dynamic=False,
     ),
     sweep_values("Erfinv Ndtri", [SPECIAL], *samples(WIDE_FLOATS, 33, low=-0.99, high=0.99)),
     sweep_values("Ndtri", [np.float32([1e-30, 1e-4, 0.9999])], [np.array([1e-300])], id="tails"),

@@ -5,6 +5,7 @@ from tests.kernels.harness import case
 from tests.kernels.samples import fails, raw, sample, samples, sweep, sweep_values
 
 f32 = np.float32
+BANDED = "BandedTriangularSolve"
 SOLVERS = [{}, {"partial_pivoting": False}, {"perturb_singular": True}]
 # The second needs pivoting, and the last two are singular.
 HARD = np.float64(
@@ -15,6 +16,7 @@ HARD = np.float64(
         [[0, 0, 0], [2, 0, 1], [0, 0, 0]],
     ]
 )
+TRIANGLES = [{"lower": x, "adjoint": y} for x in (True, False) for y in (True, False)]
 ROOTS = f32([[[1, 1], [1, 1]], [[4, 1], [0, 0]], [[0, -1], [1, 0]]])
 
 
@@ -26,6 +28,15 @@ def system(batch, rows, columns, dtype=f32, dominance=0):
 
 def product(batch, rows, columns, dtype=f32):
     return samples([dtype], *[(*batch, 1, rows)] * 3, (*batch, rows, columns))[0]
+
+
+def banded(batch, count, n, rhs_batch=(), dtype=f32):
+    """The corners that hold no entry hold NaN for a lower triangle of three bands."""
+    bands = sample((*batch, count, n), dtype, -0.3, 0.3)
+    bands[..., [0, -1], :] += 1
+    if count == 3 and n > 2:
+        bands[..., 1, 0] = np.nan
+    return [bands, sample((*rhs_batch, n, 2), dtype)]
 
 
 def squares(shape, dtype):
@@ -47,6 +58,14 @@ CASES = [
     fails("Cross", "length", sample((2, 4)), sample((2, 4))),
     fails("Cross", "shapes", sample((2, 3)), sample((1, 3))),
     with_gradient("Cross", *samples([f32], 3, 3)[0]),
+    sweep(BANDED, banded((2, 1), 4, 6, (3,), np.complex128), attributes=TRIANGLES),
+    sweep(BANDED, banded((), 3, 5), attributes=TRIANGLES[:2], id="corner", atol=1e-5),
+    sweep_values(BANDED, banded((), 1, 4), banded((2,), 2, 2), attributes=TRIANGLES[::2], id="few"),
+    fails(BANDED, "singular", f32([[1, 0], [1, 1]]), sample((2, 1))),
+    fails(BANDED, "empty", sample((2, 3)), sample((3, 0))),
+    fails(BANDED, "rows", sample((2, 3)), sample((4, 1))),
+    fails(BANDED, "batch", *banded((2,), 2, 3, (3,))),
+    with_gradient(BANDED, *banded((2,), 2, 4, dtype=np.float64)),
     sweep("TridiagonalMatMul", product((2,), 5, 3), product((), 1, 2, np.complex128)),
     fails("TridiagonalMatMul", "rows", *product((), 4, 2)[:3], sample((5, 2))),
     with_gradient("TridiagonalMatMul", *product((2,), 4, 2, np.float64)),

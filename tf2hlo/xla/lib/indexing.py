@@ -53,6 +53,17 @@ def index_in_dim(x: XlaOp, index: Dim, axis: int) -> XlaOp:
     return x.builder.reshape(kept, replaced(x.dims, axis))
 
 
+def row_at(x: XlaOp, i: XlaOp) -> XlaOp:
+    """One position along the first axis, which is dropped. The index clamps."""
+    kept = x.builder.dynamic_slice(x, [i] + [0] * (x.rank - 1), [1, *x.dims[1:]])
+    return x.builder.reshape(kept, x.dims[1:])
+
+
+def with_row(x: XlaOp, i: XlaOp, row: XlaOp) -> XlaOp:
+    b = x.builder
+    return b.dynamic_update_slice(x, b.reshape(row, [1, *row.dims]), [i] + [0] * row.rank)
+
+
 def stack(pieces: Sequence[XlaOp], axis: int) -> XlaOp:
     b = pieces[0].builder
     layers = [b.reshape(x, (*x.dims[:axis], 1, *x.dims[axis:])) for x in pieces]

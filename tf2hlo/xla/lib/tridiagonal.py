@@ -18,7 +18,15 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib.arithmetic import all_true
-from tf2hlo.xla.lib.indexing import index_in_dim, largest, pad_in_dim, positions, take
+from tf2hlo.xla.lib.indexing import (
+    index_in_dim,
+    largest,
+    pad_in_dim,
+    positions,
+    row_at,
+    take,
+    with_row,
+)
 from tf2hlo.xla.lib.searching import loop
 
 # "perturbing" weighs the pivots by their rows, and moves those that would overflow the solution.
@@ -113,22 +121,12 @@ def _by_elimination(
     return b.select(b.broadcast_to(is_singular, solution.dims), failure, solution)
 
 
-def _row(x: XlaOp, i: XlaOp) -> XlaOp:
-    kept = x.builder.dynamic_slice(x, [i] + [0] * (x.rank - 1), [1, *x.dims[1:]])
-    return x.builder.reshape(kept, x.dims[1:])
-
-
-def _with_row(x: XlaOp, i: XlaOp, row: XlaOp) -> XlaOp:
-    b = x.builder
-    return b.dynamic_update_slice(x, b.reshape(row, [1, *row.dims]), [i] + [0] * row.rank)
-
-
 def _eliminate(
     pivoting: Pivoting, i: XlaOp, main: XlaOp, above: XlaOp, rhs: XlaOp, scale: XlaOp, *rows: XlaOp
 ) -> Sequence[XlaOp]:
     """Puts the upper factor's row in the place of the next row, and gives what is left of both."""
     b, pivot = i.builder, [main, above, i.builder.full_like(main, 0), rhs]
-    other = [_row(x, i) for x in rows]
+    other = [row_at(x, i) for x in rows]
     if pivoting != "none":
         swaps = abs(main) < abs(other[0])
         if pivoting == "perturbing":
@@ -140,17 +138,17 @@ def _eliminate(
         other = [b.select(swap, x, y) for swap, x, y in pairs]
     factor = b.select(other[0].eq(0), 0, other[0] / pivot[0])
     left = [y - b.broadcast_to(factor, x.dims) * x for x, y in zip(pivot, other, strict=True)][1:]
-    return [i + 1, *left, scale, *(_with_row(x, i, y) for x, y in zip(rows, pivot, strict=True))]
+    return [i + 1, *left, scale, *(with_row(x, i, y) for x, y in zip(rows, pivot, strict=True))]
 
 
 def _substitute(i: XlaOp, next_x: XlaOp, after_next: XlaOp, *rest: XlaOp) -> Sequence[XlaOp]:
     b, (*factors, solution), tolerance = i.builder, rest[:4], rest[4:]
-    pivot, first, second = (_row(x, i) for x in factors)
-    x = _row(solution, i) - b.mul(first, next_x, [1]) - b.mul(second, after_next, [1])
+    pivot, first, second = (row_at(x, i) for x in factors)
+    x = row_at(solution, i) - b.mul(first, next_x, [1]) - b.mul(second, after_next, [1])
     if tolerance:
         pivot = _perturbed(pivot, b.reduce_with("maximum", abs(x), [0]), tolerance[0])
     x = b.div(x, pivot, [1])
-    return [i - 1, x, next_x, *factors, _with_row(solution, i, x), *tolerance]
+    return [i - 1, x, next_x, *factors, with_row(solution, i, x), *tolerance]
 
 
 def _perturbed(pivot: XlaOp, dividend: XlaOp, tolerance: XlaOp) -> XlaOp:
