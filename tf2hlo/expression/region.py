@@ -186,6 +186,7 @@ class Region(XlaBuilder):
             return size
         if size not in self._names:
             lower, upper = dims.bounds(size)
+            upper = upper if upper < 2**63 else math.inf  # Products of such bounds have no end.
             self._names[size] = self.define_size(
                 self.scalar(size, dtypes.S64), max(lower, 0), upper
             )
