@@ -3,11 +3,13 @@
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
+from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import PartialReduce, WindowChoice, WindowSpread
 from tf2hlo.xla.ir.instructions.reductions import associative_op
+from tf2hlo.xla.lib.arithmetic import widen
 from tf2hlo.xla.options import options
-from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, EXPANSIONS
+from tf2hlo.xla.passes.expand import CPU_EXPANSIONS, EXPANSIONS, expansion
 
 _FEWEST_ROWS_IN_BLOCK = 16
 _ENOUGH_ROWS = 8
@@ -18,6 +20,21 @@ def choose_then_spread(x: hlo.SelectAndScatter) -> Instruction:
     """Each result element then looks for its windows, so no two threads write to one place."""
     choices = WindowChoice(x.operand, x.window, x.select)
     return WindowSpread(choices, x.values, x.init, x.window, x.shape.dims, x.scatter)
+
+
+@expansion(hlo.ReduceWindow)
+def scan_growing_windows(b: XlaBuilder, x: hlo.ReduceWindow, *operands: XlaOp) -> XlaOp | None:
+    """XLA and JAX write a running total as windows that are as long as the axis."""
+    op = associative_op(x.to_apply)
+    axes = [axis for axis, w in enumerate(x.window) if w != hlo.WindowDim()]
+    if op is None or len(axes) != 1:
+        return None
+    (array, init), (axis,) = map(widen, operands), axes
+    n, window = array.dims[axis], x.window[axis]
+    if window not in (hlo.WindowDim(n, 1, n - 1, 0), hlo.WindowDim(n, 1, 0, n - 1)):
+        return None
+    totals = b.binary(op, init, b.scan(array, op, axis, reverse=window.padding_high != 0))
+    return b.refine(totals.astype(x.shape.dtype), x.shape.dims)
 
 
 @CPU_EXPANSIONS(hlo.Reduce)
