@@ -209,7 +209,7 @@ def test_unbounded_parameters_are_checked_at_run_time():
         ("y = s32[4] call(x), to_apply=main", "there is no computation 'main'"),
         ("y = s32[4] parameter(0)", "the number 0 is already taken"),
         ("y = opaque[] negate(x)", "'opaque' is not a supported element type"),
-        ('y = s32[4] custom-call(x), custom_call_target="Qr"', "custom-call 'Qr' is not supported"),
+        ('y = s32[4] custom-call(x), custom_call_target="Ab"', "custom-call 'Ab' is not supported"),
         ("y = s32[-1] iota(), iota_dimension=0", "negative size"),
         ("y = s32[?] iota(), iota_dimension=0", "nothing gives the size ? a value"),
         ("y = s32[99] constant({...})", "elided as {...}"),

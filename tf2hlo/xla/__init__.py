@@ -12,7 +12,7 @@ from tf2hlo.xla.ir.computation import Computation as XlaComputation
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError, HloError
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.parser import ParseError, parse_hlo
+from tf2hlo.xla.ir.text.parser import ParseError
 
 __all__ = [
     "BuildError",
@@ -35,7 +35,13 @@ __all__ = [
 ]
 
 
-# Each format is imported when a module is first written in it.
+# Each format is imported when a module is first read or written in it.
+
+
+def parse_hlo(text: str) -> HloModule:
+    from tf2hlo.xla.exchange import text_reading
+
+    return text_reading.parse_hlo(text)
 
 
 def _to_text(module: HloModule) -> str:

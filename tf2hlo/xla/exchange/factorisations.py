@@ -1,68 +1,37 @@
-"""LU, QR, eigenvectors and singular values, as loops of XLA's instructions.
-
-Every value keeps the matrix's rank, so a row, a column or a number stretches over it.
-"""
+"""LU, QR, eigenvectors and singular values, as loops of XLA's instructions."""
 
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tf2hlo.xla.exchange.loops import repeat, repeat_while
 from tf2hlo.xla.exchange.rules import BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.lib import tridiagonal
+from tf2hlo.xla.lib import householder, tridiagonal
 from tf2hlo.xla.lib.arithmetic import conjugate
-from tf2hlo.xla.lib.indexing import largest, positions, replaced, take
+from tf2hlo.xla.lib.indexing import largest, take
+from tf2hlo.xla.lib.loops import repeat, repeat_while
+from tf2hlo.xla.lib.matrix_lines import (
+    COLUMNS,
+    ROWS,
+    adjoint,
+    as_vector,
+    diagonal_of,
+    identity,
+    index_along,
+    line,
+    magnitude,
+    reduced,
+    squares,
+)
 
-ROWS, COLUMNS = -2, -1
 _MOST_SWEEPS = 40
 
 spelled_out(BEFORE_PADDING, hlo.TridiagonalSolve)(tridiagonal.expand_solve)
-
-
-def _index(x: XlaOp, axis: int) -> XlaOp:
-    return positions(x, x.rank + axis)
-
-
-def _reduce(opcode: str, x: XlaOp, *axes: int) -> XlaOp:
-    return x.builder.reduce_with(opcode, x, [x.rank + axis for axis in axes], keep_dims=True)
-
-
-def _line(x: XlaOp, axis: int, index: XlaOp) -> XlaOp:
-    """One element along an axis. The index may differ from line to line."""
-    return _reduce("add", x.builder.select(_index(x, axis).eq(index), x, 0), axis)
-
-
-def _diagonal(x: XlaOp) -> XlaOp:
-    return _line(x, ROWS, _index(x, COLUMNS))
-
-
-def _adjoint(x: XlaOp) -> XlaOp:
-    return conjugate(x.builder.transpose(x, [*range(x.rank - 2), x.rank - 1, x.rank - 2]))
-
-
-def _identity(like: XlaOp, rows: Dim, columns: Dim) -> XlaOp:
-    zeros = like.builder.full((*like.dims[:-2], rows, columns), 0, like.dtype)
-    return _index(zeros, ROWS).eq(_index(zeros, COLUMNS)).astype(like.dtype)
-
-
-def _as_vector(x: XlaOp, axis: int) -> XlaOp:
-    return x.builder.reshape(x, (*x.dims[:-2], x.dims[axis]))
-
-
-def _size(x: XlaOp, *axes: int) -> XlaOp:
-    """The largest magnitude, or 1 among zeros. Dividing by it keeps squares in range."""
-    size = _reduce("maximum", abs(x), *axes)
-    return x.builder.select(size > 0, size, 1)
-
-
-def _squares(x: XlaOp) -> XlaOp:
-    return _reduce("add", x.builder.real(conjugate(x) * x), ROWS)
 
 
 def _results(x: hlo.Routine, arrays: Sequence[XlaOp]) -> XlaOp:
@@ -74,20 +43,20 @@ def _results(x: hlo.Routine, arrays: Sequence[XlaOp]) -> XlaOp:
 @spelled_out(BEFORE_PADDING, hlo.Lu)
 def _lu(b: XlaBuilder, x: hlo.Lu, operand: XlaOp) -> XlaOp:
     def eliminate(k: XlaOp, a: XlaOp, swaps: XlaOp, origins: XlaOp) -> list[XlaOp]:
-        b, size, row = k.builder, abs(_line(a, COLUMNS, k)), _index(swaps, ROWS)
+        b, size, row = k.builder, abs(line(a, COLUMNS, k)), index_along(swaps, ROWS)
         size = b.select(size.ne(size), b.select(row.eq(k), b.full_like(size, math.inf), -1), size)
         size = b.select(row < k, -1, size)
-        best = _reduce(
-            "minimum", b.select(size.eq(_reduce("maximum", size, ROWS)), row, 2**31), ROWS
+        best = reduced(
+            "minimum", b.select(size.eq(reduced("maximum", size, ROWS)), row, 2**31), ROWS
         )
         a, origins = (
-            b.select(row.eq(k), _line(y, ROWS, best), b.select(row.eq(best), _line(y, ROWS, k), y))
+            b.select(row.eq(k), line(y, ROWS, best), b.select(row.eq(best), line(y, ROWS, k), y))
             for y in (a, origins)
         )
-        column, place = _line(a, COLUMNS, k), _index(a, COLUMNS)
-        pivot = _line(column, ROWS, k)
+        column, place = line(a, COLUMNS, k), index_along(a, COLUMNS)
+        pivot = line(column, ROWS, k)
         factors = b.select(pivot.eq(0), column, column / pivot)
-        below = b.select(place > k, a - factors * _line(a, ROWS, k), factors)
+        below = b.select(place > k, a - factors * line(a, ROWS, k), factors)
         return [
             b.select((row > k) & (place >= k), below, a),
             b.select(row.eq(k), best, swaps),
@@ -97,39 +66,18 @@ def _lu(b: XlaBuilder, x: hlo.Lu, operand: XlaOp) -> XlaOp:
     a = b.refine(operand, next(x.shape.leaves()).dims)
     rows = b.iota(Shape(dtypes.S64, (*a.dims[:-1], 1)), a.rank - 2)
     factors, *orders = repeat(a.dims[-1], eliminate, [a, rows, rows])
-    return _results(x, [factors, *(_as_vector(order, ROWS) for order in orders)])
-
-
-def _reflected(a: XlaOp, vector: XlaOp, factor: XlaOp) -> XlaOp:
-    return a - factor * vector * _reduce("add", conjugate(vector) * a, ROWS)
+    return _results(x, [factors, *(as_vector(order, ROWS) for order in orders)])
 
 
 @spelled_out(BEFORE_PADDING, hlo.Qr)
 def _qr(b: XlaBuilder, x: hlo.Qr, operand: XlaOp) -> XlaOp:
     m, count = operand.dims[-2], dims.minimum(*operand.dims[-2:])
-
-    def reflect(k: XlaOp, a: XlaOp, vectors: XlaOp, factors: XlaOp) -> list[XlaOp]:
-        b, column = k.builder, _line(a, COLUMNS, k)
-        row, place = _index(column, ROWS), _index(factors, COLUMNS)
-        column = b.select(row < k, 0, column)
-        column /= _size(column, ROWS).astype(a.dtype)
-        head, norm = _line(column, ROWS, k), b.sqrt(_squares(column))
-        is_done = _reduce("and", (row <= k) | column.eq(0), ROWS) & b.imag(head).eq(0)
-        image = b.select(b.real(head) < 0, norm, -norm).astype(a.dtype)
-        vector = b.select(row.eq(k), 1, b.select(is_done, 0, column / (head - image)))
-        factor = b.select(is_done, 0, (image - head) / image)
-        kept = (b.select(place.eq(k), *pair) for pair in ((vector, vectors), (factor, factors)))
-        return [b.select(place < k, a, _reflected(a, vector, conjugate(factor))), *kept]
-
-    def collect(trip: XlaOp, q: XlaOp, *reflections: XlaOp) -> list[XlaOp]:
-        k = count - 1 - trip
-        return [_reflected(q, *(_line(y, COLUMNS, k) for y in reflections)), *reflections]
-
-    factors = b.full(replaced(operand.dims, operand.rank - 2, 1), 0, operand.dtype)
-    r, *reflections = repeat(count, reflect, [operand, operand, factors])
-    first = _identity(operand, m, m if x.full_matrices else count)
-    q, *_ = repeat(count, collect, [first, *reflections])
-    return _results(x, [q, b.select(_index(r, ROWS) > _index(r, COLUMNS), 0, r)])
+    packed, factors = householder.factorise(operand)
+    first = identity(operand, m, m if x.full_matrices else count)
+    q = householder.multiply(packed, factors, first)
+    return _results(
+        x, [q, b.select(index_along(packed, ROWS) > index_along(packed, COLUMNS), 0, packed)]
+    )
 
 
 class _Pairing:
@@ -179,16 +127,14 @@ def _jacobi(a: XlaOp, turn: Callable[[_Pairing, XlaOp], tuple[XlaOp, XlaOp]]) ->
     def goes_on(trip: XlaOp, last_turn: XlaOp, *_: XlaOp) -> XlaOp:
         return (trip <= last_turn + n) & (trip < _MOST_SWEEPS * n)
 
-    return repeat_while(goes_on, step, [a.builder.scalar(-1, dtypes.S64), a, _identity(a, n, n)])[
-        1:
-    ]
+    return repeat_while(goes_on, step, [a.builder.scalar(-1, dtypes.S64), a, identity(a, n, n)])[1:]
 
 
 def _normalised(a: XlaOp) -> tuple[XlaOp, XlaOp]:
     """A matrix of size 1, and its scale. One that is not finite gives zeros and NaN."""
     b = a.builder
-    is_finite = _reduce("and", b.is_finite(b.real(a)) & b.is_finite(b.imag(a)), ROWS, COLUMNS)
-    scale = b.select(is_finite, _size(a, ROWS, COLUMNS), math.nan)
+    is_finite = reduced("and", b.is_finite(b.real(a)) & b.is_finite(b.imag(a)), ROWS, COLUMNS)
+    scale = b.select(is_finite, magnitude(a, ROWS, COLUMNS), math.nan)
     return b.select(is_finite, a / scale.astype(a.dtype), 0), scale
 
 
@@ -199,7 +145,7 @@ def _or_nan(x: XlaOp, scale: XlaOp) -> XlaOp:
 def _ranked(keys: XlaOp, falling: bool, matrices: Sequence[XlaOp]) -> list[XlaOp]:
     """The columns in the order of a row of keys."""
     b, batch = keys.builder, keys.rank - 2
-    _, order = b.untuple(b.top_k(_as_vector(keys, COLUMNS), keys.dims[-1], falling))
+    _, order = b.untuple(b.top_k(as_vector(keys, COLUMNS), keys.dims[-1], falling))
     return [take(x, order, batch + 1, batch) for x in (keys, *matrices)]
 
 
@@ -207,16 +153,16 @@ def _ranked(keys: XlaOp, falling: bool, matrices: Sequence[XlaOp]) -> list[XlaOp
 def _eigh(b: XlaBuilder, x: hlo.Eigh, operand: XlaOp) -> XlaOp:
     def turn(pairing: _Pairing, a: XlaOp) -> tuple[XlaOp, XlaOp]:
         b, partners = a.builder, pairing.along(a, pairing.other)
-        turns = pairing.aim(b.real(_diagonal(a)), conjugate(_line(a, ROWS, partners)))
-        a = pairing.rotated(_adjoint(pairing.rotated(a)))
-        return b.select(turns & _index(a, ROWS).eq(partners), 0, a), turns
+        turns = pairing.aim(b.real(diagonal_of(a)), conjugate(line(a, ROWS, partners)))
+        a = pairing.rotated(adjoint(pairing.rotated(a)))
+        return b.select(turns & index_along(a, ROWS).eq(partners), 0, a), turns
 
     sizes = next(x.shape.leaves()).dims
     a = b.refine(operand, (*sizes, sizes[-1]))
-    a, scale = _normalised(b.select(_index(a, ROWS) < _index(a, COLUMNS), _adjoint(a), a))
+    a, scale = _normalised(b.select(index_along(a, ROWS) < index_along(a, COLUMNS), adjoint(a), a))
     a, basis = _jacobi(a, turn)
-    values, basis = _ranked(b.real(_diagonal(a)), False, [basis])
-    return _results(x, [_as_vector(values * scale, COLUMNS), _or_nan(basis, scale)])
+    values, basis = _ranked(b.real(diagonal_of(a)), False, [basis])
+    return _results(x, [as_vector(values * scale, COLUMNS), _or_nan(basis, scale)])
 
 
 @spelled_out(BEFORE_PADDING, hlo.Svd)
@@ -224,14 +170,14 @@ def _svd(b: XlaBuilder, x: hlo.Svd, operand: XlaOp) -> XlaOp:
     """Rotations make the columns orthogonal. QR then gives `u`, even where some are zero."""
 
     def turn(pairing: _Pairing, a: XlaOp) -> tuple[XlaOp, XlaOp]:
-        turns = pairing.aim(_squares(a), _reduce("add", conjugate(a) * pairing.exchanged(a), ROWS))
+        turns = pairing.aim(squares(a), reduced("add", conjugate(a) * pairing.exchanged(a), ROWS))
         return pairing.rotated(a), turns
 
     is_wide = dims.at_least(operand.dims[-1], operand.dims[-2] + 1)
-    a, scale = _normalised(_adjoint(operand) if is_wide else operand)
+    a, scale = _normalised(adjoint(operand) if is_wide else operand)
     a, v = _jacobi(a, turn)
-    values, a, v = _ranked(b.sqrt(_squares(a)), True, [a, v])
+    values, a, v = _ranked(b.sqrt(squares(a)), True, [a, v])
     u, r = b.untuple(b.emit(hlo.Qr, a, x.full_matrices))
-    v = b.select(b.real(_diagonal(r)) < 0, -v, v)
+    v = b.select(b.real(diagonal_of(r)) < 0, -v, v)
     bases = [_or_nan(basis, scale) for basis in ((v, u) if is_wide else (u, v))]
-    return _results(x, [_as_vector(values * scale, COLUMNS), *bases])
+    return _results(x, [as_vector(values * scale, COLUMNS), *bases])

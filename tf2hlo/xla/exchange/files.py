@@ -1,4 +1,4 @@
-"""Files of HLO: text, `HloModuleProto`, `HloProto` and `HloSnapshot`."""
+"""Files of HLO: text, `HloModuleProto`, `HloProto`, `HloSnapshot` and StableHLO."""
 
 import codecs
 import contextlib
@@ -15,13 +15,15 @@ from tf2hlo.xla.exchange.exporting import export
 from tf2hlo.xla.exchange.proto_reading import module_from_proto
 from tf2hlo.xla.exchange.proto_values import messages, read_literal, write_literal
 from tf2hlo.xla.exchange.proto_writing import require_room, write_module
+from tf2hlo.xla.exchange.stablehlo import decode_stablehlo, is_stablehlo
+from tf2hlo.xla.exchange.text_reading import parse_hlo
 from tf2hlo.xla.executable import flatten, shape_of, sizes_fit
 from tf2hlo.xla.ir.computation import HloModule, bind_sizes
 from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.limits import MAX_FILE_BYTES
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.ir.text.parser import parse_hlo, starts_as_hlo
+from tf2hlo.xla.ir.text.parser import starts_as_hlo
 
 AnyPath = str | os.PathLike[str]
 _HEAD = 1 << 16
@@ -107,15 +109,17 @@ def _head(path: AnyPath) -> bytes:
 
 def is_hlo_text(path: AnyPath) -> bool:
     """Any other file may import TensorFlow, for the definitions of the messages."""
-    return starts_as_hlo(_decoded(_head(path)))
+    head = _head(path)
+    return is_stablehlo(head) or starts_as_hlo(_decoded(head))
 
 
 def is_hlo_file(path: AnyPath) -> bool:
-    """By its content, or else by the suffix `.hlo`."""
+    """By its content, or else by the suffix `.hlo` or `.mlir`."""
     head = _head(path)
-    if starts_as_hlo(_decoded(head)) or _proto_kind(head):
+    if is_stablehlo(head) or starts_as_hlo(_decoded(head)) or _proto_kind(head):
         return True
-    return bool(head) and Path(path).suffix == ".hlo" and not head.startswith(b"version https://")
+    is_named = Path(path).suffix in (".hlo", ".mlir")
+    return bool(head) and is_named and not head.startswith(b"version https://")
 
 
 def read_hlo(path: AnyPath) -> HloFile:
@@ -123,14 +127,17 @@ def read_hlo(path: AnyPath) -> HloFile:
     try:
         if (size := os.path.getsize(path)) > MAX_FILE_BYTES:
             raise HloError(f"it has {size:,} bytes, and a file of HLO must be under 2 GiB")
-        return decode_hlo(Path(path).read_bytes())
+        return decode_hlo(Path(path).read_bytes(), is_mlir=Path(path).suffix == ".mlir")
     except HloError as error:
         raise HloError(f"{os.fspath(path)}: {error}") from None
 
 
-def decode_hlo(data: bytes) -> HloFile:
+def decode_hlo(data: bytes, is_mlir: bool = False) -> HloFile:
     head = data[:_HEAD]
-    if not starts_as_hlo(_decoded(head)) and (found := _proto_kind(head)):
+    is_text = starts_as_hlo(_decoded(head))
+    if is_stablehlo(head) or (is_mlir and not is_text):
+        file = HloFile(decode_stablehlo(data))
+    elif not is_text and (found := _proto_kind(head)):
         file = _from_message(_parse_message(data, *found))
     else:
         file = HloFile(parse_hlo(_decoded(data)))

@@ -1,7 +1,6 @@
 """Scans, top-k and searches, in XLA's instructions."""
 
 from tf2hlo.xla.exchange.bounds import is_dynamic
-from tf2hlo.xla.exchange.loops import repeat
 from tf2hlo.xla.exchange.rules import AFTER_PADDING, BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
@@ -10,6 +9,7 @@ from tf2hlo.xla.ir.instructions.reductions import associative_op
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.foreign import on_arrays
 from tf2hlo.xla.lib.indexing import pad_in_dim, positions, put, replaced, take
+from tf2hlo.xla.lib.loops import repeat
 from tf2hlo.xla.lib.ordering import sorted_by
 
 

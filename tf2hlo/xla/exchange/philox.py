@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from tf2hlo.xla.exchange.loops import repeat, repeat_while
 from tf2hlo.xla.exchange.rules import BEFORE_PADDING, spelled_out
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
@@ -12,6 +11,7 @@ from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.foreign import on_arrays
 from tf2hlo.xla.lib import philox
 from tf2hlo.xla.lib.indexing import flatten, largest, positions, put, stack, take
+from tf2hlo.xla.lib.loops import repeat, repeat_while
 
 
 @spelled_out(BEFORE_PADDING, hlo.Philox)

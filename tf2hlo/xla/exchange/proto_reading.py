@@ -7,6 +7,7 @@ from typing import Any
 from tf2hlo.xla.exchange import proto_fields
 from tf2hlo.xla.exchange.proto_values import enum_name, read_literal, shape_text
 from tf2hlo.xla.exchange.sharding import joined, sharding_text
+from tf2hlo.xla.exchange.text_reading import parse_hlo
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.limits import MAX_INSTRUCTIONS, require_within
@@ -14,13 +15,14 @@ from tf2hlo.xla.ir.scanner import quote, shown
 from tf2hlo.xla.ir.text import PRECISION_KEY, VERSION_KEY
 from tf2hlo.xla.ir.text.header import plain_name
 from tf2hlo.xla.ir.text.literals import literal_to_base64
-from tf2hlo.xla.ir.text.parser import ParseError, parse_hlo
+from tf2hlo.xla.ir.text.parser import ParseError
 from tf2hlo.xla.ir.text.values import braced
 
 Texts = dict[str, Any]
 _LOCAL_ID = 2**32 - 1  # The rest of an instruction's id is that of its computation, or zero.
 _CALLEES = {"fusion": ["calls"], "select-and-scatter": ["select", "scatter"]}
 _CALLEES["while"] = ["body", "condition"]
+_CALLEE_LISTS = {"conditional": "branch_computations", "custom-call": "called_computations"}
 
 
 def module_from_proto(proto: Any) -> HloModule:
@@ -84,8 +86,8 @@ def _instruction(x: Any, computations: dict[int, str]) -> str:
         between = ", ".join(f"id.{number & _LOCAL_ID}" for number in x.operand_ids)
     callees = [computations.get(number, f"id.{number}") for number in x.called_computation_ids]
     texts = _ATTRIBUTES.get(x.opcode, lambda x: {})(x) | _metadata(x.metadata)
-    if x.opcode == "conditional":
-        texts["branch_computations"] = braced(callees)
+    if x.opcode in _CALLEE_LISTS:
+        texts[_CALLEE_LISTS[x.opcode]] = braced(callees)
     else:
         texts |= zip(_CALLEES.get(x.opcode, ["to_apply"]), callees, strict=False)
     if x.HasField("sharding"):
@@ -165,7 +167,10 @@ _ATTRIBUTES: dict[str, Callable[[Any], Texts]] = {
     "cholesky": lambda x: _copied(x.cholesky_options, "lower"),
     "compare": _compare,
     "convolution": _convolution,
-    "custom-call": lambda x: {"custom_call_target": quote(x.custom_call_target)},
+    "custom-call": lambda x: {
+        "custom_call_target": quote(x.custom_call_target),
+        "backend_config": quote(x.backend_config.decode(errors="replace")),
+    },
     "dot": _dot,
     "dynamic-slice": lambda x: _copied(x, "dynamic_slice_sizes"),
     "fft": lambda x: _copied(x, "fft_length") | {"fft_type": enum_name(x, "fft_type")},

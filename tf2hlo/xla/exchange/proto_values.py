@@ -52,7 +52,15 @@ def shape_text(proto: Any, at_bounds: bool = False) -> str:
         "?" if size == _UNBOUNDED else f"{'<=' * (axis in dynamic)}{size}"
         for axis, size in enumerate(proto.dimensions)
     )
-    return f"{kind}[{','.join(sizes)}]"
+    return f"{kind}[{','.join(sizes)}]{_layout_text(proto.layout)}"
+
+
+def _layout_text(proto: Any) -> str:
+    """It tells only that there are tiles, or that elements are packed."""
+    if not proto.minor_to_major:
+        return ""
+    marks = ":T" if proto.tiles else ":E" if proto.element_size_in_bits else ""
+    return f"{{{','.join(str(max(axis, 0)) for axis in proto.minor_to_major)}{marks}}}"
 
 
 def write_literal(proto: Any, value: Any) -> Shape:

@@ -9,11 +9,16 @@ class HloError(ValueError):
     """A program that is not valid HLO."""
 
 
+class UnsupportedError(HloError):
+    """A valid program that we cannot compile."""
+
+
 class ErrorCode(enum.IntEnum):
     """Why a run stopped. The numbers are TensorFlow's status codes."""
 
     CANCELLED = 1
     INVALID_ARGUMENT = 3
+    NOT_FOUND = 5
     RESOURCE_EXHAUSTED = 8
     FAILED_PRECONDITION = 9
     OUT_OF_RANGE = 11

@@ -10,7 +10,6 @@ from tf2hlo.xla.ir.computation import Computation, paired_dims
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.scanner import shown
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.attributes import Attributes, Fields
 from tf2hlo.xla.ir.text.batch_norm import BatchNorm
@@ -23,41 +22,34 @@ _EXTENTS: dict[type[Instruction], str] = {
 }
 
 
-def _exactly(count: int, operands: list[XlaOp]) -> list[XlaOp]:
+def exactly(count: int, operands: list[XlaOp]) -> list[XlaOp]:
     if len(operands) != count:
         raise HloError(f"expected {count} operands, found {len(operands)}")
     return operands
 
 
 def _identity(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    return _exactly(1, operands)[0]
-
-
-def _custom_call(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    if (target := given.take("custom_call_target", str)) != "Sharding":
-        raise HloError(f"the custom-call {shown(target)} is not supported")
-    given.text("api_version", "")
-    return _identity(b, operands, given)
+    return exactly(1, operands)[0]
 
 
 def _clamp(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    return b.clamp(*trimmed(b, _exactly(3, operands)))
+    return b.clamp(*trimmed(b, exactly(3, operands)))
 
 
 def _bitcast_convert(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    (operand,) = _exactly(1, operands)
+    (operand,) = exactly(1, operands)
     if operand.dtype == given.result.dtype and dtypes.kind(operand.dtype) in "suf":
         return b.emit(hlo.BitcastConvert, operand, operand.dtype)  # Kept, for an exact round trip.
     return b.bitcast_convert(operand, given.result.dtype)
 
 
 def _get_dimension_size(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    (operand,), (axis,) = _exactly(1, operands), given.take("dimensions", tuple[int])
+    (operand,), (axis,) = exactly(1, operands), given.take("dimensions", tuple[int])
     return b.get_dimension_size(operand, axis)
 
 
 def _set_dimension_size(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    (operand, size), (axis,) = _exactly(2, operands), given.take("dimensions", tuple[int])
+    (operand, size), (axis,) = exactly(2, operands), given.take("dimensions", tuple[int])
     value = size.instruction.value.tolist() if isinstance(size.instruction, hlo.Constant) else None
     if 0 <= axis < operand.rank and isinstance(bound := dims.bounds(operand.dims[axis])[1], int):
         if (room := bound - operand.dims[axis]) != 0:  # XLA's arrays grow into their padding.
@@ -69,7 +61,7 @@ def _set_dimension_size(b: XlaBuilder, operands: list[XlaOp], given: Attributes)
 
 
 def _dynamic_reshape(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    operand, *values = _exactly(given.result.rank + 1, operands)
+    operand, *values = exactly(given.result.rank + 1, operands)
     sizes = [
         size if isinstance(size, int) else b.define_size(value, *size.bounds)
         for size, value in zip(given.result.dims, values, strict=True)
@@ -79,7 +71,7 @@ def _dynamic_reshape(b: XlaBuilder, operands: list[XlaOp], given: Attributes) ->
 
 def _batch_norm(method: Callable[..., XlaOp], operand_count: int) -> Reader:
     def read(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-        operand, *others = _exactly(operand_count, operands)
+        operand, *others = exactly(operand_count, operands)
         if not dtypes.is_float(operand.dtype):
             raise HloError(f"batch norm needs floats, not {operand.shape}")
         axis, epsilon = given.take("feature_index", int), given.take("epsilon", float)
@@ -121,6 +113,7 @@ def on_arrays(b: XlaBuilder, scalar: Computation, arguments: Any, sizes: Sequenc
 
 
 READERS: dict[str, Reader] = {
+    "add-dependency": lambda b, operands, given: exactly(2, operands)[0],
     "after-all": lambda b, operands, given: b.tuple([]),
     "batch-norm-grad": _batch_norm(BatchNorm.grad, 5),
     "batch-norm-inference": _batch_norm(BatchNorm.inference, 5),
@@ -128,7 +121,6 @@ READERS: dict[str, Reader] = {
     "bitcast-convert": _bitcast_convert,
     "clamp": _clamp,
     "copy": _identity,
-    "custom-call": _custom_call,
     "dynamic-reshape": _dynamic_reshape,
     "get-dimension-size": _get_dimension_size,
     "map": _map,

@@ -112,7 +112,10 @@ def _from_base64(text: str, shape: Shape) -> np.ndarray:
 
 def _from_elements(text: str, shape: Shape) -> np.ndarray:
     if "..." in text:
-        raise HloError("the constant was elided as {...}; print the module with large constants")
+        raise HloError(
+            "the constant was elided as {...}; print the module with large constants"
+            " (--xla_dump_large_constants), or load its proto"
+        )
     pieces = _ELEMENT.split("".join(text.split()))
     texts = pieces[1::2]
     if len(texts) != shape.size:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+from collections.abc import Mapping
 
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import BuildError, XlaBuilder, XlaOp
@@ -24,7 +25,7 @@ from tf2hlo.xla.ir.scanner import (
     without_comments,
 )
 from tf2hlo.xla.ir.shape import ARRAY_SHAPE, Shape
-from tf2hlo.xla.ir.text import STRETCH_KEY, checking, foreign, header
+from tf2hlo.xla.ir.text import STRETCH_KEY, checking, foreign, header, layouts
 from tf2hlo.xla.ir.text.attributes import Attributes, Fields, operand_lists, spellings_of
 from tf2hlo.xla.ir.text.literals import parse_literal
 from tf2hlo.xla.ir.text.values import ValueReader, cached
@@ -64,8 +65,9 @@ class ParseError(HloError):
         return type(self), (self.line, self.cause)
 
 
-def parse_hlo(text: str) -> HloModule:
-    parser = _Parser(without_comments(text))
+def parse_hlo(text: str, readers: Mapping[str, foreign.Reader] = foreign.READERS) -> HloModule:
+    """`readers` build the opcodes that have no record."""
+    parser = _Parser(without_comments(text), readers)
     try:
         return parser.module()
     except HloError as error:
@@ -96,14 +98,15 @@ def _require_few_instructions(text: str) -> None:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.scanner, self.reader = Scanner(text), ValueReader()
+    def __init__(self, text: str, readers: Mapping[str, foreign.Reader]) -> None:
+        self.scanner, self.reader, self.readers = Scanner(text), ValueReader(), readers
         self.records = {record.OPCODE: record for record in RECORDS}
         self.records |= dict.fromkeys(UNARY_KINDS, hlo.Unary)
         self.records |= dict.fromkeys(BINARY_KINDS, hlo.Binary)
         self.source = functools.cache(_parse_source)
         self.scalar = functools.cache(parse_literal)
         self.infeeds: list[Instruction] | None = None
+        self.shape_texts: dict[str, str] = {}  # By an instruction's name, for its layouts.
         self.statement = 0
         self.is_ours = self.is_dynamic = False
 
@@ -147,7 +150,7 @@ class _Parser:
         if self.scanner.peek() == "(":
             self.scanner.group()
             self.scanner.expect(_ARROW, "->")
-            self._shape()
+            self._shape(self._shape_text())
         start = self.statement
         self.scanner.expect(_OPEN, "{")
         b = checking.CheckingBuilder(re.sub(r"\.\d+$", "", name))
@@ -157,7 +160,8 @@ class _Parser:
             is_root, result = self.scanner.expect(_RESULT, "an instruction or }").groups()
             if result in ops or (is_root and root is not None):
                 raise HloError(f"{'the root' if is_root else result} is defined twice")
-            last = ops[result] = self._instruction(b, ops)
+            shape_text = self.shape_texts[result] = self._shape_text()
+            last = ops[result] = self._instruction(b, ops, shape_text)
             root = last if is_root else root
         self.scanner.expect(_CLOSE, "}")
         self._attributes()
@@ -165,9 +169,11 @@ class _Parser:
         built = b.build(last if root is None else root)
         return _with_parameters(built, self.infeeds) if self.infeeds else built
 
-    def _shape(self) -> Shape:
+    def _shape_text(self) -> str:
         is_tuple = self.scanner.text.startswith("(", self.scanner.position)
-        text = self.scanner.group() if is_tuple else self.scanner.expect(_SHAPE, "a shape")[0]
+        return self.scanner.group() if is_tuple else self.scanner.expect(_SHAPE, "a shape")[0]
+
+    def _shape(self, text: str) -> Shape:
         if "?" in text or "<" in text:
             if self.reader.symbols:
                 raise HloError("a module that declares sizes cannot use ? or <=")
@@ -183,8 +189,8 @@ class _Parser:
             found[attribute[1]] = scanner.text[attribute.start(2) : scanner.position]
         return found
 
-    def _instruction(self, b: XlaBuilder, ops: dict[str, XlaOp]) -> XlaOp:
-        declared = self._shape()
+    def _instruction(self, b: XlaBuilder, ops: dict[str, XlaOp], shape_text: str) -> XlaOp:
+        declared = self._shape(shape_text)
         opcode, between = self.scanner.expect(_CALL, "an opcode and its operands").groups()
         if between is None:
             between = self.scanner.group()[1:-1]
@@ -197,6 +203,9 @@ class _Parser:
             op = b.parameter(parse_int(between.strip()), declared)
         elif opcode == "constant":
             op = self._constant(b, between, declared)
+        elif opcode == "bitcast":
+            (operand,) = foreign.exactly(1, _operands(between, ops))
+            op = layouts.bitcast(operand, self._layout_of(between), declared, shape_text)
         else:
             op = self._operation(b, opcode, _operands(between, ops), given)
         if sharding := given.text("sharding", ""):
@@ -210,6 +219,13 @@ class _Parser:
         if op.shape != declared and not (self.is_dynamic and foreign.fits(op.shape, declared)):
             raise HloError(f"{opcode} gives {op.shape}, not {declared}")
         return op
+
+    def _layout_of(self, operand: str) -> str:
+        name, *path = _operand_name(operand).split("#")
+        text = self.shape_texts[name]
+        for index in path:
+            text = split(inside(text, "()"))[int(index)]
+        return text
 
     def _infeed(self, b: XlaBuilder, given: Attributes) -> XlaOp:
         """What it would receive is one more parameter."""
@@ -232,8 +248,8 @@ class _Parser:
     def _operation(
         self, b: XlaBuilder, opcode: str, operands: list[XlaOp], given: Attributes
     ) -> XlaOp:
-        if opcode in foreign.READERS:
-            return foreign.READERS[opcode](b, operands, given)
+        if opcode in self.readers:
+            return self.readers[opcode](b, operands, given)
         if opcode not in self.records:
             raise HloError(f"the instruction {opcode} is not supported")
         if checking.is_internal(record := self.records[opcode]):
@@ -272,12 +288,25 @@ def _parse_source(text: str) -> Source:
 
 
 def _operands(text: str, ops: dict[str, XlaOp]) -> list[XlaOp]:
-    """Each name may follow its shape."""
-    names = [(piece.split() or [""])[-1].removeprefix("%") for piece in split(text)]
+    names = map(_operand_name, split(text))
     try:
-        return [ops[name] for name in names]
+        return [ops[name] if name in ops else _element(name, ops) for name in names]
     except KeyError as error:
         raise HloError(f"the operand {shown(error.args[0])} is not defined before this") from None
+
+
+def _operand_name(text: str) -> str:
+    """It may follow its shape."""
+    return (text.split() or [""])[-1].removeprefix("%")
+
+
+def _element(text: str, ops: dict[str, XlaOp]) -> XlaOp:
+    """XLA's short form of `get-tuple-element`: `name#0`."""
+    name, *path = text.split("#")
+    op = ops[name]
+    for index in path:
+        op = op.builder.get_tuple_element(op, parse_int(index))
+    return op
 
 
 def _operand_fields(record: type[Instruction], operands: list[XlaOp], given: Attributes) -> Fields:
