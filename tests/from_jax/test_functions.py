@@ -115,6 +115,22 @@ def eigh(a):
     return results
 
 
+def eig(a):
+    """The order of the values and the vectors' signs are open."""
+    w, left, right = linalg.eig(a)
+    misses = a @ right - right * w[:, None], adjoint(left) @ a - w[..., None] * adjoint(left)
+    lengths = (jnp.linalg.norm(x, axis=1) for x in (left, right))
+    values = jnp.sort(w.real), jnp.sort(w.imag), jnp.linalg.eigvals(a).prod(1)
+    return *values, *misses, *lengths, jnp.linalg.eigvals(a * np.nan)
+
+
+def schur(a):
+    t, z = linalg.schur(a)
+    is_block = jnp.diagonal(t, -1, 1, 2) != 0
+    unevenness = jnp.diff(jnp.diagonal(t, 0, 1, 2)) * is_block
+    return z @ t @ adjoint(z), adjoint(z) @ z, jnp.tril(t, -2), is_block.sum(1), unevenness
+
+
 def svd(a):
     results = [jnp.linalg.svd(a, compute_uv=False)]
     for full, algorithm in itertools.product((False, True), (None, linalg.SvdAlgorithm.QR)):
@@ -196,6 +212,8 @@ for kind, array in (("real", f64), ("complex", c128)):
     matrices(f"triangular_{kind}", triangular, array(2, 3, 3) + 3 * np.eye(3), array(2, 3, 3))
     matrices(f"gtsv_{kind}", tridiagonal_solve, array(2, 3, 5), array(2, 5, 2))
     matrices(f"hessenberg_{kind}", linalg.hessenberg, array(2, 5, 5), skips=["cuda"])
+    matrices(f"eig_{kind}", eig, array(3, 5, 5), skips=["cuda"], quick="")
+    matrices(f"schur_{kind}", schur, array(3, 6, 6), skips=["cuda"], quick="")
     reductions = (functools.partial(linalg.tridiagonal, lower=x) for x in (True, False))
     matrices(f"tridiagonal_{kind}", each(*reductions), array(2, 5, 5))
 row("degenerate", each(linalg.lu, linalg.qr), np.stack([np.zeros((3, 3)), np.eye(3)[::-1]]))

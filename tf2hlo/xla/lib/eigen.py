@@ -47,20 +47,8 @@ class Eigen(NamedTuple):
 def eigen(a: XlaOp, with_vectors: bool) -> Eigen:
     """Of finite matrices that are [batch, n, n]. The vectors are columns of length 1."""
     b, n, is_real = a.builder, a.dims[1], not dtypes.is_complex(a.dtype)
-    h = b.transpose(a.astype(np.promote_types(a.dtype, dtypes.F64)), [1, 2, 0])
-    scale = _power_of_two(b.reduce(abs(h), 0, "maximum", [0, 1]))
-    # A border of zeros lets the last step of a sweep take three rows like the others.
-    size = dims.maximum(n + 1, 3)
-    h = b.pad(by_parts(lambda x: b.div(x, scale, [2]), h), 0, [(0, size - n)] * 2 + [(0, 0)])
-    basis = [positions(h, 0).eq(positions(h, 1)).astype(h.dtype)] * with_vectors
-    h, *basis = counted_loop("hessenberg", n - 2, [h, *basis], _clear_column)
-    has_converged, h, *basis = _schur(h, basis, n)
-    blocks = _Blocks(h)
-
-    def trimmed(x: XlaOp) -> XlaOp:
-        kept = b.slice(x, [0] * x.rank, [*[n] * (x.rank - 1), x.dims[-1]])
-        return b.transpose(kept, [x.rank - 1, *range(x.rank - 1)])
-
+    scale, has_converged, h, *basis = _in_blocks(a, with_vectors)
+    blocks, trimmed = _Blocks(h), functools.partial(_trimmed, n=n)
     values = trimmed(by_parts(lambda x: b.mul(x, scale, [1]), blocks.values))
     vectors = None
     if with_vectors:
@@ -73,6 +61,41 @@ def eigen(a: XlaOp, with_vectors: bool) -> Eigen:
         values = take(values, order, axis=1, batch_dims=1)
         vectors = None if vectors is None else take(vectors, order, axis=2, batch_dims=1)
     return Eigen(values, vectors, has_converged)
+
+
+def schur(a: XlaOp) -> list[XlaOp]:
+    """Of finite matrices that are [batch, n, n]: T, its basis, its values, and if all converged.
+
+    A real T keeps a block with an even diagonal for each pair of complex values.
+    """
+    b, n, is_real = a.builder, a.dims[1], not dtypes.is_complex(a.dtype)
+    scale, has_converged, h, basis = _in_blocks(a, with_vectors=True)
+    blocks = _Blocks(h, stays_real=is_real)
+    t, basis = blocks.turned(blocks.turned(h, 1), 0), blocks.turned(basis, 1)
+    is_pair = b.broadcast_in_dim(b.imag(blocks.values) > 0, t.dims, [1, 2]) & is_real
+    t = b.select(positions(t, 0) > positions(t, 1) + is_pair.astype(dtypes.S64), 0, t)
+    t, values = (by_parts(lambda x: b.mul(x, scale, [x.rank - 1]), y) for y in (t, blocks.values))
+    matrices = (b.real(x) if is_real else x for x in (t, basis))
+    return [*(_trimmed(x, n) for x in (*matrices, values)), has_converged]
+
+
+def _in_blocks(a: XlaOp, with_vectors: bool) -> list[XlaOp]:
+    """The scale, whether all converged, the scaled matrices with their blocks, and any basis."""
+    b, n = a.builder, a.dims[1]
+    h = b.transpose(a.astype(np.promote_types(a.dtype, dtypes.F64)), [1, 2, 0])
+    scale = _power_of_two(b.reduce(abs(h), 0, "maximum", [0, 1]))
+    # A border of zeros lets the last step of a sweep take three rows like the others.
+    size = dims.maximum(n + 1, 3)
+    h = b.pad(by_parts(lambda x: b.div(x, scale, [2]), h), 0, [(0, size - n)] * 2 + [(0, 0)])
+    basis = [positions(h, 0).eq(positions(h, 1)).astype(h.dtype)] * with_vectors
+    h, *basis = counted_loop("hessenberg", n - 2, [h, *basis], _clear_column)
+    return [scale, *_schur(h, basis, n)]
+
+
+def _trimmed(x: XlaOp, n: Dim) -> XlaOp:
+    """Without the border, and with the batch first."""
+    kept = x.builder.slice(x, [0] * x.rank, [*[n] * (x.rank - 1), x.dims[-1]])
+    return x.builder.transpose(kept, [x.rank - 1, *range(x.rank - 1)])
 
 
 def _power_of_two(x: XlaOp) -> XlaOp:
@@ -179,9 +202,12 @@ def _chase(
 
 
 class _Blocks:
-    """The eigenvalues of the blocks, and the complex rotations that make each triangular."""
+    """The eigenvalues of the blocks, and the complex rotations that make each triangular.
 
-    def __init__(self, h: XlaOp) -> None:
+    With `stays_real`, a block of complex values is instead turned until its diagonal is even.
+    """
+
+    def __init__(self, h: XlaOp, stays_real: bool = False) -> None:
         b, wide = h.builder, dtypes.C128
         own, right, below, following = (_diagonal(h, i, j) for i in (0, 1) for j in (0, 1))
         opens = below.ne(0)
@@ -197,6 +223,11 @@ class _Blocks:
         self.values = b.select(opens, upper, b.select(closes, _shifted(lower, 1), own))
         length = b.sqrt(squared_size(gap) + squared_size(below)).astype(wide)
         cosine, sine = b.select(opens, gap / length, 1), b.select(opens, below / length, 0)
+        if stays_real:
+            angle = 0.5 * b.atan2(-2 * b.real(half), right + b.real(below))
+            is_pair = opens & b.imag(upper).ne(0)
+            cosine = b.select(is_pair, b.cos(angle).astype(wide), cosine)
+            sine = b.select(is_pair, b.sin(angle).astype(wide), sine)
         kept = b.select(closes, _shifted(conjugate(cosine), 1), cosine)
         self._weights = {-1: sine, 0: kept, 1: _shifted(-conjugate(sine), 1)}
 
