@@ -1,5 +1,6 @@
 """What surrounds a module from JAX: gradients, calls back into TF, the command, and errors."""
 
+import functools
 import os
 import re
 import subprocess
@@ -123,11 +124,25 @@ def test_bad_file(cause, tmp_path):
         tf2hlo.load(tmp_path / "f.mlir")
 
 
-def test_without_jax(monkeypatch):
+def test_without_jax_only_fixed_shapes_compile(monkeypatch):
+    def fn(x, unused):
+        return x, jnp.ones(2), jnp.linalg.cholesky(x.T @ x + jnp.eye(3))
+
+    platforms = {"native_serialization_platforms": ["tpu", "cuda"]}
+    converted = jax2tf.convert(fn, polymorphic_shapes=["b, _", None], **platforms)
+    traced = tf.function(converted, [ROWS, tf.TensorSpec([])], autograph=False)
+    traced, expected = traced.get_concrete_function(), fn(X, 0)
     data = exported(energy, [X]).mlir_module_serialized
-    monkeypatch.setitem(sys.modules, "jax", None)
-    with pytest.raises(xla.HloError, match=re.escape("pip install 'tf2hlo[jax]'")):
-        compiled(data)
+    remedy = re.escape("pip install 'tf2hlo[jax]'")
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "jax", None)
+        call = functools.partial(tf2hlo.jit_compile, lambda x: traced(x, tf.constant(0.0)))
+        results = call(autograph=False)(X)
+        with pytest.raises(tf.errors.UnimplementedError, match=remedy):
+            call(autograph=False, input_signature=[ROWS])(X)
+        with pytest.raises(xla.HloError, match=remedy):
+            compiled(data)
+    assert_agree(results, expected)
 
 
 KERAS_ON_JAX = """

@@ -2,12 +2,13 @@
 
 from tf2hlo.xla.exchange.stablehlo.files import decode_stablehlo, is_stablehlo
 from tf2hlo.xla.exchange.stablehlo.main_function import call_main, choose_platform
-from tf2hlo.xla.exchange.stablehlo.reading import read_module
+from tf2hlo.xla.exchange.stablehlo.reading import MissingJaxError, read_module
 from tf2hlo.xla.exchange.stablehlo.scope import Linkage
 from tf2hlo.xla.exchange.stablehlo.syntax import Module
 
 __all__ = [
     "Linkage",
+    "MissingJaxError",
     "Module",
     "call_main",
     "choose_platform",

@@ -49,12 +49,18 @@ _NUMBERS: dict[str, tuple[Callable[..., Any], str]] = {
 }
 
 
+class MissingJaxError(UnsupportedError):
+    pass
+
+
 def import_jax() -> Any:
     try:
         import jax
     except ImportError as error:
-        cause = f"reading StableHLO takes JAX's parser ({error}); pip install 'tf2hlo[jax]'"
-        raise UnsupportedError(cause) from None
+        cause = (
+            f"reading StableHLO takes JAX's bindings of MLIR ({error}); pip install 'tf2hlo[jax]'"
+        )
+        raise MissingJaxError(cause) from None
     return jax
 
 
