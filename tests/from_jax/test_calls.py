@@ -133,7 +133,7 @@ def test_without_jax_only_fixed_shapes_compile(monkeypatch):
     traced = tf.function(converted, [ROWS, tf.TensorSpec([])], autograph=False)
     traced, expected = traced.get_concrete_function(), fn(X, 0)
     data = exported(energy, [X]).mlir_module_serialized
-    remedy = re.escape("pip install 'tf2hlo[jax]'")
+    remedy = re.escape("pip install jax")
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "jax", None)
         call = functools.partial(tf2hlo.jit_compile, lambda x: traced(x, tf.constant(0.0)))

@@ -161,7 +161,6 @@ def cholesky(a):
     return jnp.linalg.cholesky(a @ adjoint(a) + jnp.eye(4)), jnp.linalg.cholesky(-a @ adjoint(a))
 
 
-BOTH = "export optimised"
 UNARY = "sin cos tan tanh exp expm1 log log1p sqrt cbrt floor ceil round sign abs isfinite"
 CHLO = "acos acosh asin asinh atan atanh cosh sinh erf erfc erf_inv lgamma bessel_i1e square"
 row("unary", each(*(getattr(jnp, x) for x in UNARY.split()), lax.rsqrt, lax.logistic), EDGES)
@@ -175,47 +174,53 @@ for kind in ("i1", "u4", "i8", "u8"):
     row(f"mulhi_{kind}", lax.mulhi, *extremes(kind), quick="hlo")
 row("constants", constants, f32(2), quick="text export")
 row("precision", lambda x: (lax.reduce_precision(x, 5, 3), lax.clamp(x.min(), x, x * x)), f32(7))
-row("sizes", sizes, f32(5, 4), shapes="b + 2, _", quick=BOTH)
+row("sizes", sizes, f32(5, 4), shapes="b + 2, _")
 row("equal_sizes", lambda x, y: x + y[::2], f32(3), f32(6), shapes=("b", "2*b"))
 row("unused", lambda x, y: y * 2, f32(3), f32(4), shapes=("a", "b"))
-row("loops", loops, f32(4, 3), quick=BOTH)
+row("loops", loops, f32(4, 3))
 row("reductions", each(jnp.argmax, jnp.var, jnp.prod, jnp.any, jnp.nanmin), f32(4, 3))
 row("cumulative", each(lax.cumsum, lax.cummax, lambda x: lax.cumprod(x, 1, True)), f32(40, 3))
 row("pool", each(pool, jax.grad(lambda x: (pool(x) ** 2).sum())), f32(2, 7, 6), shapes="b, h, _")
 row("conv", convolutions, f64(2, 7, 6, 4), f64(3, 2, 4, 6), shapes=("b, h + 3, _, _", None))
-row("dot", lambda x: jnp.einsum("bij,bkj->ikb", x, x), f32(2, 3, 4), quick=BOTH)
+row("dot", lambda x: jnp.einsum("bij,bkj->ikb", x, x), f32(2, 3, 4))
 row("narrow_dot", lambda x: lax.dot(x, x.T, preferred_element_type="i4"), extremes("i1"))
-row("transposes", lambda x: (x.transpose(2, 0, 1).reshape(4, -1) * 2).T + 1, f32(2, 3, 4))
+row(
+    "transposes",
+    lambda x: (x.transpose(2, 0, 1).reshape(4, -1) * 2).T + 1,
+    f32(2, 3, 4),
+    quick="proto",
+)
 row(
     "indexing",
     lambda x, i: (x[i], x.at[i].add(1), x.at[i, 1].max(0), jax.vmap(jnp.take)(x, i)),
     f32(4, 3),
     np.int32([2, 0, 2, 7]),
-    quick=BOTH,
 )
 row("sort", each(jnp.sort, jnp.argsort, lambda x: lax.top_k(x, 3)), EDGES, shapes="b + 3")
-row("top_k", lambda x: lax.top_k(x, x.shape[0]), f32(3, 90), shapes="b, b + 87", quick=BOTH)
+row("top_k", lambda x: lax.top_k(x, x.shape[0]), f32(3, 90), shapes="b, b + 87")
 row("approximate", lambda x: (lax.approx_max_k(x, 2), lax.approx_min_k(x, 3, 1)), f32(2, 5, 4))
 row("fft", each(jnp.fft.fft, jnp.fft.rfft2, jnp.fft.irfft), f64(2, 4, 6))
-row("random", randoms, np.array(7, "i4"), f32(3, 5), shapes=(None, "b, _"), quick=BOTH)
+row("random", randoms, np.array(7, "i4"), f32(3, 5), shapes=(None, "b, _"))
 row("hints", lambda x: jax.checkpoint(lax.optimization_barrier)(x) + 0 * lax.empty((), "?"), f32(2))
 for kind, array in (("real", f64), ("complex", c128)):
     matrices = functools.partial(row, quick="optimised" if kind == "real" else "")
+    slow = functools.partial(row, quick="")
     for m, n in ((5, 3), (3, 5)):
-        matrices(f"lu_{kind}_{m}", lu, array(2, m, n))
-        matrices(f"qr_{kind}_{m}", qr, array(2, m, n), shapes="b, n + 2, n" if m > n else "b, ...")
-        matrices(f"svd_{kind}_{m}", svd, array(2, m, n))
+        oblong = matrices if m > n else slow
+        oblong(f"lu_{kind}_{m}", lu, array(2, m, n))
+        oblong(f"qr_{kind}_{m}", qr, array(2, m, n), shapes="b, n + 2, n" if m > n else "b, ...")
+        slow(f"svd_{kind}_{m}", svd, array(2, m, n))
     matrices(f"cholesky_{kind}", cholesky, array(2, 4, 4))
-    matrices(f"pivoted_qr_{kind}", functools.partial(linalg.qr, pivoting=True), array(2, 4, 5))
-    matrices(f"ormqr_{kind}", ormqr, array(2, 4, 3), array(2, 4, 4))
+    slow(f"pivoted_qr_{kind}", functools.partial(linalg.qr, pivoting=True), array(2, 4, 5))
+    slow(f"ormqr_{kind}", ormqr, array(2, 4, 3), array(2, 4, 4))
     matrices(f"eigh_{kind}", eigh, array(2, 4, 4))
     matrices(f"triangular_{kind}", triangular, array(2, 3, 3) + 3 * np.eye(3), array(2, 3, 3))
     matrices(f"gtsv_{kind}", tridiagonal_solve, array(2, 3, 5), array(2, 5, 2))
-    matrices(f"hessenberg_{kind}", linalg.hessenberg, array(2, 5, 5), skips=["cuda"])
-    matrices(f"eig_{kind}", eig, array(3, 5, 5), skips=["cuda"], quick="")
-    matrices(f"schur_{kind}", schur, array(3, 6, 6), skips=["cuda"], quick="")
+    slow(f"hessenberg_{kind}", linalg.hessenberg, array(2, 5, 5), skips=["cuda"])
+    slow(f"eig_{kind}", eig, array(3, 5, 5), skips=["cuda"])
+    slow(f"schur_{kind}", schur, array(3, 6, 6), skips=["cuda"])
     reductions = (functools.partial(linalg.tridiagonal, lower=x) for x in (True, False))
-    matrices(f"tridiagonal_{kind}", each(*reductions), array(2, 5, 5))
+    slow(f"tridiagonal_{kind}", each(*reductions), array(2, 5, 5))
 row("degenerate", each(linalg.lu, linalg.qr), np.stack([np.zeros((3, 3)), np.eye(3)[::-1]]))
 row("solve", each(jnp.linalg.inv, jnp.linalg.det), f64(2, 4, 4), quick="cuda")
 

@@ -4,6 +4,7 @@ import functools
 
 from tf2hlo.xla.exchange.custom_calls import CustomCall, build_custom_call, parse_settings
 from tf2hlo.xla.exchange.custom_calls.functions import FUNCTIONS, apply_function
+from tf2hlo.xla.exchange.custom_calls.table import STATEFUL
 from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.errors import HloError
@@ -35,10 +36,7 @@ def _function(name: str, b: XlaBuilder, operands: list[XlaOp], given: Attributes
 
 
 def _stateful(b: XlaBuilder, operands: list[XlaOp], given: Attributes) -> XlaOp:
-    raise HloError(
-        "these random numbers come from XLA's own state, which the file does not hold; use"
-        " stateless random ops, or load the model itself"
-    )
+    raise HloError(STATEFUL)
 
 
 _READERS: dict[str, foreign.Reader] = {

@@ -19,6 +19,10 @@ _TARGETS: dict[str, Build] = {}
 # A routine has one name here, whatever its element type and its vendor.
 _VARIANT = re.compile(r"^lapack_[sdcz](?=\w+_ffi$)|^(?:cu|hip)(?=solver_|sparse_|hybrid_|_)")
 _SETTING = re.compile(r"\b(\w++) = (true|false|-?\d{1,20})(?![\w.])")
+STATEFUL = (
+    "these random numbers come from XLA's own state, which the file does not hold; use stateless"
+    " random ops, or load the model itself"
+)
 _CALLBACK = re.compile(r"xla_(ffi_)?\w*python_\w+_callback")
 
 
@@ -93,6 +97,7 @@ def build_custom_call(call: CustomCall, operands: Sequence[XlaOp]) -> list[XlaOp
     name = _VARIANT.sub(lambda m: "lapack_" if m[0][0] == "l" else "gpu", call.target)
     if name not in _TARGETS:
         why = ", since it calls Python" if _CALLBACK.fullmatch(name) else ""
+        why = f": {STATEFUL}" if name == "GetRngSeed" else why
         raise UnsupportedError(f"the custom-call {shown(call.target)} is not supported{why}")
     try:
         inspect.signature(_TARGETS[name]).bind(call, *operands)

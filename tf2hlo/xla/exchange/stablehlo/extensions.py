@@ -119,8 +119,8 @@ def _call_graph(site: Site, operands: list[XlaOp]) -> Results:
 def _reduce_window(site: Site, operands: list[XlaOp]) -> Results:
     count, callees = len(site.op.results), _callees(site)
     *arrays, sizes, strides, base, dilation, padding = exactly(2 * count + 5, operands)
-    if len(callees) != 1:
-        raise HloError("dynamic_reduce_window needs one combiner")
+    if len(callees) != 1 or not count:
+        raise HloError("dynamic_reduce_window needs arrays and one combiner")
     inputs, inits = (promoted(x, callees[0]) for x in (arrays[:count], arrays[count:]))
     steps, *dilations = (
         site.numbers(x, "a stride or a dilation") for x in (strides, base, dilation)
@@ -136,6 +136,8 @@ def _top_k(site: Site, operands: list[XlaOp]) -> Results:
 
 def _random_bits(site: Site, operands: list[XlaOp]) -> Results:
     state, sizes = exactly(2, operands)
+    if len(site.op.results) != 2:
+        raise HloError("dynamic_rng_bit_generator gives a state and bits")
     return random_bits(site, state, site.sizes(sizes))
 
 

@@ -57,9 +57,7 @@ def import_jax() -> Any:
     try:
         import jax
     except ImportError as error:
-        cause = (
-            f"reading StableHLO takes JAX's bindings of MLIR ({error}); pip install 'tf2hlo[jax]'"
-        )
+        cause = f"reading StableHLO takes JAX's bindings of MLIR ({error}); pip install jax"
         raise MissingJaxError(cause) from None
     return jax
 
