@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tests.fuzz import graph_large_steps
+from tests.fuzz import graph_algorithm_steps, graph_large_steps
 from tests.fuzz.data import Data
 from tests.fuzz.graph_masks import masking_function
 from tests.fuzz.graph_steps import STEPS, TYPES, Unsuitable
@@ -40,7 +40,7 @@ def seeded(sampler, shape, seed):
     return getattr(tf.random, sampler)(shape, seed=seed)
 
 
-GLOBALS = {"tf": tf, "gradient": gradient, "seeded": seeded}
+GLOBALS = {"tf": tf, "gradient": gradient, "seeded": seeded, **graph_algorithm_steps.GLOBALS}
 
 
 @dataclasses.dataclass(eq=False)

@@ -45,6 +45,17 @@ _NORMALISED = {
     "LogSoftmax": [lambda y: 1],
     "SparseSoftmaxCrossEntropyWithLogits": [lambda loss: 1, lambda gradient: gradient < 1e-30],
 }
+# Each gives the size of what cancels in a result, for arguments up to about 10.
+_SPECIAL = {
+    **dict.fromkeys(["BesselK0", "BesselK0e", "BesselK1", "BesselK1e", "Dawsn", "Spence"], 0),
+    **dict.fromkeys(["BesselY0", "BesselY1", "Expint", "FresnelCos", "FresnelSin"], 1),
+}
+# Their errors are shares of the largest element. TF's CTC rounds to float32 whatever its type.
+_ALGORITHMS = {
+    **dict.fromkeys(["MatrixSolveLs", "BandedTriangularSolve", "Eig"]),
+    **dict.fromkeys(["Cholesky", "MatrixSolve", "MatrixTriangularSolve"]),
+    "CTCLoss": np.dtype(np.float32),
+}
 _STATELESS = {
     "RandomUniform": tf.raw_ops.StatelessRandomUniformV2,
     "RandomStandardNormal": tf.raw_ops.StatelessRandomNormalV2,
@@ -79,6 +90,11 @@ def _plain(kind, value):
     if kind == "shape":
         return execute.make_shape(tf.TensorShape(value), "shape")
     return value.name if kind == "func" else value
+
+
+def _whole_bounds(own, op):
+    terms = np.full(own.shape, 2 * magnitudes(own).max(initial=op == "CTCLoss"))
+    return disturbance.sum_bounds(own, widened(own), terms, accumulator=_ALGORITHMS[op])
 
 
 class _Node:
@@ -180,6 +196,8 @@ class Replay:
         return [disturbance.function_bounds(own, widened(own)) if node.op in _ROUNDED else y]
 
     def _values_or_bounds(self, node, inputs):
+        if node.op == "ParallelConcat":  # TF rewrites it before it runs a graph.
+            return [tf.concat(inputs, 0)]
         outputs = node.run(inputs)
         first = outputs[0] if outputs else tf.constant(0)
         if not (first.dtype.is_floating or first.dtype.is_complex) or 0 in first.shape:
@@ -194,6 +212,12 @@ class Replay:
                 )
                 for y, exact, rest in parts
             ]
+        if node.op in _SPECIAL:
+            (exact,) = node.run_wide(inputs)
+            terms = 4 * (magnitudes(exact) + _SPECIAL[node.op])
+            return [disturbance.function_bounds(np.asarray(first.numpy()), exact, terms)]
+        if node.op in _ALGORITHMS:
+            return [_whole_bounds(np.asarray(y.numpy()), node.op) for y in outputs]
         if node.op in _ROUNDED or (first.dtype.is_complex and node.op in _ROUNDED_IF_COMPLEX):
             bounds = disturbance.function_bounds(np.asarray(first.numpy()), *node.run_wide(inputs))
             return [bounds._replace(has_free_zeros=True) if node.op in _FREE_ZEROS else bounds]

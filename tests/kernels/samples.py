@@ -5,6 +5,7 @@ import inspect
 import ml_dtypes
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import op_def_library, op_def_registry
 
 from tests.kernels.harness import case
 
@@ -42,6 +43,17 @@ def raw(op, *inputs, **attributes):
     function = getattr(tf.raw_ops, op)
     names = inspect.signature(function).parameters
     return function(**dict(zip(names, inputs, strict=False)), **attributes)
+
+
+def private_op(op, *inputs, **attributes):
+    """`tf.raw_ops` lacks the ops that TF keeps to itself."""
+    op_def = op_def_registry.get(op)
+    given = {argument.name: x for argument, x in zip(op_def.input_arg, inputs, strict=False)}
+    inferred = {"T", "num_host_args", *(argument.number_attr for argument in op_def.input_arg)}
+    defaults = dict.fromkeys(
+        {x.name for x in op_def.attr if x.HasField("default_value")} - inferred
+    )
+    return op_def_library.apply_op(op, name="fused", **given, **defaults | attributes)
 
 
 def sweep(ops, *groups, attributes=({},), **options):

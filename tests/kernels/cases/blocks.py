@@ -51,5 +51,6 @@ CASES = [
         oracle="xla",
     ),
     case("ParallelConcat", stacked, *BLOCKS),
-    case("XlaReplicaId", xla.replica_id),
+    # TF crashes if this op runs eagerly.
+    case("XlaReplicaId", lambda: tf.function(xla.replica_id)(), oracle="xla"),
 ]

@@ -2,10 +2,9 @@
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework import op_def_library, op_def_registry
 
 from tests.kernels.harness import case
-from tests.kernels.samples import BF16, sample, samples
+from tests.kernels.samples import BF16, private_op, sample, samples
 
 f32 = np.float32
 X, W, BIAS, SIDE = samples([f32], (2, 5, 4, 3), (2, 2, 3, 3), 3, (2, 5, 4, 3), low=-1, high=1)[0]
@@ -16,21 +15,10 @@ CONV = {"host_args": [], **WINDOW}
 UNARY = "Abs Log1p Sqrt Neg Elu Selu Square Relu6 Tanh Asin Cosh Reciprocal Atanh"
 
 
-def node(op, *inputs, **attributes):
-    """`tf.raw_ops` lacks the ops that start with an underscore."""
-    op_def = op_def_registry.get(op)
-    given = {argument.name: x for argument, x in zip(op_def.input_arg, inputs, strict=False)}
-    inferred = {"T", "num_host_args", *(argument.number_attr for argument in op_def.input_arg)}
-    defaults = dict.fromkeys(
-        {x.name for x in op_def.attr if x.HasField("default_value")} - inferred
-    )
-    return op_def_library.apply_op(op, name="fused", **given, **defaults | attributes)
-
-
 def contraction(op, steps, *inputs, id=None, parts="tf", raises=False, **attributes):
     def fn(x, w, *args):
         counted = {"num_args": len(args)} if op == "_FusedConv2D" else {}
-        return node(op, x, w, list(args), fused_ops=steps.split(), **counted, **attributes)
+        return private_op(op, x, w, list(args), fused_ops=steps.split(), **counted, **attributes)
 
     return row(op, fn, *inputs, id=id or "-".join(steps.split()), parts=parts, raises=raises)
 
@@ -45,7 +33,7 @@ def conv(x, w):
 
 def in_integers(x, w, bias, side, scale):
     return [
-        node(
+        private_op(
             "_FusedConv2D",
             x,
             w,
@@ -65,9 +53,11 @@ def normalised(x, scale, offset, axes):
 
 
 def batch_norm(x, side, *statistics):
-    y, *others = node("_FusedBatchNormEx", x, *statistics, [side], activation_mode="Relu")
+    y, *others = private_op("_FusedBatchNormEx", x, *statistics, [side], activation_mode="Relu")
     inputs = side, x, statistics[0], *others[2:], statistics[1], y
-    gradients = node("_FusedBatchNormGradEx", *inputs, num_side_inputs=1, activation_mode="Relu")
+    gradients = private_op(
+        "_FusedBatchNormGradEx", *inputs, num_side_inputs=1, activation_mode="Relu"
+    )
     return y, others[:2], gradients[:3], gradients[5]
 
 
@@ -80,7 +70,7 @@ def batch_norm_in_parts(x, side, scale, offset, *_):
 
 
 def composed(names):
-    return lambda x: node("_UnaryOpsComposition", x, op_names=names.split())
+    return lambda x: private_op("_UnaryOpsComposition", x, op_names=names.split())
 
 
 CASES = [
@@ -189,16 +179,16 @@ CASES = [
     row("_UnaryOpsComposition", composed(UNARY), np.float64(X), rtol=1e-8),
     row("_UnaryOpsComposition", composed("Exp Floor Rsqrt"), sample(9, np.float16), id="half"),
     row("_UnaryOpsComposition", composed("Exp Erf"), X, id="unknown", raises=True),
-    row("_MklSwish", lambda x: node("_MklSwish", x), X, parts=tf.nn.silu),
+    row("_MklSwish", lambda x: private_op("_MklSwish", x), X, parts=tf.nn.silu),
     row(
         "_MklFusedMish",
-        lambda x: node("_MklFusedMish", x),
+        lambda x: private_op("_MklFusedMish", x),
         X,
         parts=lambda x: x * tf.tanh(tf.nn.softplus(x)),
     ),
     row(
         "_MklLayerNorm",
-        lambda *x: node("_MklLayerNorm", *x),
+        lambda *x: private_op("_MklLayerNorm", *x),
         X[0],
         *STATISTICS[:2],
         parts=lambda *x: normalised(*x, [2]),
@@ -206,7 +196,7 @@ CASES = [
     ),
     row(
         "_MklFusedInstanceNorm",
-        lambda *x: node(
+        lambda *x: private_op(
             "_MklFusedInstanceNorm", *x, epsilon=1e-3, reduction_axes=[1, 2], fused_ops=["Relu"]
         ),
         X,
