@@ -2,10 +2,9 @@
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.python import xla
 
 from tests.kernels.harness import Variable, case
-from tests.kernels.samples import raw, sample, samples
+from tests.kernels.samples import private_op, raw, sample, samples
 
 X, BLOCKS = sample((4, 5)), samples([np.int32], *[(2, 3)] * 6)[0]
 GRID = {"N": 6, "num_splits": [2, 3], "paddings": [0, 4]}
@@ -51,6 +50,6 @@ CASES = [
         oracle="xla",
     ),
     case("ParallelConcat", stacked, *BLOCKS),
-    # TF crashes if this op runs eagerly.
-    case("XlaReplicaId", lambda: tf.function(xla.replica_id)(), oracle="xla"),
+    # TF crashes if it runs this op on a CPU.
+    case("XlaReplicaId", lambda: private_op("XlaReplicaId"), oracle=lambda: tf.constant(0)),
 ]
