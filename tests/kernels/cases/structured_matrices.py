@@ -53,6 +53,13 @@ def with_gradient(op, *inputs):
     return case(op, fn, *inputs, id="gradient", dynamic=False, rtol=1e-10)
 
 
+def two_bands_gradient(bands, rhs):
+    with tf.GradientTape() as tape:
+        tape.watch([bands, rhs])
+        y = tf.linalg.banded_triangular_solve(tf.ensure_shape(bands, [2, None]), rhs, lower=False)
+    return tape.gradient(y, [bands, rhs])
+
+
 CASES = [
     sweep("Cross", *samples([f32, np.int8], (2, 5, 3), (2, 5, 3)), *samples([np.float16], 3, 3)),
     fails("Cross", "length", sample((2, 4)), sample((2, 4))),
@@ -61,6 +68,7 @@ CASES = [
     sweep(BANDED, banded((2, 1), 4, 6, (3,), np.complex128), attributes=TRIANGLES),
     sweep(BANDED, banded((), 3, 5), attributes=TRIANGLES[:2], id="corner", atol=1e-5),
     sweep_values(BANDED, banded((), 1, 4), banded((2,), 2, 2), attributes=TRIANGLES[::2], id="few"),
+    case(BANDED, two_bands_gradient, *banded((), 2, 4, (3,), np.float64), id="any-length"),
     fails(BANDED, "singular", f32([[1, 0], [1, 1]]), sample((2, 1))),
     fails(BANDED, "empty", sample((2, 3)), sample((3, 0))),
     fails(BANDED, "rows", sample((2, 3)), sample((4, 1))),

@@ -8,7 +8,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import all_true, conjugate, is_nan
-from tf2hlo.xla.lib.indexing import positions, take
+from tf2hlo.xla.lib.indexing import positions, stack, take, take_points
 from tf2hlo.xla.lib.ordering import sorted_by
 from tf2hlo.xla.lib.reflections import Reflection, squared_size
 from tf2hlo.xla.lib.searching import counted_loop
@@ -90,8 +90,8 @@ def _pivoted(a: XlaOp, rhs: XlaOp) -> list[XlaOp]:
         most = b.reduce_with("maximum", norms, [0])
         first = b.reduce_with("minimum", b.select(b.lt(norms, most, [1]), columns, column), [0])
         is_chosen = b.eq(column, first, [1])
-        chosen = b.select(b.broadcast(is_chosen, [rows]), a, 0)
-        reflection = Reflection.onto(b.reduce_with("add", chosen, [1]), i)
+        chosen = take_points(a, stack([first, positions(first, 0)], 1), [1, 2])
+        reflection = Reflection.onto(chosen, i)
         pivots = b.select(positions(pivots, 0).eq(i), b.broadcast(b.sqrt(most), [rows]), pivots)
         return [*map(reflection.from_left, (a, rhs)), b.select(is_chosen, i, ranks), pivots]
 
