@@ -53,9 +53,10 @@ def call_main(
     for i, (x, declared) in enumerate(zip(arguments, parameters, strict=True)):
         if not fits(x.shape, declared):
             raise HloError(f"argument {i} is {x.shape}, but the module takes {type_text(declared)}")
-    given = iter(arguments)
+    scope = Scope(b, linkage, inference)
+    given = map(scope.as_data, arguments)
     passed += [
         b.tuple([]) if x.shape == TOKEN else next(given) for x in main.arguments[len(passed) :]
     ]
-    results = Scope(b, linkage, inference).run_outermost(main, passed)
+    results = scope.run_outermost(main, passed)
     return [x for x in results if x.shape != TOKEN]

@@ -119,6 +119,14 @@ class Scope:
             return lambda b: b.scalar(sizes[0], x.dtype)
         return lambda b: b.reshape(b.size_vector(sizes, x.dtype), x.dims)
 
+    def as_data(self, x: XlaOp) -> XlaOp:
+        """An argument, which the module must not take for a size even if the caller knows it."""
+        if not self.is_from_sizes(x):
+            return x
+        copy = self.b.emit(hlo.Reshape, x, x.dims)
+        self._scanned = len(self.b.instructions)
+        return copy
+
     def is_from_sizes(self, op: XlaOp) -> bool:
         """Whether it is a small array that only sizes and constants decide."""
         for x in self.b.instructions[self._scanned :]:
