@@ -21,6 +21,7 @@ from tf2hlo import xla
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.program import Program
 from tf2hlo.jit.runtime.stored import find_program, stored_form
+from tf2hlo.jit.runtime.streams import RandomStates
 from tf2hlo.xla import exchange
 from tf2hlo.xla.ir.deferred import DeferredModule
 
@@ -93,7 +94,7 @@ def program_of_a_node(rng):
     module = rng.choice(modules())
     last = [x.shape for x in module.entry.parameters[-1:] if x.shape.is_static]
     states = [np.zeros(x.dims, x.dtype) for x in last if not x.is_tuple]
-    program = Program(DeferredModule.of(module), states, "cpu", CacheInfo())
+    program = Program(DeferredModule.of(module), RandomStates(states), "cpu", CacheInfo())
     parts = stored_form(program).decode().split("\n", 1)
     which = rng.randrange(2)
     parts[which] = several_times(rng, parts[which], parts[1])

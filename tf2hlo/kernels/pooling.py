@@ -167,6 +167,11 @@ def _pool_window(ctx: XlaOpKernelContext, sizes: Sequence[Dim]) -> list[WindowDi
         ctx.expect(min(extents) > 0, f"the window must be positive: {extents}")
     if ctx.op_type in _IGNORE_CHANNEL_STRIDE and extents[layout.feature] == 1:
         strides = [1 if axis == layout.feature else step for axis, step in enumerate(strides)]
+    if ctx.op_type == "MaxPoolWithArgmax" and [*extents] == [*strides] == [1, 1, 1, extents[-1]]:
+        # TF checks a window over the channels, and then leaves them as they are.
+        cause, code = "the window must divide the channels", ErrorCode.UNIMPLEMENTED
+        ctx.builder.require(-(sizes[-1] % extents[-1]), cause, code=code)
+        extents = strides = [1] * layout.rank
     if ctx.op_type in ("MaxPool", "MaxPoolV2") and extents[layout.feature] != 1:
         expect_unmoved(ctx, [0], extents, strides)
     else:

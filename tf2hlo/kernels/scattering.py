@@ -153,13 +153,16 @@ def sparse_bincount(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("RaggedBincount")
 def ragged_bincount(ctx: XlaOpKernelContext) -> None:
-    values = indexing.flatten(ctx.input("values"))
-    splits = partitions.checked(indexing.flatten(ctx.input("splits")), values.dims[0])
+    values = ctx.input("values")
+    splits = partitions.checked(indexing.flatten(ctx.input("splits")), values.shape.size)
     _refuse_negative(values)
     _count(
         ctx,
         values,
-        (partitions.rows_of_values(splits, values.dims[0]), partitions.row_count(splits)),
+        (
+            ctx.builder.reshape(partitions.rows_of_values(splits, values.shape.size), values.dims),
+            partitions.row_count(splits),
+        ),
     )
 
 

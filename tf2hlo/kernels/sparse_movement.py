@@ -96,6 +96,7 @@ def split(ctx: XlaOpKernelContext) -> None:
     ctx.expect_rank(0, "split_dim")
     axis = ctx.axis(ctx.constant_int("split_dim"), len(x.sizes))
     length = x.sizes[axis]
+    indexing.check_indices(indexing.index_in_dim(x.points, axis, 1), length)
     ctx.builder.require(length - count, "cannot split ", length, f" into {count} pieces")
     ends = [i * (length // count) + dims.minimum(i, length % count) for i in range(count + 1)]
     pieces = [

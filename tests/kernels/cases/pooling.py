@@ -48,6 +48,12 @@ PATCH = {"padding": "VALID", **dict.fromkeys(["ksizes", "strides", "rates"], (1,
 
 CASES = [
     sweep(
+        "MaxPoolWithArgmax",
+        [sample((2, 2, 3, 6))],
+        attributes=[{"ksize": [1, 1, 1, 3], "strides": [1, 1, 1, 3], "padding": "VALID"}],
+        id="over-channels",
+    ),
+    sweep(
         "MaxPool",
         [sample((2, 3, 5, 6, 4))],
         attributes=[

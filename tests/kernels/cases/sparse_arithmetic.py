@@ -107,6 +107,13 @@ CASES = [
     row(("SparseSlice", "SparseSliceGrad"), tf.sparse.slice, A, i64([0, 1]), i64([3, 9])),
     row("SparseSlice", tf.sparse.slice, A, i64([9, 1]), i64([3, 2]), id="outside"),
     row("SparseSplit", lambda x: [tf.sparse.split(x, 3, i) for i in (0, -1)], A, gradient=False),
+    row(
+        "SparseSplit",
+        lambda x: tf.sparse.split(x, 2, 1),
+        (*A[:2], i64([4, 2])),
+        id="beyond",
+        raises=True,
+    ),
     row("SparseSplit", lambda x: tf.sparse.split(x, 5, 0), A, id="too-many", raises=True),
     row("SparseBincount", counted, (A[0], i32([3, 3, 0, 9, 1]), SHAPE), wave(5), gradient=False),
     row(
