@@ -4,7 +4,7 @@ from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import conjugate
 from tf2hlo.xla.lib.indexing import index_in_dim, pad_in_dim, positions, row_at, take, with_row
-from tf2hlo.xla.lib.searching import counted_loop
+from tf2hlo.xla.lib.loops import repeat
 
 
 def banded_solve(bands: XlaOp, rhs: XlaOp, lower: bool, adjoint: bool) -> XlaOp:
@@ -32,5 +32,5 @@ def banded_solve(bands: XlaOp, rhs: XlaOp, lower: bool, adjoint: bool) -> XlaOp:
         return [with_row(x, i + reach, b.div(rest, index_in_dim(row, reach, 0), [1])), rows]
 
     x = pad_in_dim(b.reverse(b.transpose(rhs, [1, 2, 0]), flipped), 0, reach, 0, 0)
-    x = b.slice_in_dim(counted_loop("banded", n, [x, rows], step)[0], reach, reach + n, 0)
+    x = b.slice_in_dim(repeat(n, step, [x, rows])[0], reach, reach + n, 0)
     return b.transpose(b.reverse(x, flipped), [2, 0, 1])

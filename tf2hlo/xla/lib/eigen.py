@@ -28,9 +28,10 @@ from tf2hlo.xla.lib.indexing import (
     take_points,
     with_row,
 )
+from tf2hlo.xla.lib.loops import repeat
 from tf2hlo.xla.lib.ordering import sorted_by
 from tf2hlo.xla.lib.reflections import Reflection, squared_size
-from tf2hlo.xla.lib.searching import counted_loop, loop
+from tf2hlo.xla.lib.searching import loop
 
 _EPSILON = sys.float_info.epsilon
 _SWEEPS_PER_VALUE = 60  # About two are usual.
@@ -88,7 +89,7 @@ def _in_blocks(a: XlaOp, with_vectors: bool) -> list[XlaOp]:
     size = dims.maximum(n + 1, 3)
     h = b.pad(by_parts(lambda x: b.div(x, scale, [2]), h), 0, [(0, size - n)] * 2 + [(0, 0)])
     basis = [positions(h, 0).eq(positions(h, 1)).astype(h.dtype)] * with_vectors
-    h, *basis = counted_loop("hessenberg", n - 2, [h, *basis], _clear_column)
+    h, *basis = repeat(n - 2, _clear_column, [h, *basis])
     return [scale, *_schur(h, basis, n)]
 
 
@@ -252,7 +253,7 @@ def _triangular_vectors(t: XlaOp, values: XlaOp, n: Dim) -> XlaOp:
         shrink = 1 / b.max(abs(row), 1)
         return [by_parts(lambda part: b.mul(part, shrink, [1, 2]), with_row(x, i, row)), t, values]
 
-    return counted_loop("substitute", n, [t.builder.full_like(t, 0), t, values], step)[0]
+    return repeat(n, step, [t.builder.full_like(t, 0), t, values])[0]
 
 
 def _real_or_paired(vectors: XlaOp, values: XlaOp) -> XlaOp:

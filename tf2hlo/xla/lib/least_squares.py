@@ -9,9 +9,9 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.lib.arithmetic import all_true, conjugate, is_nan
 from tf2hlo.xla.lib.indexing import positions, stack, take, take_points
+from tf2hlo.xla.lib.loops import repeat
 from tf2hlo.xla.lib.ordering import sorted_by
 from tf2hlo.xla.lib.reflections import Reflection, squared_size
-from tf2hlo.xla.lib.searching import counted_loop
 
 
 def _product(x: XlaOp, y: XlaOp) -> XlaOp:
@@ -98,5 +98,5 @@ def _pivoted(a: XlaOp, rhs: XlaOp) -> list[XlaOp]:
     state = [b.transpose(x, [1, 2, 0]) for x in (a, rhs)]
     state.append(b.full((columns, batch), columns, dtypes.S64))
     state.append(b.full((rows, batch), 0, dtypes.real_of(a.dtype)))
-    results = counted_loop("pivot", rows, state, step)
+    results = repeat(rows, step, state)
     return [b.transpose(x, [x.rank - 1, *range(x.rank - 1)]) for x in results]

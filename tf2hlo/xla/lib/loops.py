@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.lib.searching import loop
@@ -21,4 +21,6 @@ def repeat_while(goes_on: Callable[..., XlaOp], step: Step, state: Sequence[XlaO
 
 
 def repeat(count: Dim, step: Step, state: Sequence[XlaOp]) -> list[XlaOp]:
+    if dims.at_least(0, count):
+        return list(state)
     return repeat_while(lambda trip, *_: trip < count, step, state)

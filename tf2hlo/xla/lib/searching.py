@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.builder import XlaOp
-from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.lib.indexing import index_type, positions, take
 
 _QUIET_NAN_BITS = 0x7FF8 << 48
@@ -24,16 +23,6 @@ def loop(
     test = b.computation(f"{name}_test", [init.shape], lambda x: unfinished(*x.builder.untuple(x)))
     body = b.computation(f"{name}_body", [init.shape], lambda x: step(*x.builder.untuple(x)))
     return b.untuple(b.while_(test, body, init))
-
-
-def counted_loop(
-    name: str, count: Dim, state: Sequence[XlaOp], step: Callable[..., Sequence[XlaOp]]
-) -> list[XlaOp]:
-    """Replaces `state` by `step(i, *state)` for each s64 `i` below `count`."""
-    if dims.at_least(0, count):
-        return list(state)
-    state = [state[0].builder.scalar(0, dtypes.S64), *state]
-    return loop(name, state, lambda i, *_: i < count, lambda i, *rest: [i + 1, *step(i, *rest)])[1:]
 
 
 def distinct_rows(rows: XlaOp) -> list[XlaOp]:
