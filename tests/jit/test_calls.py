@@ -46,6 +46,24 @@ def keywords_and_defaults(compile):
     return [*calls, f(y), f(y, x), f(y=y, x=x), f(y, x, z=y, scale=3), f(y, x, b=y, a=x)]
 
 
+def ragged_and_sparse_arguments(compile):
+    def halves(a, b):
+        shape = tf.constant([-1 if size is None else size for size in a.shape])
+        return (
+            a.flat_values,
+            b.row_splits,
+            shape,
+            tf.ones(tf.ones(tf.shape(a.flat_values)[:1], tf.int32)),
+        )
+
+    f, g = compile(halves), compile(lambda s: (tf.sparse.to_dense(s), s.shape.as_list()))
+    a, b, c = map(tf.ragged.constant, ([[1], [2]], [[], [3, 4]], [[5, 6], [7]]))
+    uniform = tf.RaggedTensor.from_uniform_row_length([8, 9], 1)
+    pairs = [(a, a), (a, b), (b, a), (c, b), (uniform, a), (c, c), (a[:1], b)]
+    sparse = [x.to_sparse() for x in (a, b, c, a, b)]
+    return [f(*pair) for pair in pairs * 2], list(map(g, sparse))
+
+
 def quantised_tensors(compile):
     q = tf.bitcast(tf.constant([[3, -4], [7, 9]], tf.int8), tf.qint8)
     stored = tf.Variable(tf.bitcast(tf.constant([5, 6]), tf.qint32))

@@ -18,7 +18,12 @@ from tf2hlo.jit.calling import call
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.options import Options
 from tf2hlo.jit.shortcut import Shortcut
-from tf2hlo.jit.signature import UncommonArgument, signature_of_call, with_distinct_tensors
+from tf2hlo.jit.signature import (
+    UncommonArgument,
+    has_all_sizes,
+    signature_of_call,
+    with_distinct_tensors,
+)
 from tf2hlo.jit.trace import Trace
 from tf2hlo.tf_internals import eager
 from tf2hlo.tf_internals.distribute import in_strategy_scope
@@ -83,7 +88,7 @@ class Dispatcher:
             return self._call_trace(route.trace, args, kwargs)
         leaves = eager.as_tensors(leaves)
         result = call(route.trace, [leaves[leaf] for leaf in route.order], {})
-        if not route.shortcut and route.trace.follows_signature:
+        if not route.shortcut and route.trace.follows_signature(has_all_sizes((args, kwargs))):
             route.shortcut = Shortcut(route.trace, route.order, leaves)
         return result
 

@@ -10,6 +10,7 @@ from tf2hlo.tf_internals import eager
 from tf2hlo.tf_internals.eager import EagerTensor, ResourceVariable, dtype_number, shape_tuple
 
 _LITERALS = frozenset({bool, int, float, complex, str, bytes, type(None)})
+_COMPOSITES = tf.RaggedTensor, tf.SparseTensor
 
 
 class UncommonArgument(Exception):
@@ -46,9 +47,36 @@ def _signature(values: Iterable[Any], leaves: list[Any]) -> tuple[Hashable, ...]
             eager.variable_accessed(value)
             key.append((kind, eager.unique_id(value.handle)))
             leaves.append(value.handle)
+        elif kind is tf.RaggedTensor:
+            key.append((kind, *_ragged_signature(value, leaves)))
+        elif kind is tf.SparseTensor:
+            parts = value.indices, value.values, value.dense_shape
+            key.append((kind, value.shape, *(_of_any_length(x, leaves) for x in parts)))
         else:
             raise UncommonArgument
     return tuple(key)
+
+
+def _ragged_signature(x: Any, leaves: list[Any]) -> list[Hashable]:
+    key: list[Hashable] = [len(x.row_splits) if type(x.row_splits) is EagerTensor else None]
+    while type(x) is tf.RaggedTensor:
+        key.append(_of_any_length(x.row_splits, leaves))
+        key.append(None if x.uniform_row_length is None else int(x.uniform_row_length))
+        x = x.values
+    return [*key, _of_any_length(x, leaves)]
+
+
+def _of_any_length(part: Any, leaves: list[Any]) -> Hashable:
+    """The count of a composite's values is no part of its type, and differs in each batch."""
+    if type(part) is not EagerTensor:
+        raise UncommonArgument
+    leaves.append(part)
+    return dtype_number(part), shape_tuple(part)[1:]
+
+
+def has_all_sizes(arguments: Any) -> bool:
+    """Whether their signature does."""
+    return not any(type(x) in _COMPOSITES for x in tf.nest.flatten(arguments))
 
 
 def with_distinct_tensors(value: Any) -> Any:
@@ -57,6 +85,8 @@ def with_distinct_tensors(value: Any) -> Any:
     def distinct(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray | np.number | np.bool_):
             return _as_tensor(leaf)
+        if type(leaf) in _COMPOSITES:
+            return tf.nest.map_structure(tf.identity, leaf, expand_composites=True)
         return tf.identity(leaf) if type(leaf) is EagerTensor else leaf
 
     return tf.nest.map_structure(distinct, value)

@@ -92,11 +92,11 @@ class Trace:
     def graph(self) -> Graph:
         return self._compiler.graph
 
-    @property
-    def follows_signature(self) -> bool:
+    def follows_signature(self, has_all_sizes: bool) -> bool:
         """Whether calls with the same signature always take the same specialisation."""
         return not (
             self._by_value
+            or (self._by_shape and not has_all_sizes)
             or self._is_refused
             or self.has_late_captures
             or any(i in self._resources for i in self._by_rank)
