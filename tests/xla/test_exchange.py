@@ -343,7 +343,8 @@ def test_files_are_known_by_their_content(tmp_path):
     proto, text = module.to_proto(), module.to_text()
     wrapped = hlo_pb2.HloProto(hlo_module=proto)
     protos = [proto, wrapped, hlo_pb2.HloSnapshot(hlo=wrapped)]
-    texts = [text, text.partition("\n")[2], f"// A comment.\n{text}".replace("\n", "\r\n")]
+    commented = (f"// A comment.\n{text}".replace("\n", end) for end in ("\r\n", "\r"))
+    texts = [text, text.partition("\n")[2], *commented]
     for data in [
         *(x.encode(encoding) for x in texts for encoding in ("utf-8", "utf-8-sig", "utf-16")),
         *(x.SerializeToString() for x in protos),

@@ -42,7 +42,9 @@ class HloFile:
 
 def _decoded(data: bytes) -> str:
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    return io.TextIOWrapper(
+        io.BytesIO(data), "utf-16" if is_wide else "utf-8-sig", "replace"
+    ).read()
 
 
 def _proto_kind(head: bytes) -> tuple[str, bool] | None:
@@ -118,7 +120,7 @@ def is_hlo_file(path: AnyPath) -> bool:
     head = _head(path)
     if is_stablehlo(head) or starts_as_hlo(_decoded(head)) or _proto_kind(head):
         return True
-    is_named = Path(path).suffix in (".hlo", ".mlir")
+    is_named = Path(path).suffix.lower() in (".hlo", ".mlir")
     return bool(head) and is_named and not head.startswith(b"version https://")
 
 
@@ -127,7 +129,7 @@ def read_hlo(path: AnyPath) -> HloFile:
     try:
         if (size := os.path.getsize(path)) > MAX_FILE_BYTES:
             raise HloError(f"it has {size:,} bytes, and a file of HLO must be under 2 GiB")
-        return decode_hlo(Path(path).read_bytes(), is_mlir=Path(path).suffix == ".mlir")
+        return decode_hlo(Path(path).read_bytes(), is_mlir=Path(path).suffix.lower() == ".mlir")
     except HloError as error:
         raise HloError(f"{os.fspath(path)}: {error}") from None
 
