@@ -41,6 +41,11 @@ def bare_switch(x, n):
     return list(control_flow_ops.merge([yes * 2, no - 1]))
 
 
+def frame_that_runs_once(x, n):
+    entered = [tf.raw_ops.Enter(data=y, frame_name="once") for y in (x, x + 1)]
+    return tf.raw_ops.Exit(data=tf.multiply(*entered))
+
+
 def loop(x, n):
     return v1.while_loop(lambda i, y: i < n, lambda i, y: (i + 1, tf.sin(y) * x), [0, x])
 
@@ -135,6 +140,11 @@ def test_results_and_gradients(program, rows, backend, tmp_path):
         for n in range(4):
             x = random(rows or n + 2, 3)
             assert_close(model(x, n), reference.run(names, {"x:0": x, "n:0": n}))
+
+
+def test_a_frame_with_no_loop(tmp_path):
+    _, path, names = build(frame_that_runs_once, tmp_path)
+    assert_close(tf2hlo.load(path, ["x"], names)(x := random(2, 3)), [x * (x + 1)])
 
 
 def test_a_function_imported_by_the_user_compiles(tmp_path):

@@ -23,8 +23,14 @@ def replace_loops(graph: Graph, factory: NodeFactory) -> Graph:
     for name, node in graph.nodes.items():
         members[frames[name]][name] = node
     for frame in sorted(filter(None, members), key=len, reverse=True):
-        loop = _Loop(graph, factory, frame[-1], members[frame])
-        members[frame[:-1]].update((node.name, node) for node in loop.replacements())
+        own = members[frame].values()
+        if any(node.op in ("LoopCond", "NextIteration") for node in own):
+            found = _Loop(graph, factory, frame[-1], members[frame]).replacements()
+        else:  # The frame runs once.
+            found = [
+                factory.identity(x, x.inputs[0]) if x.op in ("Enter", "Exit") else x for x in own
+            ]
+        members[frame[:-1]].update((node.name, node) for node in found)
     for name in [*(x.node for x in graph.outputs if x not in graph.inputs), *graph.control_outputs]:
         if name not in members[()]:
             _refuse(graph.nodes[name], "the node is inside a loop, so it cannot be fetched")

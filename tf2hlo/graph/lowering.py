@@ -35,6 +35,7 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.limits import LimitError
 from tf2hlo.xla.stages import ticking
 
+_OVERWRITE_THEIR_INPUT = "InplaceAdd", "InplaceSub", "InplaceUpdate"
 _NONE: frozenset[int] = frozenset()
 
 
@@ -150,6 +151,8 @@ class Lowering:
                 )
                 for index, output in enumerate(outputs):
                     values.setdefault((node.name, index), output)
+                if node.op in _OVERWRITE_THEIR_INPUT:
+                    values[node.inputs[0]] = outputs[0]
         finally:
             region.source = outer_source
         return [

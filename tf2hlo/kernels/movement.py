@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tf2hlo.expression import Region, Tensor, XlaExpression
+from tf2hlo.expression import VARIANT, Region, Tensor, TensorList, XlaExpression
 from tf2hlo.expression.control import choose
+from tf2hlo.expression.lists import VariantVector
 from tf2hlo.kernels.context import XlaOpKernelContext
 from tf2hlo.kernels.registry import register_kernel
 from tf2hlo.kernels.shapes import counted_sizes
@@ -16,6 +17,7 @@ from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.lib import indexing
 from tf2hlo.xla.lib.arithmetic import conjugate
@@ -69,12 +71,25 @@ def invert_permutation(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("Pack")
 def pack(ctx: XlaOpKernelContext) -> None:
+    if ctx.output_dtype(0) == VARIANT:
+        items = TensorList(VARIANT, 0, ())
+        for x in ctx.expressions():
+            if isinstance(x, VariantVector):
+                ctx.fail("variants can fill only one axis", ErrorCode.UNIMPLEMENTED)
+            items = items.pushed(ctx.builder, x)
+        ctx.set_output(0, VariantVector.of(items))
+        return
     pieces = ctx.inputs()
     ctx.set_output(0, indexing.stack(pieces, ctx.axis(ctx.attr("axis"), pieces[0].rank + 1)))
 
 
 @register_kernel("Unpack")
 def unpack(ctx: XlaOpKernelContext) -> None:
+    if isinstance(items := ctx.expression(0), VariantVector):
+        b, places = ctx.builder, range(ctx.num_outputs)
+        b.require_equal(items.length, len(places), f"there must be {len(places)} elements")
+        ctx.set_outputs(items.item(b, b.scalar(place, dtypes.S64)) for place in places)
+        return
     x, count = ctx.input(0), ctx.attr("num")
     axis = ctx.axis(ctx.attr("axis"), x.rank)
     ctx.builder.require_equal(x.dims[axis], count, f"axis {axis} must have {count} elements")

@@ -162,7 +162,16 @@ def of_another_rank(y, index):
     return flat(ops.TensorListGetItem(input_handle=items, index=index, element_shape=[5], **F32))
 
 
+def vector_of_lists(x):
+    lists = [tf.raw_ops.TensorListFromTensor(tensor=y, element_shape=-1) for y in (x, x[1:] * 2)]
+    return [
+        tf.raw_ops.TensorListStack(input_handle=own, element_shape=-1, element_dtype=x.dtype)
+        for own in tf.unstack(tf.stack(lists))
+    ]
+
+
 CASES = [
+    case(("Pack", "Unpack"), vector_of_lists, np.float32([1, 2, 3]), id="lists"),
     case(
         ("TensorListPushBack", "EmptyTensorList", "TensorListPopBack", "TensorListLength"),
         push_and_pop,

@@ -69,7 +69,13 @@ def in_place(x, *rest):
     return [raw(name, raw("DeepCopy", x), *rest) for name in IN_PLACE]
 
 
+def read_after_update(x, *rest):
+    with tf.control_dependencies([raw("InplaceAdd", x := raw("DeepCopy", x), *rest)]):
+        return x * 2
+
+
 CASES = [
+    case("InplaceAdd", read_after_update, wave(4, 2), i32([3]), wave(1, 2), id="alias"),
     case(IN_PLACE, in_place, wave(4, 2), i32([3, -3, 4]), wave(3, 2)),
     case(IN_PLACE, in_place, i64([1, 2]), i32([]), i64([]), id="no-rows"),
     sweep("ScatterNdNonAliasingAdd", [wave(4, 2), i32([[3], [0], [3]]), wave(3, 2)]),
