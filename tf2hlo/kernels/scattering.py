@@ -47,6 +47,9 @@ def _combiner(ctx: XlaOpKernelContext, dtype: dtypes.DType) -> Combiner:
 
 def _scatter_points(ctx: XlaOpKernelContext, x: XlaOp, combiner: Combiner) -> XlaOp:
     b, points, updates = ctx.builder, ctx.input("indices"), ctx.input("updates")
+    if ctx.op_type.startswith("TensorScatter") and not updates.rank and points.rank > 1:  # As XLA.
+        length = ctx.constant_size(points.dims[-1], "the last size of indices")
+        updates = b.broadcast(updates, (*points.dims[:-1], *x.dims[length:]))
     ctx.expect(min(x.rank, points.rank, updates.rank) > 0, "each input must be at least a vector")
     if points.rank == 1:  # TF checks a vector both as one point and as a column, so none fits.
         b.require_equal(points.dims[0], 0, "the indices must be at least a matrix")

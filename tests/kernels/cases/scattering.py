@@ -75,6 +75,14 @@ def read_after_update(x, *rest):
 
 
 CASES = [
+    sweep(
+        "TensorScatterAdd TensorScatterUpdate",
+        [wave(4, 2), i32([[3], [0]]), f32(9)],
+        [wave(4, 2), i32([[3, 1]]), f32(9)],
+        id="scalar",
+        oracle="xla",
+        dynamic=False,
+    ),
     case("InplaceAdd", read_after_update, wave(4, 2), i32([3]), wave(1, 2), id="alias"),
     case(IN_PLACE, in_place, wave(4, 2), i32([3, -3, 4]), wave(3, 2)),
     case(IN_PLACE, in_place, i64([1, 2]), i32([]), i64([]), id="no-rows"),
