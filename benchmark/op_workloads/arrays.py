@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from workloads import integers, normal
-
 from op_workloads import raw
+from workloads import integers, normal
 
 ROWS_OF_DATA, SEGMENTS, SIDE = 20_000, 2_000, 1_000
 

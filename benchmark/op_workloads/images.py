@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from workloads import integers, normal
-
 from op_workloads import raw
+from workloads import integers, normal
 
 
 def boxes(*shape: int) -> np.ndarray:

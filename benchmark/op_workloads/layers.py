@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from workloads import normal
-
 from op_workloads import raw
+from workloads import normal
 
 STEPS, BATCH, SIZE = 32, 32, 128
 POOL = {"ksize": [1, 3, 3, 1], "strides": [1, 2, 2, 1], "padding": "SAME"}

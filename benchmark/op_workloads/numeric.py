@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from op_workloads import raw
 from tensorflow.python.framework.op_def_library import apply_op
 from workloads import Program, normal
-
-from op_workloads import raw
 
 SHAPE, SEED = (500, 400), [3, 4]
 SCALARS = {

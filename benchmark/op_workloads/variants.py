@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 import tensorflow as tf
-from workloads import Program, integers, normal
-
 from op_workloads import raw
+from workloads import Program, integers, normal
 
 SIDE, SEED = 500, [3, 4]
 WINDOW = [1, 3, 3, 1], [1, 2, 2, 1]

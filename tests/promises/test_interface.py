@@ -82,7 +82,7 @@ MEMBERS = {
 }
 
 MODEL = "m --input a --input b=f32[?] --output y --output z --signature k --config c --json"
-MODEL += " --traceback --precision high"
+MODEL += " --traceback --precision high --custom-objects layers"
 DATA = "--data a.npy --data b=b.npy --seed 1 --size 2"
 FORMS = "hlo", "hlo-proto", "dot", "llvm", "ptx", "so", "tf-op"
 COMMANDS = [
