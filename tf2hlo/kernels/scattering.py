@@ -156,17 +156,11 @@ def sparse_bincount(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("RaggedBincount")
 def ragged_bincount(ctx: XlaOpKernelContext) -> None:
-    values = ctx.input("values")
-    splits = partitions.checked(indexing.flatten(ctx.input("splits")), values.shape.size)
+    values = indexing.flatten(ctx.input("values"))
+    splits = partitions.checked(indexing.flatten(ctx.input("splits")), values.dims[0])
     _refuse_negative(values)
-    _count(
-        ctx,
-        values,
-        (
-            ctx.builder.reshape(partitions.rows_of_values(splits, values.shape.size), values.dims),
-            partitions.row_count(splits),
-        ),
-    )
+    rows = partitions.rows_of_values(splits, values.dims[0])
+    _count(ctx, values, (rows, partitions.row_count(splits)))
 
 
 def _refuse_negative(values: XlaOp) -> None:
@@ -181,6 +175,8 @@ def _count(ctx: XlaOpKernelContext, values: XlaOp, rows: tuple[XlaOp, Dim] | Non
     b.require(bins, "the number of bins, ", bins, ", is negative")
     sizes = (*(rows[1:] if rows else ()), dims.maximum(bins, 0))
     ctx.require_allocatable(sizes, weights.dtype)
+    if ctx.op_type == "RaggedBincount":  # TF takes its weights in any shape.
+        weights = indexing.flatten(weights)
     weights, opcode = _weights_or_ones(ctx, values, weights), "add"
     if ctx.has_attr("binary_output") and ctx.attr("binary_output"):
         weights, opcode = b.full_like(weights, 1), "replace"

@@ -124,6 +124,6 @@ CASES = [
         *([SPLITS, i32([1, 1, 0, 7, 3, 2]), i32(4), x] for x in (wave(6), np.int64([]))),
         attributes=[{}, {"binary_output": True}],
     ),
-    sweep("RaggedBincount", [SPLITS, i32([[1, 1, 0], [7, 3, 2]]), i32(4), wave(2, 3)], id="matrix"),
+    sweep("RaggedBincount", [SPLITS, i32([[1, 1, 0], [7, 3, 2]]), i32(4), wave(3, 2)], id="matrix"),
     fails("RaggedBincount", "negative", i64([0, 1]), i32([-1]), i32(4), f32([])),
 ]
