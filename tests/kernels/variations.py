@@ -27,6 +27,12 @@ def _converted(x, dtype):
     return np.asarray(abs(x) if dtype.is_unsigned else x).astype(dtype.as_numpy_dtype)
 
 
+def _with_threshold(call, dtype):
+    """TF reads the threshold of `SparseAdd` as the values' real type, whatever its own is."""
+    arrays = [*call.arrays[:-1], _converted(call.arrays[-1], dtype.real_dtype)]
+    return call.having(arrays, Treal=dtype.real_dtype)
+
+
 def types(call):
     governing = _type_attributes(call)
     for attr in call.op_def.attr:
@@ -37,7 +43,10 @@ def types(call):
             if dtype != call.attrs[attr.name] and (not allowed or dtype in allowed):
                 pairs = zip(call.arrays, governing, strict=True)
                 arrays = [_converted(x, dtype) if name == attr.name else x for x, name in pairs]
-                yield f"{attr.name}={dtype.name}", call.having(arrays, **{attr.name: dtype})
+                varied = call.having(arrays, **{attr.name: dtype})
+                if call.op == "SparseAdd":
+                    varied = _with_threshold(varied, varied.attrs["T"])
+                yield f"{attr.name}={dtype.name}", varied
 
 
 def _reshaped(x):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import tensorflow as tf
+
 from tf2hlo.tf_internals.gradients import RewrittenFunction
 from tf2hlo.tf_internals.tracing import Function
 from tf2hlo.tf_internals.version import require, version_checked
@@ -49,8 +51,16 @@ class FunctionProxy(Function):
             self.get_concrete_function()
         return list(map(self.proxy_of_concrete, self.tf_function._list_all_concrete_functions()))
 
-    def _clone(self, python_function: Any) -> FunctionProxy:
-        return self.proxy_of_function(self.tf_function._clone(python_function))
+    def _clone(self, python_function: Any) -> Any:
+        """`strategy.run` calls the clone with all replicas' values, which no signature takes."""
+        if self.input_signature is None:
+            return self.proxy_of_function(self.tf_function._clone(python_function))
+
+        def on_each_replica(*args: Any, **kwargs: Any) -> Any:
+            extended = tf.distribute.get_strategy().extended
+            return extended.call_for_each_replica(self.__call__, args, kwargs)
+
+        return on_each_replica
 
 
 class ConcreteProxy(RewrittenFunction):
