@@ -133,6 +133,8 @@ def sparse_softmax(ctx: XlaOpKernelContext) -> None:
     """The result is in the order of the sorted points."""
     b, x = ctx.builder, sparse_input(ctx, 0, 1, 2)
     ctx.expect(len(x.sizes) >= 2, "needs at least a matrix")
+    elements = b.reduce_with("multiply", ctx.input(2).astype(dtypes.F64), [0])
+    b.check(elements < 2.0**63, "the shape has too many elements")
     x, count = x.in_order(), x.values.dims[0]
     is_new = ~points.repeats_previous(b.slice_in_dim(x.points, 0, len(x.sizes) - 1, 1))
     groups, logits = b.scan(is_new.astype(dtypes.S64), "add", 0) - 1, widen(x.values)

@@ -86,6 +86,7 @@ CASES = [
     row("SparseReduceSum", tf.sparse.reduce_sum, EMPTY, id="empty"),
     row("SparseSoftmax", tf.sparse.softmax, A),
     row("SparseSoftmax", tf.sparse.softmax, CUBE, id="cube"),
+    row("SparseSoftmax", tf.sparse.softmax, (*A[:2], i64([2**32, 2**31])), id="huge", raises=True),
     row("SparseReorder", tf.sparse.reorder, SHUFFLED),
     row("SparseReorder", tf.sparse.transpose, CUBE, id="transpose"),
     row(
