@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "tracing.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -40,7 +41,9 @@ static tf2hlo_tracer tracer = {NULL, record};
 const tf2hlo_tracer *tf2hlo_op_find_tracer(void) {
   record_event = tensorflow_symbol(RECORD);
   profilers_now = tensorflow_symbol(NOW);
-  operator_new = tensorflow_symbol(OPERATOR_NEW);
+  // TensorFlow frees the name, and a preloaded allocator comes before its own libraries.
+  if (!(operator_new = dlsym(RTLD_DEFAULT, OPERATOR_NEW)))
+    operator_new = tensorflow_symbol(OPERATOR_NEW);
   if (record_event && profilers_now && operator_new && tensorflow_symbol(PROOF_OF_STRINGS))
     tracer.level = tensorflow_symbol(LEVEL);
   return tracer.level ? &tracer : NULL;
