@@ -28,6 +28,10 @@ def wrap_steps(model: Any, wrap: Callable[[Step], Step]) -> None:
     _wrap_generate(model, wrap)
 
 
+def _has_wrapped_steps(model: Any) -> bool:
+    return isinstance(model.make_train_function, _FunctionMaker)
+
+
 @version_checked("keras")
 def adopt_models(wrap: Callable[[Step], Step], undo: contextlib.ExitStack) -> None:
     """Wraps the steps that Keras 3 runs, of each model for which it declines XLA of its own accord.
@@ -43,12 +47,12 @@ def adopt_models(wrap: Callable[[Step], Step], undo: contextlib.ExitStack) -> No
     def settle(model: Any, wants_compiling: Any, uses_xla: Any) -> None:
         if uses_xla or not wants_compiling:
             release(model)
-        elif model not in adopted and not isinstance(model.make_train_function, _FunctionMaker):
+        elif model not in adopted and not _has_wrapped_steps(model):
             adopted.add(model)
             _wrap_generate(model, wrap)
 
     def release(model: Any) -> None:
-        if model in adopted and not isinstance(model.make_train_function, _FunctionMaker):
+        if model in adopted and not _has_wrapped_steps(model):
             for phase in _PHASES:
                 setattr(model, f"{phase}_function", None)
             if vars(model).pop("make_generate_function", None):
@@ -74,7 +78,7 @@ def adopt_models(wrap: Callable[[Step], Step], undo: contextlib.ExitStack) -> No
 
         def make_function(model: Any, force: bool = False) -> Any:
             # A model that was never compiled chooses now, as it is asked.
-            is_compiled = model.jit_compile or isinstance(model.make_train_function, _FunctionMaker)
+            is_compiled = model.jit_compile or _has_wrapped_steps(model)
             if model in adopted and not (is_compiled or model.run_eagerly):
                 model = _WithStep(model, f"{phase}_step", wrap)
             return make(model, force)
