@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import sys
 
 import pytest
 
@@ -31,3 +32,12 @@ def set_options():
 def disk_cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("TF2HLO_CACHE_DIR", str(tmp_path))
     return tmp_path / "programs"
+
+
+@pytest.fixture(autouse=True)
+def _no_lasting_seed():
+    """With a global seed, two calls of one function draw the same numbers."""
+    yield
+    tf = sys.modules.get("tensorflow")
+    if tf and tf.compat.v1.get_seed(None) != (None, None):
+        tf.random.set_seed(None)
