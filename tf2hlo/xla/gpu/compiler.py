@@ -50,7 +50,7 @@ def compile_program(
         code = Parts(kernels) if is_part else kernels
         own = target._replace(threads=USUAL_THREADS) if is_part else target
         if isinstance(hero := next(filter(is_tiled, kernel.instructions), None), DotOrConvolution):
-            return gemm_plan(kernel, hero, code, own, options.precision, tune)
+            return gemm_plan(kernel, hero, code, own, tune)
         if isinstance(kernel.root, hlo.Scatter):
             return scatter_plan(kernel, code, own)
         scan = scan_plan(kernel, code) if isinstance(kernel.root, hlo.Scan) else None

@@ -9,6 +9,7 @@ from tf2hlo.xla.codegen.elementwise.expr import Element, post_order
 from tf2hlo.xla.codegen.indices import Loops, Variable, ravel, stride_of, unravel, variables_of
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.gpu.codegen.kernel import GEMM, Launch
+from tf2hlo.xla.gpu.codegen.precision import allows_tf32
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
@@ -50,9 +51,7 @@ def _equal_sizes(x: DotOrConvolution) -> dict[Dim, Dim]:
     return dict.fromkeys(depths, dims.product(contraction_of(x).depth))
 
 
-def gemm_of(
-    kernel: Computation, hero: DotOrConvolution, precision: str, result: int
-) -> Launch | None:
+def gemm_of(kernel: Computation, hero: DotOrConvolution, result: int) -> Launch | None:
     """It fills the buffer `result` with the GEMM, unless the depth is 0."""
     c, at = contraction_of(hero), Reader(Loops(), kernel.parameters).at()
     groups = c.batch, c.rows, c.columns, c.depth
@@ -77,7 +76,7 @@ def gemm_of(
     if not (x and y and z and z[0] == _AS_IT_IS):
         return None
     compute = _COMPUTE_64F if hero.dtype == dtypes.F64 else _COMPUTE_32F
-    if hero.dtype == dtypes.F32 and precision == "high":
+    if hero.dtype == dtypes.F32 and allows_tf32(hero):
         compute = _COMPUTE_32F_FAST_TF32
     sizes = (
         x[0],

@@ -13,6 +13,7 @@ from tf2hlo.xla.codegen.indices import Loops
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.nests import results_of
 from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan
+from tf2hlo.xla.gpu.codegen.precision import allows_tf32
 from tf2hlo.xla.gpu.gemm.blas import gemm_of
 from tf2hlo.xla.gpu.gemm.kernel import GemmKernel
 from tf2hlo.xla.gpu.gemm.tiling import Sizes, Tiling, tilings
@@ -39,13 +40,12 @@ def gemm_plan(
     hero: DotOrConvolution,
     module: Module,
     target: Target,
-    precision: str,
     tune: Tuner | None,
 ) -> Plan:
     c = contraction_of(hero)
-    is_rough = dtypes.is_narrow_float(hero.dtype) or precision == "high"
+    is_rough = dtypes.is_narrow_float(hero.dtype) or allows_tf32(hero)
     on_tensor_cores = is_rough and c.accumulator == dtypes.F32 and target.architecture >= "sm_80"
-    gemm = gemm_of(kernel, hero, precision, _scratch_buffer(kernel) - _is_alone(kernel, hero))
+    gemm = gemm_of(kernel, hero, _scratch_buffer(kernel) - _is_alone(kernel, hero))
     sizes, deepest = Sizes.of(c), options().gpu_blas_depth
     too_deep = (
         dims.clamp(0, dims.product(c.depth) - deepest, 1) if can_drift("dot", c.accumulator) else 0
