@@ -1,7 +1,5 @@
 """GPU programs inside TensorFlow: on host tensors, and on a device that TF takes for a GPU."""
 
-import importlib.util
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -33,15 +31,7 @@ def test_scenario(scenario):
 
 @pytest.mark.skipif(ON_HARDWARE, reason="it would compete with the real one")
 @pytest.mark.slow
-def test_the_gpu_kernel(tmp_path):
-    plugin, driver = tmp_path / "gpu.so", "tf2hlo.xla.gpu.emulator._driver"
-    libraries = importlib.util.find_spec(driver).origin, *tf.sysconfig.get_link_flags()
-    flags = "-shared", "-fPIC", f"-I{tf.sysconfig.get_include()}", "-o", plugin
-    subprocess.run(["cc", *flags, HERE / "pluggable_gpu.c", *libraries], check=True)
-    run = subprocess.run(
-        [sys.executable, "-m", "pytest", HERE / "on_pluggable_gpu.py"],
-        env={**os.environ, "PLUGGABLE_GPU": str(plugin)},
-        capture_output=True,
-        text=True,
-    )
+def test_on_a_device_that_tensorflow_takes_for_a_gpu():
+    command = [sys.executable, "-m", "pytest", "-m", "", HERE / "tf_device"]
+    run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -1,53 +1,18 @@
-"""Tests of the op's GPU kernel. test_op.py runs them in a process of their own.
+"""The op's GPU kernel."""
 
-TF's GPU there is pluggable_gpu.c, and the backend "gpu" is the emulator. TF's own kernels for a
-GPU need CUDA, so only compiled functions compute on it.
-"""
-
-import contextlib
 import ctypes
-import os
 import sys
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework.load_library import load_pluggable_device_library
 
 import tf2hlo
-from tf2hlo.jit.runtime import gpu
-from tf2hlo.jit.runtime.library import address_of
-from tf2hlo.xla import backends
-from tf2hlo.xla.gpu.emulator import emulated_device
+from tests.gpu.tf_device.plugin import PLUGIN
+from tests.gpu.tf_device.tensors import close, on, variable_on
 
-load_pluggable_device_library(os.environ["PLUGGABLE_GPU"])
-PLUGIN, SELECTED = ctypes.CDLL(os.environ["PLUGGABLE_GPU"]), []
-emulated_device().queue.cuLaunchKernelEx = address_of(PLUGIN.counted_launch)
-emulated_device().queue.cuCtxSynchronize = address_of(PLUGIN.await_device)
 X = np.sin(np.arange(60, dtype=np.float32)).reshape(6, 10)
 W = np.cos(np.arange(40, dtype=np.float32)).reshape(10, 4)
-
-
-@pytest.fixture(autouse=True)
-def emulator_as_gpu(monkeypatch):
-    monkeypatch.setitem(backends._BACKENDS, "gpu", backends._BACKENDS["gpu-emulator"])
-    monkeypatch.setattr(gpu, "_made_current", lambda n: contextlib.nullcontext(SELECTED.append(n)))
-
-
-def on(device, value):
-    with tf.device("CPU"):
-        tensor = tf.constant(value)
-    with tf.device(device):
-        return tf.identity(tensor)
-
-
-def variable_on(device, value):
-    with tf.device(device):
-        return tf.Variable(on(device, value))
-
-
-def close(got, want):
-    np.testing.assert_allclose(got, want, 1e-5, 1e-5)
 
 
 def layer(x, w):
@@ -79,15 +44,14 @@ def test_the_backend_decides_where_the_node_goes(backend, device, in_graph):
     assert f.cache_info().compilations == 1
 
 
-def test_each_gpu_has_its_own_executable():
+def test_each_gpu_has_its_own_executable(selected_gpus):
     f = tf2hlo.jit_compile(layer)
-    SELECTED.clear()
     for device in ("GPU:1", "GPU:0", "GPU:1"):
         with tf.device(device):
             y = f(on(device, X), on(device, W))
         assert device in y.backing_device
         close(y, np.tanh(X @ W))
-    assert SELECTED == [1, 0]
+    assert selected_gpus == [1, 0]
 
 
 @pytest.mark.parametrize("backend", ["auto", "gpu"])
