@@ -21,6 +21,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import map_instructions
 from tf2hlo.xla.ir.computation import Computation, bind_sizes, paired_dims
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.passes.precision import with_precision
 
 _FEWEST_WEIGHTS = 256  # A smaller constant may be a coefficient or a threshold.
 
@@ -35,8 +36,8 @@ class HloSource(Source):
         with console.stage("reading"):
             file = exchange.read_hlo(options.model)
         entry = _with_shapes(file.module.entry, feeds)
-        precision = options.precision or file.module.precision
-        self._module = dataclasses.replace(file.module, entry=entry, precision=precision)
+        module = dataclasses.replace(file.module, entry=entry)
+        self._module = with_precision(module, options.precision) if options.precision else module
         self.inputs, self.outputs = _inputs(entry), list(_ports("result", entry.root.shape))
         self.notes = list(file.notes)
         self.recorded_inputs = list(flatten(file.arguments or ()))

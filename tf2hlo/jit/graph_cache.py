@@ -41,6 +41,7 @@ from tf2hlo.xla.ir.caching import cached
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.precision import with_precision
 from tf2hlo.xla.stages import compilation, stage
 
 _MOST_OUTCOMES = 64  # Of one graph.
@@ -87,7 +88,7 @@ class CachedCompiler:
     @stage("lowering")
     def _lower(self, arguments: Sequence[Argument]) -> CompilationResult:
         result = self._compiler.compile(self.graph, arguments)
-        result.module.precision = self._precision
+        result.module = with_precision(result.module, self._precision)
         return result
 
     def _lower_again(self, arguments: Sequence[Argument]) -> HloModule:

@@ -42,6 +42,7 @@ class _Convolution:
         expect_rank(ctx, "the filter", filter_sizes, self.layout.rank)
         self.input_sizes, self.filter_sizes = list(input_sizes), list(filter_sizes)
         *self.taps, depth, outputs = filter_sizes
+        self.allows_tf32 = "Depthwise" not in ctx.op_type  # TF's kernels for those do not use it.
         if "Depthwise" in ctx.op_type:
             self._group_depthwise(depth, outputs)
         else:
@@ -82,7 +83,7 @@ class _Convolution:
         numbers = ConvolutionNumbers(*image, n, n + 1, tuple(range(n)), *image)
 
         def convolve(x: XlaOp, kernel: XlaOp) -> XlaOp:
-            return x.builder.convolution(x, kernel, self.window, numbers, self.group_count)
+            return self._convolve(x, kernel, self.window, numbers, (self.group_count, 1))
 
         if self.knows_groups:
             return convolve(x, self._kernel(weights))
@@ -101,7 +102,7 @@ class _Convolution:
 
         def convolve(dy: XlaOp, kernel: XlaOp) -> XlaOp:
             kernel = dy.builder.reverse(kernel, range(n))
-            return dy.builder.convolution(dy, kernel, window, numbers, self.group_count)
+            return self._convolve(dy, kernel, window, numbers, (self.group_count, 1))
 
         dy = self._checked(dy)
         if self.knows_groups:
@@ -114,13 +115,23 @@ class _Convolution:
             feature, 0, spatial, 0, feature, spatial, n, n + 1, tuple(range(n))
         )
         window = list(map(windows.over_positions, self.window, self._spatial_sizes()))
-        gradient = b.convolution(x, self._checked(dy), window, numbers, 1, self.group_count)
+        gradient = self._convolve(x, self._checked(dy), window, numbers, (1, self.group_count))
         gradient = b.refine(gradient, [*self.taps, *gradient.dims[n:]])
         if not self.knows_groups:  # Each group's input has met every group's output.
             sizes = [*self.taps, self.groups, self.group_inputs, self.groups, self.group_outputs]
             blocks = _diagonal_blocks(b.reshape(gradient, sizes))
             gradient = b.reduce_with("add", blocks, [n])
         return b.reshape(gradient, self.filter_sizes)
+
+    def _convolve(
+        self,
+        x: XlaOp,
+        y: XlaOp,
+        window: list[WindowDim],
+        numbers: ConvolutionNumbers,
+        groups: tuple[int, int],
+    ) -> XlaOp:
+        return x.builder.convolution(x, y, window, numbers, *groups, None, self.allows_tf32)
 
     def _spatial_sizes(self) -> list[Dim]:
         return [self.input_sizes[axis] for axis in self.layout.spatial]

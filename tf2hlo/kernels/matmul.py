@@ -21,7 +21,8 @@ def product(ctx: XlaOpKernelContext, x: XlaOp, y: XlaOp) -> XlaOp:
     ctx.expect(x.rank == y.rank == 2, f"needs two matrices, not {x.shape} and {y.shape}")
     contracting = [0 if ctx.attr("transpose_a") else 1], [1 if ctx.attr("transpose_b") else 0]
     _expect_contractible(ctx, x, y, contracting[0][0], contracting[1][0])
-    return ctx.builder.dot_general(x, y, contracting, dtype=ctx.output_dtype(0))
+    allows_tf32 = ctx.op_type != "SparseMatMul"  # TF runs that one on the CPU alone.
+    return ctx.builder.dot_general(x, y, contracting, ((), ()), ctx.output_dtype(0), allows_tf32)
 
 
 @register_kernel("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
@@ -36,7 +37,7 @@ def batch_product(ctx: XlaOpKernelContext, x: XlaOp, y: XlaOp) -> XlaOp:
     lhs, rhs = _matrices(x, "ik", ctx.attr("adj_x")), _matrices(y, "kj", ctx.attr("adj_y"))
     _expect_contractible(ctx, x, y, lhs.labels.index("k"), rhs.labels.index("k"))
     output = [*broadcast_labels(max(x.rank, y.rank) - 2), *"ij"]
-    return einsum([lhs, rhs], output, ctx.output_dtype(0))
+    return einsum([lhs, rhs], output, ctx.output_dtype(0), allows_tf32=True)
 
 
 def _matrices(x: XlaOp, labels: str, adjoint: bool) -> Term:
@@ -66,7 +67,7 @@ def einsum_kernel(ctx: XlaOpKernelContext) -> None:
     output = _labels(ctx, right, broadcast_rank)
     unknown = [label for label in output if all(label not in term.labels for term in terms)]
     ctx.expect(not unknown, f"no operand has the output's labels {unknown}")
-    ctx.set_output(0, einsum(terms, output, ctx.output_dtype(0)))
+    ctx.set_output(0, einsum(terms, output, ctx.output_dtype(0), allows_tf32=True))
 
 
 def _labels(ctx: XlaOpKernelContext, text: str, hidden: int) -> list[Hashable]:

@@ -18,6 +18,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.ir.instructions.contractions import is_met_by_tf32
 from tf2hlo.xla.lib.arithmetic import conjugate
 from tf2hlo.xla.lib.indexing import positions
 
@@ -54,15 +55,16 @@ def low_and_high(ctx: XlaOpKernelContext, count: int) -> tuple[list[Dim], list[D
     return amounts[::2], amounts[1::2]
 
 
-def _expect_plain_precision(ctx: XlaOpKernelContext) -> None:
-    """An operand's precision is a least one, which ours meets. An algorithm fixes the rounding."""
-    if message_attr(ctx, "precision_config", "PrecisionConfig").algorithm:
+def _operand_precisions(ctx: XlaOpKernelContext) -> list[str]:
+    """Each is a least one, which ours meets. An algorithm fixes the rounding."""
+    config = message_attr(ctx, "precision_config", "PrecisionConfig")
+    if config.algorithm:
         ctx.fail("precision_config names an algorithm", ErrorCode.UNIMPLEMENTED)
+    return proto_fields.operand_precisions(config)
 
 
 def _factors(ctx: XlaOpKernelContext) -> tuple[XlaOp, XlaOp, np.dtype]:
     """The operands, and the type to multiply them in, which holds both and the result."""
-    _expect_plain_precision(ctx)
     lhs, rhs = ctx.input("lhs"), ctx.input("rhs")
 
     def reach(dtype: np.dtype) -> tuple[int, int]:
@@ -80,7 +82,8 @@ def _factors(ctx: XlaOpKernelContext) -> tuple[XlaOp, XlaOp, np.dtype]:
 def dot(ctx: XlaOpKernelContext) -> None:
     fields = " ".join(f"{role}_dimensions" for role in proto_fields.DOT_ROLES.split())
     axes, (lhs, rhs, dtype) = dimension_numbers(ctx, "Dot", fields), _factors(ctx)
-    product = ctx.builder.dot_general(lhs, rhs, axes[:2], axes[2:], dtype)
+    allows_tf32 = is_met_by_tf32(_operand_precisions(ctx))
+    product = ctx.builder.dot_general(lhs, rhs, axes[:2], axes[2:], dtype, allows_tf32)
     ctx.set_output(0, product.astype(ctx.output_dtype(0)))
 
 
@@ -98,7 +101,8 @@ def conv(ctx: XlaOpKernelContext) -> None:
     window = list(map(hlo.WindowDim, taps, strides, *low_and_high(ctx, len(taps)), *dilations))
     batch_groups = ctx.attr("batch_group_count") if ctx.op_type == "XlaConvV2" else 1
     groups = ctx.constant_int("feature_group_count"), batch_groups
-    result = ctx.builder.convolution(lhs, rhs, window, numbers, *groups, dtype)
+    allows_tf32 = is_met_by_tf32(_operand_precisions(ctx))
+    result = ctx.builder.convolution(lhs, rhs, window, numbers, *groups, dtype, allows_tf32)
     ctx.set_output(0, result.astype(ctx.output_dtype(0)))
 
 
@@ -181,6 +185,6 @@ def self_adjoint_eig(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("XlaSvd")
 def svd(ctx: XlaOpKernelContext) -> None:
-    _expect_plain_precision(ctx)
+    _operand_precisions(ctx)
     results = ctx.builder.untuple(ctx.builder.emit(hlo.Svd, matrices(ctx, "a"), True, True))
     ctx.set_outputs(y.astype(ctx.output_dtype(0)) for y in results)

@@ -24,6 +24,7 @@ from tf2hlo.model.variables import assigned_inputs
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.shape import Shape
+from tf2hlo.xla.passes.precision import with_precision
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class Model:
         self,
         shapes: Sequence[Sequence[int]] | None = None,
         tensors: Sequence[str] | None = None,
-        precision: str = "highest",
+        precision: str = "default",
     ) -> CompiledModel:
         """`shapes` replace those of the inputs, and `tensors` replace the outputs."""
         graph = self.graph if tensors is None else self._graph_for(tensors)
@@ -148,7 +149,7 @@ class Model:
             if assigned == result.updates.keys():
                 break
             assigned = set(result.updates)
-        result.module.precision = precision
+        result.module = with_precision(result.module, precision)
         variables = [NodeState(arguments[i].name, arguments[i].value) for i in result.updates]
         if not result.module.aliases.keys() >= set(result.updates.values()):
             raise ModelError("the model changes a variable's shape, so only `load` can run it")

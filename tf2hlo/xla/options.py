@@ -31,6 +31,9 @@ class CompilerOptions:
     # A new folder under `TF2HLO_DUMP_DIR`.
     dump_dir: str = dataclasses.field(default="", repr=False, compare=False)
 
+    # For a GPU. Inside TensorFlow they follow its settings, and these are its defaults.
+    tf32: bool = True  # Whether the precision "default" uses it.
+
     disabled_passes: Collection[str] = ()
     # After each of them, as a dump does too.
     verify_passes: bool = dataclasses.field(default=False, repr=False, compare=False)

@@ -21,6 +21,7 @@ from tf2hlo.jit.split.steps import Input, Step, Steps, is_collective, local_devi
 from tf2hlo.jit.split.trial import Trial
 from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode
+from tf2hlo.xla.passes.precision import with_precision
 
 _ON_SEVERAL_DEVICES = "its variables are on several devices"
 
@@ -130,7 +131,7 @@ class Plan:
         whole = self.flat.graph
         graph = Graph(whole.name, nodes, inputs, types, outputs, list(nodes), whole.library)
         result = XlaCompiler().compile(graph, arguments)
-        result.module.precision = self._options.precision
+        result.module = with_precision(result.module, self._options.precision)
         module = DeferredModule.of(result.module)
         compiled = Specialisation(
             arguments,

@@ -26,6 +26,12 @@ def values_of(proto: Any, names: str) -> list[Any]:
     return [value if isinstance(value, int | float) else tuple(value) for value in values]
 
 
+def operand_precisions(config: Any) -> list[str]:
+    """Of a `PrecisionConfig`. Only "highest" is sure to meet an algorithm, or an unknown value."""
+    names = {} if config.algorithm else {config.DEFAULT: "default", config.HIGH: "high"}
+    return [names.get(x, "highest") for x in config.operand_precision or [config.DEFAULT]]
+
+
 def _zipped(names: str, values: Sequence[Any]) -> Proto:
     return dict(zip(names.split(), values, strict=True))
 

@@ -128,6 +128,10 @@ def _window(x: Any) -> Texts:
     return {"window": braced(parts, " ")}
 
 
+def _precision(x: Any) -> Texts:
+    return {"operand_precision": braced(proto_fields.operand_precisions(x.precision_config))}
+
+
 def _convolution(x: Any) -> Texts:
     numbers = proto_fields.values_of(
         x.convolution_dimension_numbers, proto_fields.CONVOLUTION_NUMBERS
@@ -138,7 +142,7 @@ def _convolution(x: Any) -> Texts:
         labels = sorted(zip((first, second, *spatial), roles + "0123456789", strict=False))
         words.append("".join(label for _, label in labels))
     counts = {name: max(getattr(x, name), 1) for name in proto_fields.GROUP_COUNTS.split()}
-    return {"dim_labels": "{}_{}->{}".format(*words)} | counts | _window(x)
+    return {"dim_labels": "{}_{}->{}".format(*words)} | counts | _window(x) | _precision(x)
 
 
 def _compare(x: Any) -> Texts:
@@ -149,7 +153,7 @@ def _compare(x: Any) -> Texts:
 def _dot(x: Any) -> Texts:
     names = " ".join(f"{role}_dimensions" for role in proto_fields.DOT_ROLES.split())
     axes = _copied(x.dot_dimension_numbers, names)
-    return {name.replace("dimensions", "dims"): text for name, text in axes.items()}
+    return {name.replace("dimensions", "dims"): text for name, text in axes.items()} | _precision(x)
 
 
 def _triangular_solve(x: Any) -> Texts:

@@ -10,6 +10,7 @@ from tf2hlo.xla.exchange.sharding import sharding_proto
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.contractions import operand_precision
 from tf2hlo.xla.ir.limits import MAX_FILE_BYTES
 from tf2hlo.xla.ir.text.header import alias_paths, plain_name, settings_of
 
@@ -70,7 +71,9 @@ def _instruction(x: Instruction, ids: dict[Any, int], precision: str) -> Proto:
         "metadata": valid | {"source_line": min(max(source.line, 0), 2**31 - 1)},
     }
     if isinstance(x, hlo.Dot | hlo.Convolution):
-        proto["precision_config"] = {"operand_precision": [precision.upper()] * 2}
+        proto["precision_config"] = {
+            "operand_precision": [operand_precision(x, precision).upper()] * 2
+        }
     if source.sharding:
         proto["sharding"] = sharding_proto(source.sharding)
     return proto

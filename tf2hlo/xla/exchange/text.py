@@ -7,6 +7,7 @@ from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.contractions import operand_precision
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.printer import Printer
 
@@ -18,10 +19,12 @@ class XlaPrinter(Printer):
         self.writer.shape = functools.cache(_shape_to_text)
 
     def attributes(self, x: Instruction) -> list[str]:
-        found, precision = super().attributes(x), self.module.precision
-        if isinstance(x, hlo.Dot | hlo.Convolution):
-            found.append(f"operand_precision={{{precision},{precision}}}")
-        return found
+        found = super().attributes(x)
+        if not isinstance(x, hlo.Dot | hlo.Convolution):
+            return found
+        others = [text for text in found if not text.startswith("operand_precision=")]
+        precision = operand_precision(x, self.module.precision)
+        return [*others, f"operand_precision={{{precision},{precision}}}"]
 
 
 def _shape_to_text(shape: Shape) -> str:

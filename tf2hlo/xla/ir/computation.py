@@ -12,7 +12,7 @@ from tf2hlo.xla.ir.dims import Dim, Symbol
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.shape import Shape
 
-PRECISIONS = ("highest", "high")
+PRECISIONS = ("default", "highest", "high")
 
 
 @dataclass(eq=False, repr=False)
@@ -125,6 +125,7 @@ class HloModule:
 
     `aliases` maps a result array to the argument array that it overwrites. Both count arrays depth
     first through tuples. A `precision` of "high" permits faster, less exact float32 products.
+    "default" is "highest", except that a GPU may use TF32 for the products that allow it.
     """
 
     name: str

@@ -32,7 +32,7 @@ def broadcast_labels(count: int) -> list[Hashable]:
     return list(range(-count, 0))
 
 
-def einsum(terms: Sequence[Term], output: Labels, dtype: DType) -> XlaOp:
+def einsum(terms: Sequence[Term], output: Labels, dtype: DType, allows_tf32: bool = False) -> XlaOp:
     """A repeated label reads a diagonal in a term, and writes one in the output."""
     b, distinct = terms[0].array.builder, list(dict.fromkeys(output))
     terms = [_diagonal(term) for term in terms]
@@ -41,7 +41,7 @@ def einsum(terms: Sequence[Term], output: Labels, dtype: DType) -> XlaOp:
     else:
         lhs, rhs = terms
         lhs, rhs = _summed(lhs, [*distinct, *rhs.labels]), _summed(rhs, [*distinct, *lhs.labels])
-        result = _product(*_broadcast(lhs, rhs), distinct, dtype)
+        result = _product(*_broadcast(lhs, rhs), distinct, dtype, allows_tf32)
     array = b.transpose(result.array, result.axes(distinct))
     if len(distinct) == len(output):
         return array
@@ -99,7 +99,7 @@ def _broadcast(lhs: Term, rhs: Term) -> tuple[Term, Term]:
     return resized(lhs, left), resized(rhs, right)
 
 
-def _product(lhs: Term, rhs: Term, output: Labels, dtype: DType) -> Term:
+def _product(lhs: Term, rhs: Term, output: Labels, dtype: DType, allows_tf32: bool) -> Term:
     b = lhs.array.builder
     batch = [label for label in output if label in lhs.labels and label in rhs.labels]
     free = [label for label in output if label not in batch]
@@ -110,7 +110,7 @@ def _product(lhs: Term, rhs: Term, output: Labels, dtype: DType) -> Term:
     if not contracted:
         return _outer_product(lhs, rhs, output, dtype)
     axes = [[lhs.axes(labels), rhs.axes(labels)] for labels in (contracted, batch)]
-    array = b.dot_general(lhs.array, rhs.array, axes[0], axes[1], dtype)
+    array = b.dot_general(lhs.array, rhs.array, axes[0], axes[1], dtype, allows_tf32)
     return Term(array, batch + [label for label in (*lhs.labels, *rhs.labels) if label in free])
 
 

@@ -59,7 +59,8 @@ def _merged_sums(
         if all(map(is_mergeable, x.operands)):
             lefts, rights = zip(*(dot.operands for dot in x.operands), strict=True)
             lhs, rhs = hlo.Concatenate(lefts, 1, source=x.source), _stacked(rights)
-            dot = hlo.Dot(lhs, rhs, (1,), (0,), (), (), x.shape.dtype, source=x.lhs.source)
+            allows_tf32 = all(isinstance(y, hlo.Dot) and y.allows_tf32 for y in x.operands)
+            dot = x.lhs.rebuilt([lhs, rhs], (), allows_tf32=allows_tf32)
             if dot.shape == x.shape:
                 merged[x] = dot
     return merged
@@ -80,7 +81,9 @@ def _summed_batches(computation: Computation) -> dict[Instruction, Instruction]:
             lhs, rhs = (tuple(pair[side] for pair in summed) for side in range(2))
             axes = (lhs + dot.lhs_contracting, rhs + dot.rhs_contracting)
             lhs, rhs = (tuple(pair[side] for pair in kept) for side in range(2))
-            merged[x] = hlo.Dot(dot.lhs, dot.rhs, *axes, lhs, rhs, dot.dtype, source=dot.source)
+            merged[x] = hlo.Dot(
+                dot.lhs, dot.rhs, *axes, lhs, rhs, dot.dtype, dot.allows_tf32, source=dot.source
+            )
     return merged
 
 

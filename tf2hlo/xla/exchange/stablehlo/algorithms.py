@@ -9,6 +9,7 @@ from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import HloError, UnsupportedError
+from tf2hlo.xla.ir.instructions.contractions import is_met_by_tf32
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.batch_norm import BatchNorm
 from tf2hlo.xla.lib import random
@@ -24,10 +25,16 @@ def _product(site: Site, x: XlaOp, y: XlaOp, build: Callable[[dtypes.DType], Xla
     return build(dtypes.F64 if dtypes.F64 in floats else dtypes.F32).astype(wanted)
 
 
+def _allows_tf32(site: Site) -> bool:
+    has_algorithm = "algorithm" in site.op.attributes
+    return is_met_by_tf32(site.get("precision_config", ())) and not has_algorithm
+
+
 @operation("dot", "dot_general")
 def _dot(site: Site, x: XlaOp, y: XlaOp) -> XlaOp:
     contracting, batch = site.get("dot_dimension_numbers", (([x.rank - 1], [0]), ((), ())))
-    return _product(site, x, y, lambda dtype: site.b.dot_general(x, y, contracting, batch, dtype))
+    tf32 = _allows_tf32(site)
+    return _product(site, x, y, lambda t: site.b.dot_general(x, y, contracting, batch, t, tf32))
 
 
 def window_of(
@@ -57,8 +64,9 @@ def _convolution(site: Site, x: XlaOp, kernel: XlaOp, padding: XlaOp | None = No
     reversals = site.get("window_reversal", [False] * len(sizes))
     window = window_of(sizes, strides, amounts, *dilations, reversals)
     groups = site["feature_group_count"], site["batch_group_count"]
+    tf32 = _allows_tf32(site)
     return _product(
-        site, x, kernel, lambda t: b.convolution(x, kernel, window, numbers, *groups, t)
+        site, x, kernel, lambda t: b.convolution(x, kernel, window, numbers, *groups, t, tf32)
     )
 
 

@@ -22,7 +22,8 @@ _CHLO_PASSES = "builtin.module(func.func(chlo-legalize-to-stablehlo,shape-legali
 _TYPE_NAMES = {"i1": "pred", "index": "s64", "complex<f32>": "c64", "complex<f64>": "c128"}
 _BUFFER_TYPES = {dtypes.PRED, dtypes.F16, dtypes.F32, dtypes.F64}
 _BUFFER_TYPES |= {np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)}
-_ENUMS = "ComparisonDirectionAttr ComparisonTypeAttr FftTypeAttr RngAlgorithmAttr TransposeAttr"
+_ENUMS = """ComparisonDirectionAttr ComparisonTypeAttr FftTypeAttr PrecisionAttr RngAlgorithmAttr
+    TransposeAttr"""
 # Each class of attribute, with the record that holds it here and the fields in its order.
 _NUMBERS: dict[str, tuple[Callable[..., Any], str]] = {
     "ConvDimensionNumbers": (

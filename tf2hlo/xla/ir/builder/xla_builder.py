@@ -66,9 +66,9 @@ class XlaBuilder(ArrayBuilder):
         self.check(largest <= bound, "the value ", largest, " exceeds its bound of ", bound)
         return bounded
 
-    def dot(self, lhs: XlaOp, rhs: XlaOp) -> XlaOp:
+    def dot(self, lhs: XlaOp, rhs: XlaOp, allows_tf32: bool = False) -> XlaOp:
         """Contracts the last axis of `lhs` with the first of `rhs`."""
-        return self.dot_general(lhs, rhs, ([lhs.rank - 1], [0]))
+        return self.dot_general(lhs, rhs, ([lhs.rank - 1], [0]), allows_tf32=allows_tf32)
 
     def dot_general(
         self,
@@ -77,11 +77,11 @@ class XlaBuilder(ArrayBuilder):
         contracting: Sequence[Sequence[int]],
         batch: Sequence[Sequence[int]] = ((), ()),
         dtype: npt.DTypeLike | None = None,
+        allows_tf32: bool = False,
     ) -> XlaOp:
         """`contracting` and `batch` each hold the axes of `lhs`, then those of `rhs`."""
-        return self.emit(
-            hlo.Dot, lhs, rhs, *contracting, *batch, _contraction_dtype(lhs, rhs, dtype)
-        )
+        result = _contraction_dtype(lhs, rhs, dtype)
+        return self.emit(hlo.Dot, lhs, rhs, *contracting, *batch, result, allows_tf32)
 
     def convolution(
         self,
@@ -92,12 +92,13 @@ class XlaBuilder(ArrayBuilder):
         feature_group_count: int = 1,
         batch_group_count: int = 1,
         dtype: npt.DTypeLike | None = None,
+        allows_tf32: bool = False,
     ) -> XlaOp:
         groups, result = (
             (feature_group_count, batch_group_count),
             _contraction_dtype(lhs, rhs, dtype),
         )
-        return self.emit(hlo.Convolution, lhs, rhs, window, numbers, *groups, result)
+        return self.emit(hlo.Convolution, lhs, rhs, window, numbers, *groups, result, allows_tf32)
 
     def reduce(
         self,

@@ -1,7 +1,12 @@
-"""Dot and convolution. Narrow floats are summed in float32 and rounded once."""
+"""Dot and convolution. Narrow floats are summed in float32 and rounded once.
+
+`allows_tf32` marks a product that its author left at TF's or XLA's default precision. One that we
+build for another op has no mark, and is exact.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tf2hlo.xla.ir import dims
@@ -25,6 +30,7 @@ class Dot(Instruction):
     lhs_batch: tuple[int, ...]
     rhs_batch: tuple[int, ...]
     dtype: DType
+    allows_tf32: bool = False
 
     @property
     def lhs_free(self) -> tuple[int, ...]:
@@ -81,6 +87,7 @@ class Convolution(Instruction):
     feature_group_count: int
     batch_group_count: int
     dtype: DType
+    allows_tf32: bool = False
 
     def infer_shape(self) -> Shape:
         lhs, rhs, n = self.lhs.shape.dims, self.rhs.shape.dims, self.numbers
@@ -105,3 +112,13 @@ class Convolution(Instruction):
         sizes = dict(zip(n.output_spatial, spatial, strict=True))
         sizes |= {n.output_batch: batch // batches, n.output_feature: outputs}
         return Shape(self.dtype, tuple(sizes[axis] for axis in range(rank)))
+
+
+def operand_precision(x: Dot | Convolution, precision: str) -> str:
+    """How exact a product must be in a module of this precision, in XLA's words."""
+    return "highest" if precision == "default" and not x.allows_tf32 else precision
+
+
+def is_met_by_tf32(operand_precisions: Iterable[object]) -> bool:
+    """These are XLA's words, in either case. On a GPU, its "high" is TF32 too."""
+    return all(str(name).lower() in ("default", "high") for name in operand_precisions)

@@ -14,11 +14,13 @@ from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.errors import HloError
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.contractions import is_met_by_tf32
 from tf2hlo.xla.ir.scanner import inside, key_values, parse_int, shown, split
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.ir.text.values import ValueReader, ValueWriter, braced, cached, field_types
 
 _REQUIRED: Any = object()
+DEFAULT_PRECISIONS = "{default,default}"
 _INTS = tuple[int, ...]
 Written = dict[str, str]
 Fields = dict[str, Any]
@@ -110,6 +112,16 @@ class _ComparisonType:
         """Newer versions of XLA say `order` where older ones say `type`."""
         kind, order = given.text("type", ""), given.text("order", "")
         return {"total_order": kind == "TOTALORDER" or order == "TOTAL"}
+
+
+class _OperandPrecision:
+    def write(self, x: hlo.Dot | hlo.Convolution, writer: ValueWriter) -> Written:
+        return {"operand_precision": DEFAULT_PRECISIONS} if x.allows_tf32 else {}
+
+    def read(self, given: Attributes) -> Fields:
+        """An algorithm fixes the rounding, and exact products meet any."""
+        names = split(inside(given.text("operand_precision", "{highest}")))
+        return {"allows_tf32": is_met_by_tf32(names) and "algorithm" not in given.texts}
 
 
 class _Branches:
@@ -265,6 +277,8 @@ _XLA_SPELLINGS: dict[tuple[str, str], tuple[Spelling, ...]] = {
     ("convolution", "numbers"): (_DimensionLabels(),),
     ("convolution", "feature_group_count"): _group_count("feature_group_count"),
     ("convolution", "batch_group_count"): _group_count("batch_group_count"),
+    ("convolution", "allows_tf32"): (_OperandPrecision(),),
+    ("dot", "allows_tf32"): (_OperandPrecision(),),
     ("dot", "lhs_contracting"): _dot_axes("lhs_contracting"),
     ("dot", "rhs_contracting"): _dot_axes("rhs_contracting"),
     ("dot", "lhs_batch"): _dot_axes("lhs_batch"),

@@ -26,7 +26,13 @@ from tf2hlo.xla.ir.scanner import (
 )
 from tf2hlo.xla.ir.shape import ARRAY_SHAPE, Shape
 from tf2hlo.xla.ir.text import STRETCH_KEY, checking, foreign, header, layouts
-from tf2hlo.xla.ir.text.attributes import Attributes, Fields, operand_lists, spellings_of
+from tf2hlo.xla.ir.text.attributes import (
+    DEFAULT_PRECISIONS,
+    Attributes,
+    Fields,
+    operand_lists,
+    spellings_of,
+)
 from tf2hlo.xla.ir.text.literals import parse_literal
 from tf2hlo.xla.ir.text.values import ValueReader, cached
 
@@ -256,6 +262,8 @@ class _Parser:
             raise HloError(f"the instruction {opcode} is the compiler's own, and cannot be read")
         if self.is_dynamic and (issubclass(record, hlo.Elementwise) or record is hlo.Sort):
             operands = foreign.trimmed(b, operands)
+        if record in (hlo.Dot, hlo.Convolution) and not self.is_ours:
+            given.texts.setdefault("operand_precision", DEFAULT_PRECISIONS)  # XLA leaves it out.
         found = _operand_fields(record, operands, given) | {"op": opcode}
         for spelling in spellings_of(record):
             found |= spelling.read(given)

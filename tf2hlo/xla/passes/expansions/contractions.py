@@ -18,15 +18,15 @@ def complex_as_real(
         return None
 
     def product(left: XlaOp, right: XlaOp) -> XlaOp:
-        return b.emit(type(x), left, right, *x.attributes[:-1], dtypes.real_of(x.dtype))
+        """Exact, since TF promises TF32 for few complex products."""
+        return b.emit(type(x), left, right, *x.attributes[:-2], dtypes.real_of(x.dtype))
 
     (p, q), (r, s) = ((b.real(z), b.imag(z)) for z in (lhs.astype(x.dtype), rhs.astype(x.dtype)))
     return b.complex(product(p, r) - product(q, s), product(p, s) + product(q, r))
 
 
 def _with(x: hlo.Convolution, lhs: Instruction, window: list[hlo.WindowDim]) -> hlo.Convolution:
-    groups = x.feature_group_count, x.batch_group_count
-    return hlo.Convolution(lhs, x.rhs, tuple(window), x.numbers, *groups, x.dtype)
+    return x.rebuilt([lhs, x.rhs], (), window=tuple(window))
 
 
 @EXPANSIONS(hlo.Convolution)
@@ -41,10 +41,7 @@ def features_last(x: hlo.Convolution) -> Instruction | None:
         output_feature=rank - 1,
         output_spatial=tuple(moved[axis] for axis in n.output_spatial),
     )
-    groups = x.feature_group_count, x.batch_group_count
-    return hlo.Transpose(
-        hlo.Convolution(x.lhs, x.rhs, x.window, numbers, *groups, x.dtype), tuple(moved)
-    )
+    return hlo.Transpose(x.rebuilt(x.operands, (), numbers=numbers), tuple(moved))
 
 
 def _wants_padded_input(x: hlo.Convolution) -> bool:

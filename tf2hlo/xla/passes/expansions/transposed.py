@@ -116,8 +116,8 @@ def _one_by_one(
             continue
         for axis, (taps, _) in zip(x.numbers.kernel_spatial, phases, strict=True):
             kernel = b.slice_in_dim(kernel, taps.start, taps.stop, axis, taps.step)
-        window = [phase.window for phase in phases]
-        piece = b.convolution(lhs, kernel, window, _features_last(x.numbers), *groups, x.dtype)
+        window, numbers = [phase.window for phase in phases], _features_last(x.numbers)
+        piece = b.convolution(lhs, kernel, window, numbers, *groups, x.dtype, x.allows_tf32)
         pieces.append(b.refine(piece, sizes))
     return b.concatenate(pieces, len(sizes) - 1)
 
@@ -138,4 +138,4 @@ def _together(
     numbers = _features_last(n)._replace(
         kernel_spatial=tuple(range(rank)), kernel_input_feature=rank, kernel_output_feature=rank + 1
     )
-    return b.convolution(lhs, kernel, window, numbers, dtype=x.dtype)
+    return b.convolution(lhs, kernel, window, numbers, dtype=x.dtype, allows_tf32=x.allows_tf32)
