@@ -1,14 +1,14 @@
 """Times tf2hlo beside XLA, through JAX, on the workloads in hlo/. It needs no TensorFlow.
 
+Both sides use TF32, as TensorFlow does by default. `--precision highest` compares float32.
+
 Inputs stay on the device, and variables are updated in place. The two take turns in rounds that end
 with a synchronisation, and the median round counts. Compile times overlap, so they are too long.
 """
 
 import argparse
-import dataclasses
 import importlib
 import json
-import lzma
 import multiprocessing
 import os
 import statistics
@@ -25,36 +25,36 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1]))  # It runs from a plain source tree.
 
+from gpu_workloads import Workload, parse_options
+
 from tf2hlo import xla
+from tf2hlo.xla.codegen.contraction import DotOrConvolution
+from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.contractions import operand_precision
 
-FOLDER, SUFFIX, FORMAT_VERSION = Path(__file__).with_name("hlo"), ".json.xz", 1
 ROUNDS = 7
-TOLERANCES = {"highest": 1e-3, "high": 5e-2}
+# The sides add in different orders, and Adam makes a whole step of a gradient that is near zero.
+EXACT_TOLERANCE = 1e-3
+# The sides round in different places. 100 roundings to TF32 (2^-11) come to this if they all add
+# up, and 150 to bfloat16 (2^-8) if they are independent.
+ROUGH_TOLERANCE = 5e-2
 
+Values = tuple[list[np.ndarray], list[np.ndarray]]  # The variables, and the other results.
 Report = dict[str, dict[str, Any]]  # Each runner's figures, or why it "failed".
 
 
-def fake(rng: Any, shape: xla.Shape, kind: str, first: float, second: float) -> np.ndarray:
-    """Integers from `first` to `second`, or floats, or logarithms, with that mean and spread."""
-    if kind == "integers":
-        return np.asarray(rng.integers(first, second, shape.dims, endpoint=True), shape.dtype)
-    normal = first + second * rng.standard_normal(shape.dims, np.float32)
-    return np.asarray(np.exp(normal) if kind == "lognormal" else normal, shape.dtype)
+def tolerance_of(workload: Workload) -> float:
+    """For the distance between the two sides' results, as a share of their norm."""
+    module = workload.module
 
+    def is_rough(x: Instruction) -> bool:
+        if isinstance(x, DotOrConvolution) and x.dtype == dtypes.F32:
+            return operand_precision(x, module.precision) != "highest"
+        return any(dtypes.is_narrow_float(leaf.dtype) for leaf in x.shape.leaves())
 
-class Workload:
-    def __init__(self, name: str, precision: str) -> None:
-        stored = json.loads(lzma.decompress((FOLDER / f"{name}{SUFFIX}").read_bytes()))
-        if stored["version"] != FORMAT_VERSION:
-            raise ValueError(f"{name} has format {stored['version']}; run export_hlo.py")
-        self.module = dataclasses.replace(xla.parse_hlo(stored["tf2hlo"]), precision=precision)
-        self.xla_text = stored["xla"].replace("{highest,highest}", f"{{{precision},{precision}}}")
-        rng, pairs = (
-            np.random.default_rng(0),
-            zip(self.module.entry.parameters, stored["parameters"], strict=True),
-        )
-        self.arguments = [fake(rng, x.shape, **recipe) for x, recipe in pairs]
-        self.variables = sorted(self.module.aliases.values())
+    everything = (x for computation in module.entry.nested() for x in computation.instructions)
+    return ROUGH_TOLERANCE if any(map(is_rough, everything)) else EXACT_TOLERANCE
 
 
 class Ours:
@@ -75,8 +75,7 @@ class Ours:
             for result, argument in aliases.items():
                 arguments[argument] = self.results[result]
 
-    def values(self) -> tuple[list[Any], list[Any]]:
-        """The variables, and the other results."""
+    def values(self) -> Values:
         fetch = self.cupy.asnumpy if self.cupy else np.array
         others = [x for i, x in enumerate(self.results) if i not in self.executable.aliases]
         return [fetch(self.arguments[i]) for i in self.workload.variables], list(map(fetch, others))
@@ -101,7 +100,7 @@ class Peer:
                 arguments[place] = value
         self.others[0].block_until_ready()
 
-    def values(self) -> tuple[list[Any], list[Any]]:
+    def values(self) -> Values:
         variables = [self.arguments[i] for i in self.variables]
         return list(map(np.array, variables)), list(map(np.array, self.others))
 
@@ -112,10 +111,25 @@ def seconds_of(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def relative_error(ours: list[np.ndarray], theirs: list[np.ndarray]) -> float:
-    if not theirs:
+    """Of the floats."""
+    floats = [[x for x in side if dtypes.is_float(x.dtype)] for side in (ours, theirs)]
+    if not floats[1]:
         return 0.0
-    got, expected = (np.concatenate(x, axis=None, dtype=np.float64) for x in (ours, theirs))
+    got, expected = (np.concatenate([x.astype(float) for x in side], None) for side in floats)
     return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
+
+
+def unequal_integers(ours: list[np.ndarray], theirs: list[np.ndarray]) -> int:
+    pairs = zip(ours, theirs, strict=True)
+    return sum(int(np.sum(x != y)) for x, y in pairs if not dtypes.is_float(y.dtype))
+
+
+def compared(ours: Values, theirs: Values, tolerance: float) -> dict[str, Any]:
+    """Rough arithmetic may turn a near tie between two tokens, and all later ones then differ."""
+    error = float(np.max(list(map(relative_error, ours, theirs))))
+    in_variables, tokens = map(unequal_integers, ours, theirs)
+    agrees = error < tolerance and not in_variables and (not tokens or tolerance > EXACT_TOLERANCE)
+    return {"error": error, "unequal_integers": in_variables + tokens, "agrees": agrees}
 
 
 def measure(runners: dict[str, Any], report: Report, seconds: float) -> None:
@@ -130,8 +144,8 @@ def measure(runners: dict[str, Any], report: Report, seconds: float) -> None:
             counts[name] *= 4
         counts[name] = max(1, round(counts[name] * seconds / ROUNDS / spent))
     if len(values) == 2:
-        errors = list(map(relative_error, values["tf2hlo"], values["xla"]))
-        report["tf2hlo"]["error"] = float(np.max(errors))
+        tolerance = tolerance_of(runners["tf2hlo"].workload)
+        report["tf2hlo"] |= compared(values["tf2hlo"], values["xla"], tolerance)
     rounds = [
         {name: seconds_of(runner.run, counts[name])[1] for name, runner in runners.items()}
         for _ in range(ROUNDS)
@@ -163,7 +177,7 @@ def work(names: list[str], options: argparse.Namespace, parent: Any) -> None:
         workloads = {}
         for name in names:
             parent.send((name, None))
-            workloads[name] = Workload(name, options.precision)
+            workloads[name] = Workload(name, options.precision, options.folder)
             if not options.no_peer:
                 pool.submit(prepare, name, "xla", Peer, workloads[name])
         for name, workload in workloads.items():
@@ -203,10 +217,10 @@ def run_all(names: list[str], options: argparse.Namespace) -> Iterator[tuple[str
             yield current, {"tf2hlo": {"failed": f"the process ended with {worker.exitcode}"}}
 
 
-def speedup(report: Report, precision: str) -> float | None:
+def speedup(report: Report) -> float | None:
     """tf2hlo's speed over XLA's: 0 where it failed or differs, and None with no peer."""
     ours, theirs = report["tf2hlo"], report.get("xla", {})
-    if "ms" not in ours or not ours.get("error", 0) < TOLERANCES[precision]:
+    if "ms" not in ours or not ours.get("agrees", True):
         return 0.0
     return theirs["ms"] / ours["ms"] if "ms" in theirs else None
 
@@ -220,27 +234,24 @@ def print_row(name: str, report: Report, ratio: float | None) -> None:
     ]
     if "error" in report["tf2hlo"]:
         cells += [f"error {report['tf2hlo']['error']:.0e}", f"{ratio:.2f}x" if ratio else "WRONG"]
-    print(f"{name:18}", *cells, sep=" | ", flush=True)
+    if count := report["tf2hlo"].get("unequal_integers"):
+        cells.append(f"{count} integers differ")
+    print(f"{name:24}", *cells, sep=" | ", flush=True)
 
 
 def main() -> int:
-    known = sorted(path.name.removesuffix(SUFFIX) for path in FOLDER.glob(f"*{SUFFIX}"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="WORKLOAD")
     parser.add_argument("--backend", default="gpu", help="with any other, XLA runs on the CPU")
-    parser.add_argument("--precision", choices=TOLERANCES, default="highest")
     parser.add_argument("--seconds", type=float, default=0.5, help="timing budget per runner")
     parser.add_argument("--no-peer", action="store_true", help="time tf2hlo alone")
     parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(known):
-        parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+    options = parse_options(parser)
     reports, ratios = {}, []
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TF2HLO_CACHE_DIR"] = cache
         os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", cache)
-        for name, reports[name] in run_all(list(dict.fromkeys(options.names or known)), options):
-            ratios.append(speedup(reports[name], options.precision))
+        for name, reports[name] in run_all(options.names, options):
+            ratios.append(speedup(reports[name]))
             print_row(name, reports[name], ratios[-1])
             if options.json:
                 options.json.write_text(json.dumps(reports, indent=1))

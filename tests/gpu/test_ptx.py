@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmark.gpu import FOLDER, SUFFIX, Workload
+from benchmark.gpu_workloads import FOLDER, SUFFIX, Workload
 from tests.gpu.assembler import assemble, assemble_ptx
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.gpu.codegen import threads
@@ -12,7 +12,7 @@ from tf2hlo.xla.gpu.compiler import ptx_of
 from tf2hlo.xla.gpu.runtime.transfers import transfer_kernels
 from tf2hlo.xla.ir import dtypes
 
-NAMES = sorted(path.name.removesuffix(SUFFIX) for path in FOLDER.iterdir())
+NAMES = sorted(path.name.removesuffix(SUFFIX) for path in FOLDER.glob(f"*{SUFFIX}"))
 QUICK = {"matmul", "norm_gelu_softmax", "message_passing"}
 
 
