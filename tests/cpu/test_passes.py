@@ -176,7 +176,13 @@ def slices_of_pieces(b, *pieces):
     return [b.slice(whole, [start], [limit]) for start, limit in [(0, 3), (3, 4), (4, 8), (9, 10)]]
 
 
+def halves(b, x, order):
+    return b.concatenate([b.slice_in_dim(x, 4 * half, 4 * half + 4, 1) for half in order], 1)
+
+
 ROWS = {
+    "rejoined": Row(lambda b, x: -halves(b, x, [0, 1]), [(3, 8)], lacks=("concatenate",)),
+    "swapped": Row(lambda b, x: halves(b, x, [1, 0]), [(3, 8)], has=("concatenate",)),
     "chain of aliases": Row(shortened_often, [(2202,)], kernels=0),
     "slices of pieces": Row(slices_of_pieces, [(3,), (5,), (2,)], lacks=("concatenate",)),
     "softmax": Row(softmax, [(30, 100)], kernels=1, arena=0),

@@ -5,6 +5,7 @@ import math
 import tensorflow as tf
 
 from tests.fuzz.graph_steps import _need, step
+from tests.kernels import cudnn_networks
 from tests.kernels.samples import private_op
 
 _SPECIAL = """bessel_k0 bessel_k0e bessel_k1 bessel_k1e bessel_y0 bessel_y1 dawsn expint fresnel_cos
@@ -24,6 +25,9 @@ def sparse_rows(values, counts):
 
 
 GLOBALS = {f.__name__: f for f in (in_graph, private_op, sparse_rows)}
+# Where TF has no kernel for a CPU, it runs plain ops, and we get the op that they stand for.
+GLOBALS |= {"Network": cudnn_networks.Network, "cudnn_rnn": cudnn_networks.with_plain_ops}
+GPU_ONLY = {"cudnn_rnn": cudnn_networks.with_the_op}
 
 
 def _tamed(p, x, limit=1):
@@ -88,6 +92,28 @@ def transcribe(p, x):
             f"tf.edit_distance({decoded}[0][0], {truth}, {flags[1]})",
         ]
     )
+
+
+@step
+def recurrent_network(p, x):
+    _need(x.rank in (2, 3) and 0 not in x.shape)
+    choose, time_major = p.random.choice, p.random.random() < 0.5
+    first_two = ":3, :20" if time_major else ":20, :3"
+    x = p.let(f"{_tamed(p, x)}[{'..., None][' * (x.rank == 2)}{first_two}, :20]")
+    steps, batch = x.shape[:2] if time_major else x.shape[1::-1]
+    mode, skips = choose([*cudnn_networks.GATES, "lstm"]), p.random.random() < 0.15
+    units = x.shape[2] if skips else p.size() % 20 + 1
+    layers, directions = choose([(1, 1)] * 4 + [(2, 1), (1, 2)])
+    network = cudnn_networks.Network(
+        *(mode, steps, x.shape[2], units, layers, directions),
+        num_proj=choose([0, 0, p.random.randint(1, units)]) * (mode == "lstm"),
+        input_mode="skip_input" if skips else "linear_input",
+        time_major=time_major,
+    )
+    h, c, params = (_tamed(p, p.input(shape)) for shape in network.shapes(batch)[1:])
+    lengths = choose([None, p.integers([batch], 0, steps + 1, tf.int32)])
+    result = p.random.randrange(3 if mode == "lstm" else 2)
+    return f"cudnn_rnn({network}, {x}, {h}, {c}, {params} / 4, {lengths})[{result}]"
 
 
 @step

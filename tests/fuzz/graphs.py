@@ -8,6 +8,7 @@ import tensorflow as tf
 import tf2hlo
 from tests.fuzz.cases import Outcome
 from tests.fuzz.disturbance import inexact_product_error
+from tests.fuzz.graph_algorithm_steps import GPU_ONLY
 from tests.fuzz.graph_programs import GLOBALS, random_sources
 from tests.fuzz.graph_reference import Replay, used_nodes
 from tests.fuzz.judge import judge
@@ -29,7 +30,7 @@ _REFUSALS = (
 
 
 class _Traced:
-    """`function` is what is compiled, and `whole` has the source's `caller` around it, if any."""
+    """`function` is what is compiled. TF runs `whole`, which has any `caller` around it."""
 
     def __init__(self, source):
         self.source, self.error, inputs = source, None, source.inputs
@@ -47,6 +48,9 @@ class _Traced:
         self.whole = self.function
         if self._caller:
             self.whole = self._trace(functools.partial(self._caller, self.function))
+        if any(f"{name}(" in source.text for name in GPU_ONLY):
+            scope.update(GPU_ONLY)
+            self.function = self._trace(scope["f"])
 
     def _trace(self, function):
         return tf.function(function, autograph=False).get_concrete_function(*self._specs)

@@ -285,6 +285,12 @@ def any_pad(p, x):
 @step
 def any_concatenate(p, x):
     axis = p.axis(x)
+    if p.random.random() < 0.25:  # Slices, which at times make up the whole again.
+        size, cut = x.dims[axis], dims.floordiv(x.dims[axis], 3)
+        second = p.random.choice([(cut, size), (0, size - cut)])
+        return p.b.concatenate(
+            [p.b.slice_in_dim(x, *own, axis) for own in ((0, cut), second)], axis
+        )
     pieces = [
         p.input(p.new_size() if a == axis else size for a, size in enumerate(x.dims))
         for _ in range(p.random.randint(1, 3))

@@ -10,7 +10,8 @@ from tf2hlo.xla.ir.builder import XlaOp
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.lib.arithmetic import widen
 from tf2hlo.xla.lib.indexing import pad_in_dim
-from tf2hlo.xla.lib.lstm import Activations, Cell, over_time
+from tf2hlo.xla.lib.loops import delayed, over_time
+from tf2hlo.xla.lib.lstm import Activations, Cell
 
 
 class _Inputs:
@@ -106,7 +107,7 @@ def lstm_gradient(ctx: XlaOpKernelContext) -> None:
     b, given = ctx.builder, _Inputs(ctx, 3)
     saved = Activations(*given.used(*given.per_cell(*Activations._fields)))
     x, h, *incoming = given.used(given.x, *given.per_cell("h", "cs_grad", "h_grad"))
-    cs_prev, h_prev = map(_delayed, given.state, (saved.cs, h))
+    cs_prev, h_prev = map(delayed, given.state, (saved.cs, h))
     input_weights, recurrent = given.split_weights()
 
     def step(state: list[XlaOp], rows: list[XlaOp], weights: list[XlaOp]) -> list[XlaOp]:
@@ -125,9 +126,3 @@ def lstm_gradient(ctx: XlaOpKernelContext) -> None:
     dw = b.dot_general(b.concatenate([x, h_prev], 2), dgates, ([0, 1], [0, 1]))
     dpeepholes = given.peephole_gradients(dgates, cs_prev, saved.cs)
     _set_outputs(ctx, [dx, *dstate, dw, *dpeepholes, b.reduce_with("add", dgates, [0, 1])])
-
-
-def _delayed(first: XlaOp, sequence: XlaOp) -> XlaOp:
-    b = first.builder
-    joined = b.concatenate([b.broadcast(first, [1]), sequence], 0)
-    return b.slice_in_dim(joined, 0, sequence.dims[0], 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -68,6 +69,12 @@ def stack(pieces: Sequence[XlaOp], axis: int) -> XlaOp:
     b = pieces[0].builder
     layers = [b.reshape(x, (*x.dims[:axis], 1, *x.dims[axis:])) for x in pieces]
     return layers[0] if len(layers) == 1 else b.concatenate(layers, axis)
+
+
+def split(x: XlaOp, sizes: Sequence[Dim], axis: int) -> list[XlaOp]:
+    """Consecutive pieces of these sizes."""
+    offsets = itertools.accumulate(sizes, initial=0)
+    return [x.builder.slice_in_dim(x, *ends, axis) for ends in itertools.pairwise(offsets)]
 
 
 def pad_in_dim(x: XlaOp, value: object, low: Dim, high: Dim, axis: int) -> XlaOp:

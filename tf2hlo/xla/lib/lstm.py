@@ -1,13 +1,11 @@
-"""An LSTM cell with peepholes, forwards and backwards, and loops over time."""
+"""An LSTM cell with peepholes, forwards and backwards."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.builder import XlaOp
-from tf2hlo.xla.lib.searching import loop
 
 Peepholes = Sequence[XlaOp]  # The weights from the state to the gates i, f and o, or nothing.
 
@@ -66,37 +64,3 @@ class Cell(NamedTuple):
 
 def _peek(total: XlaOp, x: XlaOp, peepholes: Peepholes, gate: str) -> XlaOp:
     return total + x.builder.mul(x, peepholes["ifo".index(gate)], [1]) if peepholes else total
-
-
-def over_time(
-    step: Callable[[list[XlaOp], list[XlaOp], list[XlaOp]], Sequence[XlaOp]],
-    state: Sequence[XlaOp],
-    inputs: Sequence[XlaOp],
-    weights: Sequence[XlaOp],
-    outputs: Sequence[XlaOp],
-    reverse: bool = False,
-) -> tuple[list[XlaOp], list[XlaOp]]:
-    """Runs `step(state, a row of each input, weights)`, which gives the state and a row for each
-    output. Returns the last state, and the outputs with their first rows overwritten."""
-    steps, groups = inputs[0].dims[0], (state, outputs, inputs, weights)
-    if steps == 0:
-        return list(state), list(outputs)
-
-    def regrouped(flat: Sequence[XlaOp]) -> list[list[XlaOp]]:
-        remaining = iter(flat)
-        return [[next(remaining) for _ in group] for group in groups]
-
-    def trip(done: XlaOp, *flat: XlaOp) -> list[XlaOp]:
-        b, (state, outputs, inputs, weights) = done.builder, regrouped(flat)
-        starts = [steps - 1 - done if reverse else done, 0, 0]
-        rows = [b.reshape(b.dynamic_slice(x, starts, (1, *x.dims[1:])), x.dims[1:]) for x in inputs]
-        results = step(state, rows, weights)
-        outputs = [
-            b.dynamic_update_slice(x, b.reshape(row, (1, *row.dims)), starts)
-            for x, row in zip(outputs, results[len(state) :], strict=True)
-        ]
-        return [done + 1, *results[: len(state)], *outputs, *inputs, *weights]
-
-    first = [state[0].builder.scalar(0, dtypes.S64), *(x for group in groups for x in group)]
-    last_state, filled, *_ = regrouped(loop("lstm", first, lambda done, *_: done < steps, trip)[1:])
-    return last_state, filled

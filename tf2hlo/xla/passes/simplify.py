@@ -278,6 +278,20 @@ def drop_empty_pieces(x: hlo.Concatenate) -> Instruction | None:
     return hlo.Concatenate(pieces, x.dimension) if 0 < len(pieces) < len(x.pieces) else None
 
 
+@rewrite(hlo.Concatenate)
+def rejoin_slices(x: hlo.Concatenate) -> Instruction | None:
+    first = x.pieces[0]
+    if not isinstance(first, hlo.Slice) or first.operand.shape != x.shape:
+        return None
+    for piece, offset in zip(x.pieces, x.offsets, strict=False):
+        if not (isinstance(piece, hlo.Slice) and piece.operand is first.operand):
+            return None
+        starts = tuple(offset if axis == x.dimension else 0 for axis in range(x.shape.rank))
+        if piece.starts != starts or any(stride != 1 for stride in piece.strides):
+            return None
+    return first.operand
+
+
 @rewrite(hlo.Pad)
 def simplify_pad(x: hlo.Pad) -> Instruction | None:
     if 0 in x.operand.shape.dims or repeated_scalar(x.operand) is x.value:
