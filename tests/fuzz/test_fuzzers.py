@@ -78,6 +78,6 @@ def test_every_threshold_is_lowered():
     names = {field.name for field in dataclasses.fields(CompilerOptions)}
     filled_in = {"precision", "target", "autotune", "guard_pages", "dump_dir"}
     switches = {"disabled_passes", "verify_passes", "fusion_depth", "winograd_tile"}
-    switches |= {"light_kernel_cycles"}
+    switches |= {"light_kernel_cycles", "tf32", "deterministic"}
     costly = {"llvm_worker_bytes"}  # Each case would start processes.
     assert names.difference(*LOWERED) == filled_in | switches | costly

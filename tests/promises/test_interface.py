@@ -34,10 +34,10 @@ ROOTS = argparse.Namespace(
 )
 SIGNATURES = {
     "tf2hlo.jit_compile": """function=None, /, *, backend='auto', input_signature=None,
-        reduce_retracing=False, freeze=False, fallback=False, precision='highest'""",
+        reduce_retracing=False, freeze=False, fallback=False, precision='default'""",
     "tf2hlo.jit_compile_model": "model, **options",
     "tf2hlo.load": """path, inputs=None, outputs=None, signature=None, config=None, *,
-        backend='auto', freeze=True, fallback=False, precision='highest'""",
+        backend='auto', freeze=True, fallback=False, precision='default'""",
     "tf2hlo.op_library_path": "",
     "tf2hlo.register_kernel": "*op_types",
     "tf2hlo.replace_xla": "**options",

@@ -16,6 +16,7 @@ from tf2hlo.cli.data import Data, first_states, input_data
 from tf2hlo.cli.opening import open_source
 from tf2hlo.cli.source import Source
 from tf2hlo.cli.tolerance import is_inexact, spreads
+from tf2hlo.xla.options import changed_options
 
 _FIRST_BATCH = 32  # Of inner tensors. Batches double, so the search compiles the model few times.
 
@@ -65,7 +66,9 @@ def _compare(
     named = source.lower([array.shape for array in arrays], tensors)
     if not tensors and (unseeded := [state.name for state in named.states if state.entropy]):
         console.note(f"random nodes without a seed differ on every run: {', '.join(unseeded)}")
-    executable = xla.compile(named.module, options.backend)
+    # The reference has no TF32, so only a precision that is named permits it.
+    with changed_options(tf32=bool(options.precision)):
+        executable = xla.compile(named.module, options.backend)
     with console.stage("running"), data.running():
         results = executable.run(arrays + first_states(named.states))
     names = tensors or [*named.output_names, *(f"variable {name}" for name in source.variables)]

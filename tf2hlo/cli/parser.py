@@ -100,7 +100,10 @@ def _model(parser: Any) -> None:
         metavar="MODULE",
         help="a Python module or file to import, which defines a Keras model's own layers",
     )
-    parser.add_argument("--precision", choices=PRECISIONS, help="high allows faster f32 products")
+    about = (
+        "of f32 products: default is TF32 on a GPU, highest is exact, high is faster on a CPU too"
+    )
+    parser.add_argument("--precision", choices=PRECISIONS, help=about)
 
 
 def _convert(parser: Any) -> None:

@@ -38,7 +38,7 @@ class TensorFlowSource(Source):
                 options.config,
                 options.custom_objects,
             )
-        self._precision = options.precision or "highest"
+        self._precision = options.precision or "default"
         self.kind, self.notes, self.has_order = model.kind, model.notes, model.has_order
         self.signatures, self.signature = model.signatures, model.signature
         self.inputs = list(map(_port, model.inputs))

@@ -34,7 +34,7 @@ def jit_compile(
     reduce_retracing: bool = False,
     freeze: bool = False,
     fallback: bool = False,
-    precision: str = "highest",
+    precision: str = "default",
     **for_tracing: Any,
 ) -> Any:
     """Compiles a callable, a `tf.function` or a concrete function. Also a decorator.
@@ -43,7 +43,8 @@ def jit_compile(
     input_signature, reduce_retracing: as in `tf.function`. A `None` size is compiled once.
     freeze: the captured variables that are only read become constants.
     fallback: the nodes that cannot compile stay in TF, between compiled clusters.
-    precision: "high" permits faster, slightly less exact float32 products.
+    precision: of float32 products. By default a GPU follows TF's setting for TF32, and a CPU is
+        exact. "highest" is exact everywhere, and "high" is faster and less exact everywhere.
     `autograph` and the `experimental_` options of `tf.function` are taken too.
     """
     options = Options(backend, freeze, fallback, precision)

@@ -37,7 +37,7 @@ def load(
     backend: str = "auto",
     freeze: bool = True,
     fallback: bool = False,
-    precision: str = "highest",
+    precision: str = "default",
     custom_objects: CustomObjects | None = None,
 ) -> LoadedModel:
     """Reads a GraphDef, a SavedModel, a Keras model, HLO or StableHLO, and runs no code from it.

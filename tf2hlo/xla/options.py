@@ -33,6 +33,7 @@ class CompilerOptions:
 
     # For a GPU. Inside TensorFlow they follow its settings, and these are its defaults.
     tf32: bool = True  # Whether the precision "default" uses it.
+    deterministic: bool = False  # Whether every run must give the same bits.
 
     disabled_passes: Collection[str] = ()
     # After each of them, as a dump does too.

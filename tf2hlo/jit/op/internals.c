@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define DETERMINISM_REQUIRED "_ZN3tsl21OpDeterminismRequiredEv"
+#define TF32_ALLOWED "_ZN3tsl33tensor_float_32_execution_enabledEv"
 
 // A tensorflow::Tensor, which may be moved as plain bytes.
 struct cpp_tensor {
@@ -16,14 +17,16 @@ struct cpp_tensor {
 // Before its tensor, a tensorflow::Var has reference counts, flags and a mutex of no fixed size.
 enum { MOST_WORDS_BEFORE = 8 };
 
-static bool (*determinism_required)(void);
+static bool (*determinism_required)(void), (*tf32_allowed)(void);
 
 const char *find_internals(void) {
   determinism_required = tensorflow_symbol(DETERMINISM_REQUIRED);
-  return determinism_required ? NULL : DETERMINISM_REQUIRED;
+  tf32_allowed = tensorflow_symbol(TF32_ALLOWED);
+  return !determinism_required ? DETERMINISM_REQUIRED : !tf32_allowed ? TF32_ALLOWED : NULL;
 }
 
 bool determinism_is_required(void) { return determinism_required(); }
+bool tf32_is_allowed(void) { return tf32_allowed(); }
 
 static _Atomic bool has_swapped;  // The layout is then the expected one.
 

@@ -10,6 +10,8 @@ const char *find_internals(void);
 
 // Whether tf.config.experimental.enable_op_determinism is in force.
 bool determinism_is_required(void);
+// Likewise for enable_tensor_float_32_execution.
+bool tf32_is_allowed(void);
 
 // TF_AssignVariable takes only an input of the op, and takes the lock itself. These replace the
 // tensor of a variable that is locked already.

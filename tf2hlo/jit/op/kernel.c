@@ -129,8 +129,15 @@ static bool prepare(kernel *k, const executable *e, TF_OpKernelContext *context,
   if (!node_fits(e, context, status) || !start_states(k, e, status)) return false;
   k->copies = calloc(e->input_count + 1, sizeof *k->copies);
   if (!k->copies) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
-  if (k->stored_length) k->pinned = tf2hlo_op_acquire(e->key);
   return true;
+}
+
+// The executable changes with TensorFlow's settings.
+static void pin(kernel *k, const executable *e) {
+  if (!k->stored_length || k->pinned == e) return;
+  executable *former = k->pinned;
+  k->pinned = tf2hlo_op_acquire(e->key);
+  if (former) let_go(former);
 }
 
 static bool open_states(frame *f, void *const *states) {
@@ -231,6 +238,7 @@ static void compute(void *opaque, TF_OpKernelContext *context) {
   if (e) {
     pthread_mutex_lock(&k->mutex);
     bool ready = prepare(k, e, context, status);
+    if (ready) pin(k, e);
     pthread_mutex_unlock(&k->mutex);
     if (ready && e->state_count) pthread_mutex_lock(&k->streams->mutex);
     const int64_t start = begin_span();

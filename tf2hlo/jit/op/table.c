@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "internals.h"
 #include "tensorflow.h"
 
 #define INTERRUPTED "compiling was interrupted"
@@ -59,10 +60,16 @@ bool tf2hlo_op_remove(executable *removed) {
   return unused;
 }
 
+int tf2hlo_op_settings(void) { return 1 | tf32_is_allowed() << 1 | determinism_is_required() << 2; }
+
+static bool serves(const executable *e, const char *key) {
+  return !strcmp(e->key, key) && (!e->settings || e->settings == tf2hlo_op_settings());
+}
+
 executable *tf2hlo_op_acquire(const char *key) {
   pthread_mutex_lock(&mutex);
   executable *found = *bucket_of(key);
-  while (found && strcmp(found->key, key)) found = found->next;
+  while (found && !serves(found, key)) found = found->next;
   if (found) found->users++;
   pthread_mutex_unlock(&mutex);
   return found;

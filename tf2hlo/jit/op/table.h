@@ -40,6 +40,7 @@ typedef struct executable {
   const char *unseeded;  // The name of a node whose state starts as random bits.
   const char *span_name;  // For TensorFlow's profiler.
   int64_t family;
+  int64_t settings;  // The `tf2hlo_op_settings` that it is valid under, or 0 for any.
 } executable;
 
 // Compiles a stored program and acquires it. Returns 0, or a status code and a message.
@@ -61,7 +62,9 @@ TF2HLO_EXPORT extern char tf2hlo_op_unknown_layout[512];
 TF2HLO_EXPORT void tf2hlo_op_add(executable *added);
 // Fails, and returns false, while the executable has users.
 TF2HLO_EXPORT bool tf2hlo_op_remove(executable *removed);
-// Counts one more user. Returns NULL for an unknown key.
+// TensorFlow's settings that decide a GPU's code, as bits: tf2hlo/jit/runtime/settings.py.
+TF2HLO_EXPORT int tf2hlo_op_settings(void);
+// Counts one more user. Returns NULL if the key has no executable for the present settings.
 TF2HLO_EXPORT executable *tf2hlo_op_acquire(const char *key);
 void let_go(executable *acquired);
 

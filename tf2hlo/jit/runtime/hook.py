@@ -52,8 +52,9 @@ def _compile_hook(
         key, _, number = key.partition(gpu.ON_GPU)
         program = find_program(key, ctypes.string_at(stored, length))
         program = program.for_gpu(int(number)) if number else program
-        program.compile()
-        acquired[0] = load_library().tf2hlo_op_acquire(program.key)
+        while not acquired[0]:  # Another thread may change TF's settings meanwhile.
+            program.compile()
+            acquired[0] = load_library().tf2hlo_op_acquire(program.key)
     except tf.errors.OpError as error:
         return reply(error.message.encode(errors="replace"), error.error_code)
     except BaseException as error:  # Nothing may unwind into C.

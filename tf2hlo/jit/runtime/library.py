@@ -50,6 +50,7 @@ class TableEntry(ctypes.Structure):
         ("unseeded", c_char_p),
         ("span_name", c_char_p),
         ("family", c_int64),
+        ("settings", c_int64),
     )
 
 

@@ -11,7 +11,7 @@ class Options:
     backend: str = "auto"
     freeze: bool = False
     fallback: bool = False
-    precision: str = "highest"
+    precision: str = "default"
     expects_gradient: bool = True  # From outside. Such a gradient may need the fallback too.
 
     def __post_init__(self) -> None:

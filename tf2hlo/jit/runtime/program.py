@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from tf2hlo.compiler import as_tf_errors
 from tf2hlo.jit.runtime import code_cache, garbage, gpu
 from tf2hlo.jit.runtime.code_cache import CacheInfo
+from tf2hlo.jit.runtime.settings import Settings
 from tf2hlo.jit.runtime.streams import RandomStates
 from tf2hlo.jit.runtime.table import Registration
 from tf2hlo.jit.runtime.threads import with_threads
@@ -42,6 +43,7 @@ class Program:
         self.assignments = dict(assignments or {})
         self.key = key or uuid.uuid4().hex.encode()
         self.executable: Executable | None = None
+        self._settings = Settings(0)  # That it was compiled under.
         self._gpu: int | None = None  # TF's number for the one that it was made for.
         self._for_gpus: dict[int, Program] = {}
         self._counts, self.last_use = counts, 0
@@ -60,7 +62,11 @@ class Program:
 
     def compile(self) -> Executable:
         with code_cache.lock:
+            settings = Settings.now(self.backend)
+            if self.executable and settings != self._settings:
+                self.unload()
             if self.executable is None:
+                self._settings = settings
                 code_cache.make_room()
                 self.executable = self._load()
                 code_cache.add(self)
@@ -74,9 +80,11 @@ class Program:
     def _load(self) -> Executable:
         earlier = sum(self.front_end_times.values())
         with gpu.selected(self._gpu), compilation(self.title, earlier), as_tf_errors():
-            given = with_threads(self._options)
+            given = self._settings.applied(with_threads(self._options))
             executable = backends.compile(self.deferred, self.backend, given)
-        registration = Registration(self.key, executable, self.states, self.assignments, self.title)
+        registration = Registration(
+            self.key, executable, self.states, self.assignments, self.title, self._settings
+        )
         self._retire = weakref.finalize(self, registration.retire)
         self._retire.atexit = False
         if executable.from_disk:

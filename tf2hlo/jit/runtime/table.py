@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf2hlo.jit.runtime import gpu, interpreted
 from tf2hlo.jit.runtime.library import ArraySpec, StateSpec, TableEntry, address_of, load_library
+from tf2hlo.jit.runtime.settings import Settings
 from tf2hlo.jit.runtime.streams import RandomStates
 from tf2hlo.xla.analysis.evaluator import InterpretedExecutable
 from tf2hlo.xla.cpu.runtime import native
@@ -27,6 +28,7 @@ class Registration:
         random_states: RandomStates,
         assignments: Mapping[int, int],
         title: str,
+        settings: Settings,
     ) -> None:
         """The arguments mean what they mean to `Program`."""
         remove_retired()
@@ -55,6 +57,7 @@ class Registration:
             unseeded=unseeded.encode(errors="replace"),
             span_name=span_name(title, "Tf2hloFunction"),
             family=family,
+            settings=settings,
         )
         _registered.add(self)
         load_library().tf2hlo_op_add(ctypes.byref(self._entry))
