@@ -74,7 +74,8 @@ def test_a_long_sum_does_not_drift(name, backend, is_static):
     function, *shapes = (SUMS | IN_ORDER)[name]
     arguments = [tf.fill(shape, 0.1) for shape in shapes]
     specs = [tf.TensorSpec([n if is_static or n < 100 else None for n in s]) for s in shapes]
-    got = tf2hlo.jit_compile(function, input_signature=specs, backend=backend)(*arguments)
+    options = {"input_signature": specs, "backend": backend, "precision": "highest"}
+    got = tf2hlo.jit_compile(function, **options)(*arguments)
     if name in IN_ORDER and backend == "cpu":
         np.testing.assert_array_equal(got, function(*arguments))
     else:

@@ -85,10 +85,10 @@ def linear_bounds(own, add_up, operands, accumulator=None, has_fractions=False):
 
 
 def inexact_product_error(precision, backend="cpu"):
-    """What `precision="high"` may cost a float32 product, or None."""
-    if precision != "high":
-        return None
-    return _TF32_ERROR if backend.startswith("gpu") else _HIGH_PRECISION_ERROR
+    """What a precision may cost a float32 product, or None."""
+    if backend.startswith("gpu"):
+        return None if precision == "highest" else _TF32_ERROR
+    return _HIGH_PRECISION_ERROR if precision == "high" else None
 
 
 def high_precision_bounds(own, add_up, operands, error, spatial_axes=()):

@@ -129,7 +129,7 @@ def run(case, on_trial):
     with settings.applied():
         in_a_graph = case.stream("caller").random() < 0.3
         got = traced.outcome(traced.called(compile_(traced.function), in_a_graph))
-    product_error = inexact_product_error(settings.precision, case.backend)
+    product_error = inexact_product_error(settings.effective_precision, case.backend)
     error, replay = traced.error, functools.cache(lambda: Replay(traced.whole, product_error))
     status, detail = judge(got, want, lambda disturb: traced.outcome(replay().disturbed(disturb)))
     if status == "mismatch" and error:

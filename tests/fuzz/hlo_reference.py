@@ -86,9 +86,9 @@ class DisturbedFrame(Frame):
             wide = _in_float64(x, arrays[0].dtype)
             return np.array(self._plain.evaluate(wide, [*map(np.asarray, given.values())]))
 
-        if isinstance(x, _PRODUCTS) and self._product_error and y.dtype == dtypes.F32:
+        if isinstance(x, _PRODUCTS) and y.dtype == dtypes.F32 and (error := self._product_error(x)):
             axes = x.numbers.output_spatial if isinstance(x, hlo.Convolution) else ()
-            return disturbance.high_precision_bounds(y, add_up, terms, self._product_error, axes)
+            return disturbance.high_precision_bounds(y, add_up, terms, error, axes)
         if not isinstance(x, _PRODUCTS | hlo.Reduce):  # These round at every term.
             return disturbance.linear_bounds(y, add_up, terms)
         bounds = disturbance.linear_bounds(y, add_up, terms, WORKING_DTYPES[y.dtype])

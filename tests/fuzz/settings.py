@@ -79,7 +79,16 @@ class Settings(NamedTuple):
             options = {k: v for row in LOWERED if stream.random() < 0.75 for k, v in row.items()}
         # No loop becomes machine code, those that would by default, or all.
         options["light_kernel_cycles"] = stream.choice([-1, 2048, 2048, 2**62])
+        if case.backend.startswith("gpu"):
+            options |= {"tf32": stream.random() < 0.8, "deterministic": stream.random() < 0.5}
+        if precision == "highest" and stream.random() < 0.4:
+            precision = "default"
         return cls(target, precision, options)
+
+    @property
+    def effective_precision(self):
+        is_off = self.precision == "default" and not self.options.get("tf32")
+        return "highest" if is_off else self.precision
 
     def applied(self):
         target = supported_targets()[self.target]

@@ -159,10 +159,11 @@ def options_for(
 ) -> CompilerOptions:
     """The given options or those in force, completed from the module and the environment."""
     own = dataclasses.replace(given or options(), **changes)
+    is_tuned = own.autotune or os.environ.get("TF2HLO_AUTOTUNE") == "1"
     return dataclasses.replace(
         own,
         precision=own.precision or module.precision,
-        autotune=own.autotune or os.environ.get("TF2HLO_AUTOTUNE") == "1",
+        autotune=is_tuned and not own.deterministic,  # Timings decide the order of sums.
         guard_pages=own.guard_pages or os.environ.get("TF2HLO_GUARD_PAGES") == "1",
         dump_dir=own.dump_dir or _new_dump_dir(module.name),
     )

@@ -24,11 +24,13 @@ from tf2hlo.xla.gpu.passes.waves import members_of
 from tf2hlo.xla.gpu.program import CompiledProgram
 from tf2hlo.xla.gpu.routines import routine_plan
 from tf2hlo.xla.gpu.routines.scan import scan_plan
+from tf2hlo.xla.gpu.routines.sorted_scatter import sorted_scatter_plan
 from tf2hlo.xla.gpu.runtime.device import Target
 from tf2hlo.xla.host.explain import describe_kernel
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import SortedScatter
 from tf2hlo.xla.options import CompilerOptions, options_for
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.rewrite import structure
@@ -51,6 +53,8 @@ def compile_program(
         own = target._replace(threads=USUAL_THREADS) if is_part else target
         if isinstance(hero := next(filter(is_tiled, kernel.instructions), None), DotOrConvolution):
             return gemm_plan(kernel, hero, code, own, tune)
+        if isinstance(kernel.root, SortedScatter):
+            return sorted_scatter_plan(kernel, code)
         if isinstance(kernel.root, hlo.Scatter):
             return scatter_plan(kernel, code, own)
         scan = scan_plan(kernel, code) if isinstance(kernel.root, hlo.Scan) else None

@@ -10,6 +10,7 @@ from tf2hlo.xla.analysis.evaluator.numbers import as_positions
 from tf2hlo.xla.analysis.evaluator.reductions import exact_ufunc
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.instructions.internal import SortedScatter
 
 Array = np.ndarray
 
@@ -71,7 +72,7 @@ def _gather(x: hlo.Gather, frame: Frame, operand: Array, indices: Array) -> Arra
     return np.broadcast_to(operand[tuple(map(np.add, starts, offsets))], sizes)
 
 
-@rule(hlo.Scatter)
+@rule(hlo.Scatter, SortedScatter)
 def _scatter(x: hlo.Scatter, frame: Frame, *operands: Array) -> Value:
     inputs, (indices, *updates) = operands[: len(x.inputs)], operands[len(x.inputs) :]
     sizes, slices = inputs[0].shape, updates[0].shape

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import importlib.util
 import itertools
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import llvmlite.binding as llvm
@@ -62,6 +63,16 @@ class EmulatedDevice(Device):
     def function(self, name: str) -> int:
         """The address of what stands in for a function of CUDA."""
         return ctypes.cast(self._driver[f"tf2hlo_emulated_{name}"], ctypes.c_void_p).value or 0
+
+    @contextlib.contextmanager
+    def with_blocks_in_order(self) -> Iterator[None]:
+        """Inside, blocks run first to last."""
+        ascends = ctypes.c_bool.in_dll(self._driver, "tf2hlo_emulated_blocks_ascend")
+        ascends.value = True
+        try:
+            yield
+        finally:
+            ascends.value = False
 
     def compile(self, kernels: str) -> bytes:
         machine, text = self._machine, instrumented(kernels)

@@ -23,6 +23,7 @@ from tf2hlo.xla.gpu.runtime.device import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instructions.reductions import associative_op
 from tf2hlo.xla.ir.shape import Shape
@@ -30,6 +31,23 @@ from tf2hlo.xla.ir.shape import Shape
 _MOST_IN_ORDER = 8  # Windows. So few cost less in turn than the passes that order them.
 _INTEGER_ATOMICS = {"add": "add", "and": "and", "or": "or", "xor": "xor"}
 _INTEGER_ATOMICS |= {"maximum": "max", "minimum": "min"}
+
+
+def _window_count(x: hlo.Scatter) -> Dim:
+    sizes = enumerate(x.updates[0].shape.dims)
+    return dims.product(n for axis, n in sizes if axis not in x.numbers.window_dims)
+
+
+def _atomic_op(x: hlo.Scatter) -> str | None:
+    """None unless its updates are combined by atomics."""
+    op = associative_op(x.to_apply)
+    by_parts = op == "add" or not dtypes.is_complex(x.inputs[0].shape.dtype)
+    return op if by_parts and not dims.at_least(_MOST_IN_ORDER, _window_count(x)) else None
+
+
+def depends_on_timing(x: hlo.Scatter) -> bool:
+    """Even a maximum of floats does, in the sign of a zero."""
+    return bool(_atomic_op(x)) and dtypes.is_float(dtypes.real_of(x.shape.dtype))
 
 
 def scatter_plan(kernel: Computation, module: Module, target: Target) -> Plan:
@@ -42,13 +60,11 @@ def scatter_plan(kernel: Computation, module: Module, target: Target) -> Plan:
     def plain(nest: Nest) -> tuple[Launch, ...]:
         return launches_of([plan_nest(nest, target)], module)
 
-    sizes, op = x.updates[0].shape.dims, associative_op(x.to_apply)
-    windows = dims.product(n for axis, n in enumerate(sizes) if axis not in x.numbers.window_dims)
+    sizes, op, windows = x.updates[0].shape.dims, _atomic_op(x), _window_count(x)
     overwrites = x.to_apply.root is x.to_apply.parameters[-1]
-    by_parts = op == "add" or not dtypes.is_complex(x.inputs[0].shape.dtype)
     if windows == 1:
         return Plan(plain(dataclasses.replace(nest_of(True), serial=frozenset())))
-    if dims.at_least(_MOST_IN_ORDER, windows) or not (overwrites or (op and by_parts)):
+    if dims.at_least(_MOST_IN_ORDER, windows) or not (overwrites or op):
         return Plan(plain(nest_of(True)))
     nest = dataclasses.replace(nest_of(False), serial=frozenset())
     if op and (wide := wide_dtype(op, x.shape.dtype, windows)) != x.shape.dtype:

@@ -4,6 +4,7 @@ from tf2hlo.xla.codegen.contraction import contraction_of
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.gpu.gemm.tiling import is_tiled
 from tf2hlo.xla.gpu.loops.schedule import floor_power, generous
+from tf2hlo.xla.gpu.passes.sorted_scatters import SORTED_SCATTERS
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
@@ -17,7 +18,7 @@ from tf2hlo.xla.passes.expansions.contractions import absorb_padding
 from tf2hlo.xla.passes.expansions.depthwise import filter_gradient_in_blocks
 from tf2hlo.xla.passes.rewrite import Rules
 
-GPU_EXPANSIONS = Rules()
+GPU_EXPANSIONS = Rules(SORTED_SCATTERS)
 INTO_LOOPS = Rules()  # They also run early, so that the trips of their loops are counted.
 _ENOUGH_BLOCKS = 128
 _COLUMNS_IN_BLOCK = 8

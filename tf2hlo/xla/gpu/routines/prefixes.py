@@ -31,6 +31,7 @@ from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.options import options
 
 _MOST_ITEMS = 8
+_MOST_ITEM_BYTES = 64  # More would spill registers.
 _MOST_WARPS = 8
 
 
@@ -66,7 +67,7 @@ class _Team(NamedTuple):
 def add_running(plan: PlanWriter, x: Running) -> None:
     width = fixed_power_of_two(x.inner, 1, WARP)
     rounds = dims.maximum(dims.ceildiv(x.length, WARP // width), 1)
-    items = at_most(rounds, _MOST_ITEMS)
+    items = at_most(rounds, min(_MOST_ITEMS, _MOST_ITEM_BYTES // x.dtype.itemsize))
     team = _Team(width, items, fixed_power_of_two(dims.ceildiv(rounds, items), 1, _MOST_WARPS))
     groups, tiles = x.outer * dims.ceildiv(x.inner, width), dims.ceildiv(x.length, team.tile)
     trips = dims.maximum(dims.ceildiv(tiles * groups, options().gpu_scan_teams), 2)

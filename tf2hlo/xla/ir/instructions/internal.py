@@ -9,6 +9,7 @@ from tf2hlo.xla.ir.dtypes import DType
 from tf2hlo.xla.ir.instruction import Instruction, instruction
 from tf2hlo.xla.ir.instructions.contractions import Convolution, ConvolutionNumbers
 from tf2hlo.xla.ir.instructions.control import Fusion
+from tf2hlo.xla.ir.instructions.indexing import Scatter
 from tf2hlo.xla.ir.instructions.random import PhiloxDraw
 from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
 from tf2hlo.xla.ir.shape import Shape
@@ -28,6 +29,13 @@ class PartialReduce(Instruction):
         kept = [size for axis, size in enumerate(sizes) if axis not in self.dimensions]
         blocks = dims.ceildiv(sizes[self.dimensions[0]], self.block)
         return self.operand.shape.with_dims([blocks, *kept])
+
+
+@instruction("sorted-scatter")
+class SortedScatter(Scatter):
+    """Its windows are the rows of its updates, and those that meet are neighbours."""
+
+    opcode = "sorted-scatter"  # It would inherit its parent's.
 
 
 @instruction("snapshot")

@@ -139,13 +139,16 @@ static void run_block(int count) {
   } while (threads->state == BARRIER);
 }
 
+EXPORT bool EMULATED(blocks_ascend);  // For tests that no result depends on their order.
+
 int run_launch(const void *work) {
   if (_setjmp(abandon)) return failure;
   running_block = running_thread = 0;
   begin_launch(current = work);
   const kernel *k = current->kernel;
   stack_top = __builtin_frame_address(0);
-  for (running_block = current->blocks; running_block--;) {
+  for (int64_t left = current->blocks; left--;) {
+    running_block = EMULATED(blocks_ascend) ? current->blocks - 1 - left : left;
     begin_block();
     if (k->synchronises)
       run_block(k->threads);
