@@ -46,6 +46,8 @@ LOWERED = [
     {"dense_sum_bytes": 0},
     {"gpu_tiled_multiply_adds": 0},
     {"gpu_blas_depth": 16},
+    {"gpu_large_multiply_adds": 256, "gpu_epilogue_depth": 24},
+    {"gpu_widened_rows": 8},
     {"gpu_row_length": 16, "gpu_column_length": 8},
     {"gpu_part_elements": (8, 64), "gpu_part_length": 4},
     {"gpu_tiled_transpose_elements": 0},

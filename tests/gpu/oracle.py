@@ -1,10 +1,15 @@
 """Runs a program on the GPU, real or emulated, and on the evaluator."""
 
+import itertools
+
 import numpy as np
 
 from tests.cpu.oracle import assert_same, build, random_array
 from tests.gpu.devices import BACKEND
 from tf2hlo import xla
+from tf2hlo.xla.gpu.compiler import compile_program
+from tf2hlo.xla.gpu.runtime.device import Target
+from tf2hlo.xla.options import options_for
 
 
 def check(program, arrays, runs=3):
@@ -33,3 +38,16 @@ def arrays_of(*specs):
 def check_body(body, specs, symbolic=False):
     arrays = arrays_of(*specs)
     return check(build(body, arrays, symbolic), arrays, runs=1)
+
+
+def module_of(body, specs, precision="highest"):
+    """With no arrays, so that it may be large. Each is a shape and then a type."""
+    b = xla.XlaBuilder("test")
+    shapes = (xla.Shape.array(np.dtype(spec[-1]), spec[:-1]) for spec in specs)
+    results = body(b, *itertools.starmap(b.parameter, enumerate(shapes)))
+    root = b.tuple(results if isinstance(results, tuple | list) else [results])
+    return xla.HloModule("test", b.build(root), precision=precision)
+
+
+def compiled(module, architecture="sm_80"):
+    return compile_program(module, options_for(module, target=Target(architecture)))

@@ -6,7 +6,7 @@ import pytest
 from tests.cpu import test_gemm as cpu
 from tests.cpu.oracle import build
 from tests.gpu.devices import BACKEND
-from tests.gpu.oracle import arrays_of, check_body
+from tests.gpu.oracle import arrays_of, check_body, compiled, module_of
 from tf2hlo import xla
 
 both_sizes = pytest.mark.parametrize("symbolic", [False, True], ids=["static", "dynamic"])
@@ -75,3 +75,23 @@ def test_high_precision_loses_no_more_than_tf32(case):
     (got,) = xla.compile(xla.HloModule("high", program, precision="high"), BACKEND)(*arrays)
     (exact,) = xla.compile(program, "interpreter")(*arrays)
     assert np.abs(got - exact).max() < 2**-9 * np.abs(exact).max()
+
+
+def dense_layer(b, x, w, bias):
+    return b.max(b.dot(x, w) + b.broadcast_in_dim(bias, (x.dims[0], *bias.dims), (1,)), 0)
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
+@pytest.mark.parametrize(
+    ("dtype", "precision"), [("f4", "highest"), ("f4", "high"), ("f2", "highest")]
+)
+def test_what_follows_a_large_product_takes_no_second_pass(dtype, precision, architecture):
+    specs = [(4096, 2048, dtype), (2048, 4096, dtype), (4096, dtype)]
+    program = compiled(module_of(dense_layer, specs, precision), architecture)
+    assert (len(program.launches), program.arena_bytes) == (1, 0)
+
+
+@pytest.mark.parametrize("rows", [15, 16])
+def test_the_run_finds_whether_a_product_is_large(rows, set_options):
+    set_options(gpu_large_multiply_adds=16 * 40 * 24 // 4)
+    check_body(dense_layer, [(rows, 40), (40, 24), (24,)], symbolic=True)

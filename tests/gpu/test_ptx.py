@@ -1,9 +1,15 @@
 """NVIDIA's assembler takes the workloads' kernels at full size, and spills no register."""
 
+import re
+
 import pytest
 
 from benchmark.gpu_workloads import FOLDER, SUFFIX, Workload
+from tests.cpu import test_attention, test_gemm, test_weights
 from tests.gpu.assembler import assemble, assemble_ptx
+from tests.gpu.oracle import module_of
+from tests.gpu.test_attention import with_dropout
+from tests.gpu.test_gemm import dense_layer
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.gpu.codegen import threads
 from tf2hlo.xla.gpu.codegen.kernel import Buffer, launch, new_module
@@ -30,6 +36,52 @@ def workload(name, *others):
 )
 def test_a_workload_spills_nothing(name, precision, architecture):
     assert assemble(Workload(name, precision).module, architecture) == {}
+
+
+def four_bit_layer(b, x, packed):
+    return b.dot(
+        x, test_weights.unpacked(b, test_weights.signed_nibbles, packed, 1).astype(x.dtype)
+    )
+
+
+def batched(b, x, y):
+    """Its batch has two strides, so cuBLAS cannot take it."""
+    return b.dot_general(x, y, ([3], [3]), ([0, 2], [0, 2]))
+
+
+CONVOLUTION = test_gemm.convolve(test_gemm.LAST, test_gemm.PADDED, 1, 1)
+FILTER_GRADIENT = test_gemm.convolve(test_gemm.FILTER_GRADIENT, test_gemm.PADDED, 1, 1)
+PRODUCTS = {
+    "dense layer": (dense_layer, [(4096, 1024), (1024, 4096), (4096,)]),
+    "batched": (batched, [(8, 512, 16, 64)] * 2),
+    "convolution": (CONVOLUTION, [(32, 56, 56, 128), (3, 3, 128, 128)]),
+    "colours": (CONVOLUTION, [(32, 224, 224, 3), (3, 3, 3, 64)]),
+    "filter gradient": (FILTER_GRADIENT, [(32, 28, 28, 128), (32, 28, 28, 256)]),
+    "four bits": (four_bit_layer, [(128, 4096), (4096, 2048, "i1")]),
+    "attention": (test_attention.with_gradient, [(8, 4096, 16, 64)] * 3),
+    "wide attention": (test_attention.with_gradient, [(2, 1000, 16, 128)] * 3),
+    "dropout": (with_dropout, [(8, 512, 12, 64)] * 3),
+}
+# The arrays' type, the architecture, and the instruction that has to multiply.
+MULTIPLIERS = [
+    ("bfloat16", "sm_80", "m16n8k16.row.col.f32.bf16.bf16"),
+    ("float16", "sm_90", "m16n8k16.row.col.f32.f16.f16"),
+    ("float32", "sm_90", "m16n8k8.row.col.f32.tf32.tf32"),
+    ("float32", "sm_80", "m16n8k8.row.col.f32.tf32.tf32"),
+    ("float16", "sm_75", "m16n8k8.row.col.f32.f16.f16"),
+    ("float32", "sm_75", None),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "architecture", "instruction"), MULTIPLIERS)
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_products_use_their_own_mma_and_spill_nothing(name, dtype, architecture, instruction):
+    body, shapes = PRODUCTS[name]
+    specs = [x if isinstance(x[-1], str) else (*x, dtype) for x in shapes]
+    ptx = ptx_of(module_of(body, specs, "high"), architecture)
+    assert set(re.findall(r"mma\.sync\.aligned\.(\S+)\.f32 ", ptx)) == {instruction} - {None}
+    assert assemble_ptx(ptx, architecture) == {}
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

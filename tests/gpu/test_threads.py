@@ -5,7 +5,7 @@ import pytest
 
 from tests.gpu.launching import run_script
 from tf2hlo.xla.codegen.script import loop, script
-from tf2hlo.xla.codegen.script_values import lane, local_array, value_of, vector_of
+from tf2hlo.xla.codegen.script_values import given, lane, local_array, value_of, vector_of
 from tf2hlo.xla.gpu.codegen import threads
 from tf2hlo.xla.ir import dtypes
 
@@ -110,20 +110,48 @@ def test_tf32_rounds_ties_away_from_zero():
     np.testing.assert_array_equal(run_script(_round, 1, len(x), x)[0], expected)
 
 
-def test_tensor_cores_multiply_tiles():
+@pytest.mark.parametrize("dtype", [dtypes.F32, dtypes.F16, dtypes.BF16], ids=str)
+def test_tensor_cores_multiply_tiles(dtype):
     @script
     def multiply(a, b, c):
         """Each row of `a`, and each column of the right side, is eight words."""
         group, member = threads.thread() // 4, threads.thread() % 4
-        left = [a[8 * (group + down) + member + on] for on in (0, 4) for down in (0, 8)]
-        right = [b[8 * group + member + on] for on in (0, 4)]
+        left = [value_of(a[8 * (group + down) + member + on]) for on in (0, 4) for down in (0, 8)]
+        right = [value_of(b[8 * group + member + on]) for on in (0, 4)]
         places = [8 * (group + down) + 2 * member + on for down in (0, 8) for on in (0, 1)]
-        sums = threads.multiply_tiles(left, right, vector_of([c[at] for at in places]))
+        sums = value_of(vector_of([c[at] for at in places]))
+        sums = given(threads.multiply_tiles(dtype, left, right, sums))
         for number, at in enumerate(places):
             c[at] = lane(sums, number)
 
-    rng = np.random.default_rng(0)
-    a, b, c = (rng.integers(-9, 9, shape) for shape in ((16, 8), (8, 8), (16, 8)))
-    words = (x.astype(np.float32).view(np.uint32) for x in (a, b))
+    rng, depth = np.random.default_rng(0), 32 // dtype.itemsize
+    a, b, c = (rng.integers(-9, 9, shape) for shape in ((16, depth), (8, depth), (16, 8)))
+    words = (x.astype(dtype).view(np.uint32) for x in (a, b))
     *_, result = run_script(multiply, 1, 32, *words, c.astype(np.float32))
     np.testing.assert_array_equal(result, a @ b.T + c)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_warp_loads_four_matrices(transposed):
+    @script
+    def load(x, y):
+        rows, own = threads.shared_array(dtypes.U32, 128), 4 * threads.thread()
+        for i in range(4):
+            rows[own + i] = x[own + i]
+        threads.barrier()
+        for number, word in enumerate(threads.load_matrices((rows + own).value, transposed)):
+            y[32 * number + threads.thread()] = given(word)
+
+    x = np.arange(256, dtype=np.uint16).reshape(4, 8, 8)
+    _, y = run_script(load, 1, 32, x.view(np.uint32), np.zeros((4, 8, 4), np.uint32))
+    np.testing.assert_array_equal(y.view(np.uint16), x.swapaxes(1, 2) if transposed else x)
+
+
+def test_a_block_votes():
+    @script
+    def vote(y):
+        holds = threads.any_in_block(threads.thread() == 70 + 50 * threads.block())
+        y[96 * threads.block() + threads.thread()] = holds.astype(dtypes.S32)
+
+    (y,) = run_script(vote, 2, 96, np.full((2, 96), -1, np.int32))
+    np.testing.assert_array_equal(y, [[1] * 96, [0] * 96])

@@ -19,14 +19,15 @@ def dot(contracting, batch=((), ())):
 
 
 PRODUCTS = {
-    "plain": (dot(([1], [0])), (132, 200), (200, 68)),
-    "transposed": (dot(([0], [1])), (200, 132), (68, 200)),
+    "plain": (dot(([1], [0])), (136, 200), (200, 72)),
+    "transposed": (dot(([0], [1])), (200, 136), (72, 200)),
     "odd": (dot(([2], [1]), ([0], [0])), (2, 33, 131), (2, 131, 17)),
-    "convolution": (cpu.convolve(cpu.LAST, cpu.PADDED, 1, 1), (2, 7, 6, 16), (3, 3, 16, 20)),
+    "convolution": (cpu.convolve(cpu.LAST, cpu.PADDED, 1, 1), (2, 7, 6, 16), (3, 3, 16, 24)),
     "colours": (cpu.convolve(cpu.LAST, cpu.PADDED, 1, 1), (2, 7, 6, 3), (3, 3, 3, 18)),
     "groups": (cpu.convolve(cpu.LAST, cpu.PADDED, 2, 1), (2, 7, 6, 16), (3, 3, 8, 24)),
     "filter": (cpu.convolve(cpu.FILTER_GRADIENT, cpu.PADDED, 1, 1), (4, 6, 6, 8), (4, 6, 6, 12)),
 }
+IN_VECTORS = ["plain", "transposed", "convolution"]  # As the largest tilings need.
 SHAPES = [*tiling._FOR_THREADS, *tiling._FOR_WARPS]
 
 
@@ -62,13 +63,25 @@ def run_with(name, choose, precision="highest", dtype="i1", symbolic=False):
 @pytest.mark.parametrize("number", range(len(SHAPES)))
 @pytest.mark.parametrize("turn", range(2))
 def test_each_tiling(number, turn):
-    shape, name = SHAPES[number], list(PRODUCTS)[(number + 3 * turn) % len(PRODUCTS)]
+    run_tiling(SHAPES[number], number + 3 * turn, 1 + 2 * turn)
+
+
+@pytest.mark.parametrize("number", range(len(tiling._FOR_WARPS)))
+def test_each_tiling_in_halves(number):
+    shape = tiling._FOR_WARPS[number]
+    dtype = ("f2", "bfloat16")[number // 2 % 2]
+    run_tiling(shape._replace(depth=2 * shape.depth), number, 1 + number % 2, dtype)
+
+
+def run_tiling(shape, turn, splits, dtype="i1"):
+    names = IN_VECTORS if shape.own_sums >= 64 else list(PRODUCTS)
+    name = names[turn % len(names)]
 
     def choose(methods):
         like = [m for m in methods if m and m[:7] == shape[:7]]
-        return min(like, key=lambda m: abs(m.splits - 1 - 2 * turn))
+        return min(like, key=lambda m: abs(m.splits - splits))
 
-    run_with(name, choose, "high" if shape.on_tensor_cores else "highest")
+    run_with(name, choose, "high" if shape.on_tensor_cores else "highest", dtype)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "f2"])

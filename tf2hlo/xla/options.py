@@ -126,6 +126,11 @@ class CompilerOptions:
     gpu_scan_teams: int = 512  # They fill a large GPU.
     gpu_early_bytes: int = 32 << 20  # In a wave's results that are made before their turn.
     gpu_kernel_nests: int = 32
+    gpu_large_multiply_adds: int = 1 << 27  # With fewer on tensor cores, cuBLAS starts too late.
+    gpu_epilogue_depth: int = 2048  # On sm_90, a deeper product loses more than a pass costs.
+    gpu_widened_rows: int = (
+        256  # With more, widening the weights once costs less than in each tile.
+    )
     gpu_blas_depth: int = 16384  # Only their length bounds the drift of cuBLAS's float32 sums.
 
     def __post_init__(self) -> None:

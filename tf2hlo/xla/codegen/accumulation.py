@@ -66,6 +66,10 @@ class Accumulators:
                 total.set(new)
                 self.slots[number].set(rest)
 
+    def scale(self, number: int, factor: Value) -> None:
+        for slot in filter(None, (self.slots[number], self._totals.get(number))):
+            slot.set(self._f.binary("fmul", slot.get(), factor))
+
     def results(self) -> list[Value]:
         results = [slot.get() for slot in self.slots]
         for number, total in self._totals.items():

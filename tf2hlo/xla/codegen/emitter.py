@@ -29,7 +29,7 @@ _MOST_CHAINED_TERMS = 48
 # The arguments that are computed before these ops are. The others may never be needed.
 _EAGER_ARGUMENTS = {
     "rarely": slice(0, 3, 2),
-    **dict.fromkeys(["half_to_float", "float_to_half"], slice(1)),
+    **dict.fromkeys(["half_to_float", "float_to_half", "float_to_bfloat"], slice(1)),
     "interleave": slice(1, None),
     **dict.fromkeys(["reduce", "load", "index"], slice(0)),
 }
@@ -173,6 +173,8 @@ class Emitter:
                 return self._interleave(x)
             case "half_to_float" | "float_to_half" if not self._converts_halves:
                 return self.value(x.args[1])
+            case "float_to_bfloat":
+                return self.value(x.args[1])
         arguments = self._eager(x)
         values = [self.value(argument) for argument in arguments]
         if (lanes := max([value.lanes for value in values])) > 1:
@@ -228,7 +230,8 @@ class Emitter:
         f, lanes, index, ways = self.f, self.lanes, x.args[0].data, len(x.data.results)
         arguments, shift = [self.value(argument) for argument in x.args[1:]], ways.bit_length() - 1
         if lanes and lanes.count >= ways and self._takes_whole_groups(index, ways, lanes):
-            count, first = lanes.count // ways, f.binary("ashr", self.first_index(index), shift)
+            count = lanes.count // ways
+            first = f.int_cast(f.binary("ashr", self.first_index(index), shift), dtypes.S64)
             steps = vector_literal(range(count), first.dtype) if count > 1 else 0
             return f.interleaved(self._call(x.data, [f.add(first, steps), *arguments]))
         position = self.value(x.args[0])

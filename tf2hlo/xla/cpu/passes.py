@@ -1,10 +1,11 @@
 """The CPU's pipeline, from a module as it was built to scheduled kernels."""
 
-from tf2hlo.xla.cpu.attention.grouping import fuse_attention
+from tf2hlo.xla.cpu.attention.form import StripForm
 from tf2hlo.xla.cpu.gemm.invariants import pack_invariants
 from tf2hlo.xla.cpu.gemm.plan import is_tiled
 from tf2hlo.xla.cpu.streaming.splitting import DEPTH_PARTS
 from tf2hlo.xla.passes.appended_rows import APPENDED_ROWS
+from tf2hlo.xla.passes.attention import attention_pass
 from tf2hlo.xla.passes.bit_fields import BIT_FIELDS
 from tf2hlo.xla.passes.concatenations import concatenation_pass
 from tf2hlo.xla.passes.expansions import CPU_EXPANSIONS, EXPANSIONS
@@ -42,7 +43,7 @@ CPU_PASSES = Pipeline(
         EXPANSIONS,
         required=True,
     ),
-    fuse_attention,
+    attention_pass(StripForm, in_addends=True),
     concatenation_pass(is_tiled),
     fusion_pass(is_tiled, packed=lambda c: widened_in_loads(c, is_tiled) | prologues(c, is_tiled)),
     *LATE_PASSES,

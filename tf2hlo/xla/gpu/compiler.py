@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from tf2hlo.xla.codegen.contraction import DotOrConvolution
+from tf2hlo.xla.gpu.attention.kernel import attention_plan
 from tf2hlo.xla.gpu.codegen.kernel import Parts, Plan, new_module
 from tf2hlo.xla.gpu.codegen.ptx import compile_ptx
 from tf2hlo.xla.gpu.codegen.wave_kernel import wave_plan
@@ -30,7 +31,7 @@ from tf2hlo.xla.host.explain import describe_kernel
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import SortedScatter
+from tf2hlo.xla.ir.instructions.internal import Attention, SortedScatter
 from tf2hlo.xla.options import CompilerOptions, options_for
 from tf2hlo.xla.passes.dump import Dump
 from tf2hlo.xla.passes.rewrite import structure
@@ -66,8 +67,11 @@ def compile_program(
         assert isinstance(x, hlo.Fusion)
         if members := members_of(x):
             return wave_plan(members, [plan_of(y, is_part=True) for y in members], kernels)
-        if (key := (structure(x.calls), is_part)) not in plans:
-            plan = fusion_plan(x.calls, is_part)
+        if (key := (structure(x.calls), x.opcode, is_part)) not in plans:
+            if isinstance(x, Attention):
+                plan = attention_plan(x.calls, kernels)
+            else:
+                plan = fusion_plan(x.calls, is_part)
             plans[key] = dataclasses.replace(plan, launches=plan.launches * repeats)
         return plans[key]
 

@@ -19,7 +19,7 @@ def fastest(
 ) -> Candidate:
     """The first is the cost model's choice. The winner is stored under `key`, which holds all the
     settings that it was timed under."""
-    names = [json.dumps(candidate).encode() for candidate in candidates]
+    names = [json.dumps(candidate, default=str).encode() for candidate in candidates]
     winner = disk_cache.load(key, lambda file: file.read())
     if winner is None or winner not in names:
         runs = list(map(runner, candidates))

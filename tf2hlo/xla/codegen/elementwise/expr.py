@@ -183,6 +183,11 @@ def float_to_half(value: Expr, portable: Expr) -> Expr:
     return node("float_to_half", dtypes.U16, (value, portable))
 
 
+def float_to_bfloat(value: Expr, portable: Expr) -> Expr:
+    """The u16 bits of an f32 rounded to bf16, likewise."""
+    return node("float_to_bfloat", dtypes.U16, (value, portable))
+
+
 def repeat(
     state: Sequence[Expr],
     unfinished: Callable[..., Expr],

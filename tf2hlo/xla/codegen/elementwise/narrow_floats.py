@@ -11,6 +11,7 @@ from tf2hlo.xla.codegen.elementwise.expr import (
     Expr,
     const,
     constant_value,
+    float_to_bfloat,
     float_to_half,
     half_to_float,
     select,
@@ -76,10 +77,23 @@ def encode(x: Expr, dtype: DType) -> Expr:
     """The bits of an f32 or f64 rounded to the nearest narrow float, with ties to even."""
     if (x.dtype, dtype) == (F32, BF16):
         quiet = unsigned(x) | bits_of(math.nan, F32)
-        return (select(is_nan(x), quiet, _add_half(unsigned(x), 16)) >> 16).astype(U16)
+        rounded = select(is_nan(x), quiet, _add_half(unsigned(x), 16))
+        return float_to_bfloat(x, (rounded >> 16).astype(U16))
     code = _encode_exponent(x) if dtype == _EXPONENT_ONLY else _encode_fields(x, dtype)
     bits = code.astype(unsigned_like(dtype))
     return float_to_half(x, bits) if (x.dtype, dtype) == (F32, F16) else bits
+
+
+def converted_from(x: Expr) -> Expr | None:
+    """The argument, if `x` converts a float to or from f16 or bf16."""
+    if x.op in ("half_to_float", "float_to_half", "float_to_bfloat"):
+        return x.args[0]
+    bits = x
+    for op in ("bitcast", "shl", "cast"):
+        if bits.op != op:
+            return None
+        bits = bits.args[0]
+    return bits if bits.dtype == U16 and decode(bits, BF16) is x else None
 
 
 def _add_half(bits: Expr, dropped: int) -> Expr:

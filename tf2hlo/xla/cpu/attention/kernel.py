@@ -12,12 +12,13 @@ from collections.abc import Callable, Sequence
 
 from tf2hlo.xla.codegen import access, loop_analysis
 from tf2hlo.xla.codegen.access import Address, Nest, Store
+from tf2hlo.xla.codegen.attention import Sink, Source
 from tf2hlo.xla.codegen.contraction import contraction_of
 from tf2hlo.xla.codegen.elementwise.expr import Expr
 from tf2hlo.xla.codegen.indices import Variable
 from tf2hlo.xla.codegen.llvm import Function, Module, Value, literal
 from tf2hlo.xla.codegen.loop_analysis import Loop
-from tf2hlo.xla.cpu.attention.form import BLOCK_COLUMNS, TILE_HEIGHTS, AttentionForm, Sink, Source
+from tf2hlo.xla.cpu.attention.form import BLOCK_COLUMNS, TILE_HEIGHTS, StripForm
 from tf2hlo.xla.cpu.attention.matrices import Matrix, Sums, Tiles, in_any_row, new_matrix
 from tf2hlo.xla.cpu.loops.kernel import emit_nest
 from tf2hlo.xla.cpu.loops.vector_emitter import SCRATCH, VectorEmitter
@@ -34,7 +35,7 @@ _YES, _NO = literal(True, PRED), literal(False, PRED)
 
 
 def attention_kernel(kernel: Computation, module: Module, target: Target) -> Kernel:
-    form = AttentionForm.of(kernel)
+    form = StripForm.of(kernel)
     e = _Emitter(Function(module, KERNEL_PARAMETERS), target, form)
     addends = [x.count for x in kernel.root.operands if isinstance(x, Addends)]
     shares = addends[0] if addends else dims.ceildiv(form.rows, form.strip_rows)
@@ -89,7 +90,7 @@ def _emit_tasks(
 
 
 class _Emitter(VectorEmitter):
-    def __init__(self, f: Function, target: Target, form: AttentionForm) -> None:
+    def __init__(self, f: Function, target: Target, form: StripForm) -> None:
         super().__init__(f, target)
         self.form, self.matrices = form, dict[int, Matrix]()
         self.strip_room = form.strip_rows + -form.strip_rows % TILE_HEIGHTS
@@ -111,7 +112,7 @@ class _Emitter(VectorEmitter):
 
     def matrix_stores(self) -> dict[Expr, Store]:
         """The sinks' matrices take the places of the sources'."""
-        form, free = self.form, [source.load.data.buffer for source in self.form.sources]
+        form, free = self.form, [source.value.data.buffer for source in self.form.sources]
         return {
             x: Store(
                 form.in_matrix(free.pop() if free else self.local(self.strip_room, form.pitch)), x
@@ -142,14 +143,15 @@ class _SourceProduct(_Product):
         self.e, self.source, form, depth = e, source, e.form, source.depth.extent
         self.tiles = Tiles(e, form.dtype, BLOCK_COLUMNS)
         self.left, self.right = e.local(e.strip_room, depth), e.local(depth, form.pitch)
-        self.result = e.matrices[e.local(e.strip_room, form.pitch, source.load.data.buffer)]
+        self.result = e.matrices[e.local(e.strip_room, form.pitch, source.value.data.buffer)]
 
     def start_member(self) -> None:
-        self.e.copy(self.source.right, self.right, self.source.depth, self.e.form.column)
+        depth, column = self.source.depth, self.e.form.column
+        self.e.copy(self.source.right(column.dim, depth.dim), self.right, depth, column)
 
     def multiply_strip(self) -> None:
         e, f, depth = self.e, self.e.f, self.source.depth
-        e.copy(self.source.left, self.left, e.form.row, depth)
+        e.copy(self.source.left(e.form.row.dim, depth.dim), self.left, e.form.row, depth)
         if dims.at_least(options().run_terms + options().runs_per_carry, depth.extent):
             self._multiply(literal(0), e.first_index(depth.extent), _NO)
             return
@@ -207,7 +209,7 @@ class _SinkProduct(_Product):
 
     def copy_other(self) -> None:
         e, f, feature, dtype = self.e, self.e.f, self.sink.feature, self.e.form.dtype
-        e.copy(self.sink.other, self.other, self.summed, feature)
+        e.copy(self.sink.other(self.summed.dim, feature.dim), self.other, self.summed, feature)
         copied = access.load_from(e.address(self.other, self.summed, feature), dtype)
         lanes, loop = e.target.lanes(dtype), Loop(feature, feature.extent)
         found = f.slot(literal(False, PRED, lanes))

@@ -21,6 +21,7 @@ from tf2hlo.xla.ir.dtypes import DType
 WARP = 32
 VECTOR_BYTES = 16  # The widest access. Every buffer is aligned to it.
 MOST_SHARED_BYTES = 64 * 1024  # What every supported GPU gives a block.
+_LARGER_SHARED_BYTES = 99 * 1024  # And every one from sm_80 on.
 _TILED_SHARED_BYTES = 16 * 1024
 GEMM = "cublas"  # The symbol of a launch that is a call of cuBLAS.
 
@@ -47,6 +48,10 @@ class Plan(Launchable):
 class Buffer(NamedTuple):
     number: int
     dtype: DType
+
+
+def most_shared_bytes(architecture: str) -> int:
+    return _LARGER_SHARED_BYTES if architecture >= "sm_80" else MOST_SHARED_BYTES
 
 
 def new_module() -> Module:
@@ -83,7 +88,7 @@ class KernelEmitter(SerialEmitter):
             self.block = self.f.call("gpu.block", dtypes.S32, 1)
 
     def finish(self, name: str, blocks: Dim) -> Launch:
-        assert self.shared_bytes <= MOST_SHARED_BYTES
+        assert self.shared_bytes <= _LARGER_SHARED_BYTES
         if self.shared_bytes >= _TILED_SHARED_BYTES and not self._is_part:
             self.f.attributes += '"nvvm.minctasm"="1" '  # Else ptxas spills to fit one more block.
         self.f.parameters = [self.block] * self._is_part
@@ -104,6 +109,16 @@ class KernelEmitter(SerialEmitter):
         start = self.shared_bytes
         self.shared_bytes += -(-size // VECTOR_BYTES) * VECTOR_BYTES
         return self.f.offset(self.f.call("gpu.shared", POINTER, 1), dtypes.U8, start)
+
+    def compute(self, x: Expr) -> Any:
+        if x.op != "float_to_bfloat":
+            return super().compute(x)
+        f, wide, halves = self.f, self.value(x.args[0]), []
+        for first in range(0, wide.lanes, 2):
+            pair = f.vector([self._lane(wide, min(first + n, wide.lanes - 1)) for n in (0, 1)])
+            rounded = f.call("gpu.bfloats", dtypes.U16, 2, pair)
+            halves += [self._lane(rounded, n) for n in (0, 1)]
+        return f.vector(halves[: wide.lanes])
 
     # Memory
 
@@ -139,17 +154,19 @@ class KernelEmitter(SerialEmitter):
         return self.f.shuffle(x, None, [number]) if x.lanes > 1 else x
 
     def load(self, x: Expr) -> Value:
-        f, dtype, parts = self.f, stored_dtype(x.dtype), []
-        for place, condition, count in self._accesses(x.data, dtype):
-            if condition is None:
-                parts.append(f.load(place, dtype, count))
-                continue
-            part = f.slot(literal(0, dtype, count))
-            with f.when(condition):
-                part.set(f.load(place, dtype, count))
-            parts.append(part.get())
-        loaded = f.vector(parts)
+        f, dtype = self.f, stored_dtype(x.dtype)
+        accesses = self._accesses(x.data, dtype)
+        loaded = f.vector([self.load_if(holds, place, dtype, n) for place, holds, n in accesses])
         return f.compare("ne", loaded, 0) if x.dtype == dtypes.PRED else loaded
+
+    def load_if(self, condition: Value | None, place: Value, dtype: DType, count: int) -> Value:
+        """Else zeros."""
+        if condition is None:
+            return self.f.load(place, dtype, count)
+        loaded = self.f.slot(literal(0, dtype, count))
+        with self.f.when(condition):
+            loaded.set(self.f.load(place, dtype, count))
+        return loaded.get()
 
     def store(self, address: Address, value: Value) -> None:
         f, dtype = self.f, stored_dtype(value.dtype)

@@ -11,6 +11,8 @@ from tf2hlo.xla.gpu.codegen.kernel import kernel_emitter, stored_dtype
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dtypes import DType
 
+MMA_TYPES = {dtypes.F32: "tf32", dtypes.F16: "f16", dtypes.BF16: "bf16"}
+
 
 def _call(name: str, result: DType | None, *arguments: Value, lanes: int = 1) -> Number:
     return given(function().call(f"gpu.{name}", result, lanes, *arguments))
@@ -34,6 +36,11 @@ def shared_array(dtype: DType, count: int) -> Pointer:
 def barrier() -> None:
     """Every thread of the block must reach this very call. They then see each other's stores."""
     _call("barrier", None)
+
+
+def any_in_block(condition: Number) -> Number:
+    """A `barrier` that tells whether the condition holds in any thread."""
+    return _call("any", dtypes.U32, value_of(condition, dtypes.PRED)).ne(0)
 
 
 def fence() -> None:
@@ -83,9 +90,18 @@ def round_to_tf32(x: Number) -> Number:
     return _call("tf32", dtypes.U32, value_of(x))
 
 
-def multiply_tiles(a: Sequence[Number], b: Sequence[Number], sums: Number) -> Number:
+def load_matrices(row: Value, transposed: bool) -> list[Value]:
+    """The warp's `ldmatrix` of four matrices of 8 by 8 halves, from shared memory.
+
+    Each lane points at one row. It gets a word of each: two halves of row `lane // 4`.
+    """
+    words = _call(f"matrices{'.trans' * transposed}", dtypes.U32, row, lanes=4)
+    return [function().shuffle(value_of(words), None, [number]) for number in range(4)]
+
+
+def multiply_tiles(factors: DType, a: Sequence[Value], b: Sequence[Value], sums: Value) -> Value:
     """The warp's `mma.sync` on 16 by 8 sums in f32, in PTX's layout of four for each lane.
 
-    The operands are TF32 (m16n8k8): `a` is four u32 words, and `b` two.
+    `a` is four u32 words, and `b` two. That is a depth of 8 in TF32, and of 16 in halves.
     """
-    return _call("mma", dtypes.F32, *map(value_of, (*a, *b, sums)), lanes=4)
+    return value_of(_call(f"mma.{MMA_TYPES[factors]}", dtypes.F32, *a, *b, sums, lanes=4))

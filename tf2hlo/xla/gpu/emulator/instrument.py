@@ -12,11 +12,15 @@ IMPORTS = {
     "barrier": "void (i32)",
     "shuffle": "i32 (i32, i32, i32)",
     "vote": "i32 (i32, i32)",
-    "tiles": "void (i32, ptr)",
+    "block_vote": "i32 (i32, i32)",
+    "tiles": "void (i32, ptr, i32)",
+    "rows": "void (i32, ptr, ptr, i32)",
     "copy": "void (ptr, ptr, i32, i32)",
     "commit": "void ()",
     "await": "void (i32)",
     "tf32": "i32 (float)",
+    "bfloat": "i32 (float)",
+    "exp2": "float (float)",
     "check": "void (ptr, ptr, i32, i32, i32)",
     "check_array": "void (ptr, ptr, i32, i32, i32)",
 }
@@ -40,7 +44,7 @@ _FUNCTION = re.compile(
     r"\{\n(?P<body>.*?)\n\}",
     re.MULTILINE | re.DOTALL,
 )
-_MEETING = re.compile(r"@gpu\.(?:barrier|shuffle|ballot|mma)\((?=(\))?)")
+_MEETING = re.compile(r"@gpu\.(?:barrier|shuffle|ballot|any|mma\.\w+|matrices[\w.]*)\((?=(\))?)")
 _HELPER_CALL = re.compile(r"@(?!gpu\.|llvm\.)[\w.]+\(")
 
 
@@ -112,17 +116,34 @@ def _define(name: str, result: str, parameters: str, *lines: str) -> str:
     return f"define internal {result} @gpu.{name}({parameters}) #0 {{\n{body}\n}}"
 
 
-def _tiles() -> str:
+def _tiles(number: int, kind: str) -> str:
     """The operands travel as `fragments` in emulator.h."""
     words = [f"i32 %w{i}" for i in range(6)]
     lines = ["%at = alloca [10 x i32]"]
     for i, operand in enumerate([*words, "<4 x float> %sums"]):
         lines += [f"%at{i} = getelementptr i32, ptr %at, i64 {i}"]
         lines += [f"store {operand}, ptr %at{i}, align 4"]
-    lines += ["call void @gpu.tiles(i32 %site, ptr %at)"]
+    lines += [f"call void @gpu.tiles(i32 %site, ptr %at, i32 {number})"]
     lines += ["%r = load <4 x float>, ptr %at6, align 4"]
     parameters = f"i32 %site, {', '.join(words)}, <4 x float> %sums"
-    return _define("mma", "<4 x float>", parameters, *lines)
+    return _define(f"mma.{kind}", "<4 x float>", parameters, *lines)
+
+
+def _matrices(transposed: int, suffix: str) -> str:
+    lines = ["%at = alloca <4 x i32>"]
+    lines += [f"call void @gpu.rows(i32 %site, ptr %row, ptr %at, i32 {transposed})"]
+    lines += ["%r = load <4 x i32>, ptr %at"]
+    return _define(f"matrices{suffix}", "<4 x i32>", "i32 %site, ptr %row", *lines)
+
+
+def _bfloats() -> str:
+    lines = []
+    for i, (old, new) in enumerate(itertools.pairwise(("poison", "%first", "%r"))):
+        lines += [f"%x{i} = extractelement <2 x float> %x, i32 {i}"]
+        lines += [f"%word{i} = call i32 @gpu.bfloat(float %x{i})"]
+        lines += [f"%half{i} = trunc i32 %word{i} to i16"]
+        lines += [f"{new} = insertelement <2 x i16> {old}, i16 %half{i}, i32 {i}"]
+    return _define("bfloats", "<2 x i16>", "<2 x float> %x", *lines)
 
 
 def _primitives() -> Iterator[str]:
@@ -130,15 +151,19 @@ def _primitives() -> Iterator[str]:
     for name, signature in IMPORTS.items():
         yield "declare " + signature.replace(" ", f" @gpu.{name}", 1)
     yield from (_define(name, "void", "") for name in ("start", "fence"))
-    widen, vote = "%x = zext i1 %holds to i32", "%r = call i32 @gpu.vote(i32 %site, i32 %x)"
-    yield _define("ballot", "i32", "i32 %site, i1 %holds", widen, vote)
+    widen = "%x = zext i1 %holds to i32"
+    for name, function in (("ballot", "vote"), ("any", "block_vote")):
+        vote = f"%r = call i32 @gpu.{function}(i32 %site, i32 %x)"
+        yield _define(name, "i32", "i32 %site, i1 %holds", widen, vote)
     for size in (4, 8, 16):
         copy = f"call void @gpu.copy(ptr %to, ptr %from, i32 {size}, i32 %x)"
         yield _define(f"copy{size}", "void", "ptr %to, ptr %from, i1 %holds", widen, copy)
     yield from (
         _define(f"await{n}", "void", "", f"call void @gpu.await(i32 {n})") for n in range(4)
     )
-    yield _tiles()
+    yield from itertools.starmap(_tiles, enumerate(("tf32", "f16", "bf16")))  # A `factor_type`.
+    yield from itertools.starmap(_matrices, enumerate(("", ".trans")))
+    yield _bfloats()
 
 
 def instrumented(kernels: str) -> str:

@@ -6,40 +6,26 @@ import itertools
 
 from tf2hlo.xla.codegen.accumulation import Accumulators
 from tf2hlo.xla.codegen.llvm import Value, literal
-from tf2hlo.xla.codegen.script_values import given, value_of
-from tf2hlo.xla.gpu.codegen import threads
 from tf2hlo.xla.gpu.codegen.kernel import WARP
 from tf2hlo.xla.gpu.gemm.operands import QUAD, Operand
+from tf2hlo.xla.gpu.gemm.tensor_cores import FRAGMENT_SIDE, Fragments, multiply_step, step_of
 from tf2hlo.xla.gpu.gemm.tiling import Tiling
 from tf2hlo.xla.gpu.loops.group_emitter import GroupEmitter
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.ir.dims import Dim
-from tf2hlo.xla.options import options
 
 
-def _digits(e: GroupEmitter, number: Value, *bases: int) -> list[Value]:
-    """The lowest first, and then what is left."""
-    found = []
-    for base in bases:
-        found.append(e.f.binary("urem", number, base))
-        number = e.f.binary("udiv", number, base)
-    return [*found, number]
-
-
-def _accumulators(
-    e: GroupEmitter, t: Tiling, zeros: list[Value], trips: Dim, run_terms: int
-) -> Accumulators:
-    run_trips = max(run_terms * t.slices // t.depth, 1)
-    return Accumulators(e.f, ["add"] * len(zeros), zeros, trips, run_trips)
+def _accumulators(e: GroupEmitter, t: Tiling, zeros: list[Value], trips: Dim) -> Accumulators:
+    return Accumulators(e.f, ["add"] * len(zeros), zeros, trips, t.run_trips)
 
 
 class ThreadSums:
     """A thread's rows are spread over the tile, so that a warp reads from every bank."""
 
     def __init__(self, e: GroupEmitter, t: Tiling, a: Operand, b: Operand, trips: Dim) -> None:
-        self.e, self.t, self._operands, self._dtype = e, t, (a, b), a.element.dtype
+        self.e, self.t, self._operands, self._dtype = e, t, (a, b), a.dtype
         counts = t.rows // t.own_rows, t.columns // t.own_columns
-        column, row, self._slice = _digits(e, e.register("thread"), counts[1], counts[0])
+        column, row, self._slice = e.digits(e.register("thread"), counts[1], counts[0])
         self._firsts, self._steps = [], []
         for x, place, count in zip((a, b), (row, column), counts, strict=True):
             run = 1 if x.by_depth else QUAD
@@ -47,7 +33,7 @@ class ThreadSums:
             self._steps.append([i // run * run * count + i % run for i in range(x.side // count)])
         pairs = list(itertools.product(*self._steps))
         zeros = [literal(0, self._dtype)] * len(pairs)
-        self._running = _accumulators(e, t, zeros, trips, options().run_terms)
+        self._running = _accumulators(e, t, zeros, trips)
         self._sums = dict(zip(pairs, self._running.slots, strict=True))
 
     def _factors(self, side: int, tile: Value, depth: int) -> dict[tuple[int, int], Value]:
@@ -55,8 +41,7 @@ class ThreadSums:
         f, x, found = self.e.f, self._operands[side], {}
         for own, k in itertools.product(self._steps[side], range(QUAD)):
             if (own, k) not in found:
-                offset = own * x.pitch + depth if x.by_depth else (depth + k) * x.pitch + own
-                quad = f.load(f.offset(tile, self._dtype, offset), self._dtype, QUAD)
+                quad = f.load(x.layout.at(self.e, tile, own, depth + k), self._dtype, QUAD)
                 for n in range(QUAD):
                     found[(own, n) if x.by_depth else (own + n, k)] = f.shuffle(quad, None, [n])
         return found
@@ -65,7 +50,7 @@ class ThreadSums:
         e, f, length = self.e, self.e.f, self.t.depth // self.t.slices
         start = f.binary("mul", self._slice, length)
         triples = zip(tiles, self._operands, self._firsts, strict=True)
-        tiles = [f.offset(tile, self._dtype, x.offset(e, own, start)) for tile, x, own in triples]
+        tiles = [x.layout.at(e, tile, own, start) for tile, x, own in triples]
         sums = {pair: slot.get() for pair, slot in self._sums.items()}
         for depth in range(0, length, QUAD):
             a, b = (self._factors(side, tile, depth) for side, tile in enumerate(tiles))
@@ -89,39 +74,32 @@ class ThreadSums:
 
 
 class WarpSums:
-    """On tensor cores, in TF32. That holds every bfloat16 and float16 exactly."""
+    """On tensor cores."""
 
     def __init__(self, e: GroupEmitter, t: Tiling, a: Operand, b: Operand, trips: Dim) -> None:
         self.e, self.t, self._operands = e, t, (a, b)
         counts = t.columns // t.own_columns, t.rows // t.own_rows
-        digits = _digits(e, e.register("thread"), 4, WARP // 4, *counts)
+        digits = e.digits(e.register("thread"), 4, WARP // 4, *counts)
         self._place, self._line, column, row, self._slice = digits
         self._corner = e.f.binary("mul", row, t.own_rows), e.f.binary("mul", column, t.own_columns)
-        pairs = list(itertools.product(range(0, t.own_rows, 16), range(0, t.own_columns, 8)))
-        # The factors or the result are far less exact than a run this long.
-        run_terms = options().run_terms * options().runs_per_carry
-        zeros = [literal(0, dtypes.F32, 4)] * len(pairs)
-        self._running = _accumulators(e, t, zeros, trips, run_terms)
+        self._rows, self._columns = range(0, t.own_rows, FRAGMENT_SIDE), range(0, t.own_columns, 8)
+        pairs = list(itertools.product(self._rows, self._columns))
+        self._running = _accumulators(e, t, [literal(0, dtypes.F32, 4)] * len(pairs), trips)
         self._sums = dict(zip(pairs, self._running.slots, strict=True))
 
     def multiply(self, tiles: list[Value]) -> None:
-        e, f, length = self.e, self.e.f, self.t.depth // self.t.slices
-        start = e.multiply_add(self._slice, length, self._place)
-        tiles = [
-            f.offset(tile, dtypes.F32, x.offset(e, f.add(corner, self._line), start))
-            for tile, x, corner in zip(tiles, self._operands, self._corner, strict=True)
-        ]
-
-        def word(side: int, own: int, depth: int) -> Value:
-            place = f.offset(tiles[side], dtypes.F32, self._operands[side].offset(e, own, depth))
-            return threads.round_to_tf32(given(f.load(place, dtypes.F32)))
-
-        rows, columns = (sorted(set(starts)) for starts in zip(*self._sums, strict=True))
-        for k in range(0, length, 8):
-            a = {i: [word(0, i + di, k + dk) for dk in (0, 4) for di in (0, 8)] for i in rows}
-            b = {j: [word(1, j, k + dk) for dk in (0, 4)] for j in columns}
-            for (i, j), slot in self._sums.items():
-                slot.set(value_of(threads.multiply_tiles(a[i], b[j], given(slot.get()))))
+        e, length, dtype = self.e, self.t.depth // self.t.slices, self._operands[0].dtype
+        start = e.f.binary("mul", self._slice, length)
+        a, b = (
+            Fragments(e, x.layout, tiles[side], self._corner[side], start, side == 0)
+            for side, x in enumerate(self._operands)
+        )
+        sums = [[self._sums[i, j].get() for j in self._columns] for i in self._rows]
+        for k in range(0, length, step_of(dtype)):
+            left = [a.words(i, k) for i in self._rows]
+            multiply_step(dtype, left, [b.words(j, k) for j in self._columns[::2]], sums)
+        for slot, quad in zip(self._sums.values(), itertools.chain(*sums), strict=True):
+            slot.set(quad)
         self._running.end_trip()
 
     def store(self, array: Value, pitch: int) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.codegen.elementwise import expr
+from tf2hlo.xla.codegen.elementwise.expr import Element
 from tf2hlo.xla.codegen.emitter import Lanes
 from tf2hlo.xla.codegen.indices import Loops, Variable, ravel, reshape_index, unravel
 from tf2hlo.xla.codegen.llvm import Module, Value
@@ -20,33 +21,45 @@ from tf2hlo.xla.codegen.script_values import writing_with
 from tf2hlo.xla.gpu.codegen import threads
 from tf2hlo.xla.gpu.codegen.kernel import Launch
 from tf2hlo.xla.gpu.gemm.accumulators import ThreadSums, WarpSums
-from tf2hlo.xla.gpu.gemm.operands import QUAD, Operand
+from tf2hlo.xla.gpu.gemm.operands import QUAD, Factors, Operand
+from tf2hlo.xla.gpu.gemm.stages import Stages, pipelined
 from tf2hlo.xla.gpu.gemm.tiling import Tiling
 from tf2hlo.xla.gpu.loops.group_emitter import GroupEmitter, index_dtype_for
 from tf2hlo.xla.gpu.loops.schedule import trips_of
 from tf2hlo.xla.host.kernel import sharable_buffers
-from tf2hlo.xla.ir import dims
+from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Dim
 
 _MOST_EARLY_VALUES = 32  # Of the epilogue's, which are loaded while the GEMM runs.
 _MOST_WRITTEN_OUT = 1200
+
+
+def operands_of(
+    kernel: Computation, hero: DotOrConvolution, t: Tiling, batch: Variable
+) -> tuple[Operand, Operand]:
+    c, at = contraction_of(hero), Reader(Loops(), kernel.parameters).at()
+
+    def operand(read: Callable[..., Element], own: Sequence[Dim], side: int) -> Operand:
+        given = functools.partial(read, at, unravel(batch.dim, c.batch), dtype=t.dtype)
+        factors = Factors(given, own, c.depth, t.dtype)
+        return Operand(factors, side, t.depth, factors.runs_along_depth)
+
+    return operand(c.a, c.rows, t.rows), operand(c.b, c.columns, t.columns)
 
 
 class GemmKernel:
     """With `splits`, it leaves their sums one after another in the buffer that follows the rest."""
 
     def __init__(self, kernel: Computation, hero: DotOrConvolution, tiling: Tiling) -> None:
-        self.t, c, reader = tiling, contraction_of(hero), Reader(Loops(), kernel.parameters)
-        self._dtype, self._depth, at = c.accumulator, dims.product(c.depth), reader.at()
+        self.t, c = tiling, contraction_of(hero)
+        self._dtype, self._depth = c.accumulator, dims.product(c.depth)
         self._trips = dims.ceildiv(self._depth, tiling.depth * tiling.splits)
         groups = c.batch, c.rows, c.columns
         self._batch, self._row, self._column = (Variable(None, dims.product(g)) for g in groups)
         self._split = Variable(None, tiling.splits)
         batch = unravel(self._batch.dim, c.batch)
-        self._operands = (
-            Operand(functools.partial(c.a, at, batch), c.rows, c.depth, tiling.rows, tiling),
-            Operand(functools.partial(c.b, at, batch), c.columns, c.depth, tiling.columns, tiling),
-        )
+        self._operands = operands_of(kernel, hero, tiling, self._batch)
         index = c.join(batch, unravel(self._row.dim, c.rows), unravel(self._column.dim, c.columns))
         self._sum = expr.node(
             "state", c.accumulator, (), object(), frozenset([self._row, self._column])
@@ -60,8 +73,8 @@ class GemmKernel:
             reader.given[hero] = c.rounded((self._sum,))
             index = reshape_index(index, hero.shape.dims, dims_of(results_of(kernel)[0]))
             self._stores = result_stores(kernel, reader, index)
-        elements = [operand.element for operand in self._operands]
-        self.may_share = sharable_buffers(self._stores, len(kernel.parameters), elements)
+        self._elements = [x for operand in self._operands for x in operand.elements]
+        self.may_share = sharable_buffers(self._stores, len(kernel.parameters), self._elements)
         self._lanes = min(max(tiling.rows * tiling.columns // tiling.threads, 1), QUAD)
         while self._column.extent % self._lanes != 0:
             self._lanes //= 2
@@ -75,15 +88,14 @@ class GemmKernel:
         tiles = [Variable(None, count) for count in counts]
         loops = [Loop(v, v.extent) for v in (self._batch, self._split, *tiles)]
         indices = [*epilogue.indices(), trips_of(loops), self._depth]
-        indices += access.indices_in(expr.post_order(x.element for x in self._operands))
+        indices += access.indices_in(expr.post_order(self._elements))
         e = GroupEmitter(module, t.threads, index_dtype_for(indices))
         with writing_with(e):
             e.place(loops, e.register("block"))
             corner = [
                 e.first_index(v.dim * x.side) for v, x in zip(tiles, self._operands, strict=True)
             ]
-            stage = t.room_for(t.rows) + t.room_for(t.columns)
-            memory = e.shared(max(stage * t.stages, t.room_for_sums) * self._dtype.itemsize)
+            memory = e.shared(max(t.stage_bytes * t.stages, t.room_for_sums * self._dtype.itemsize))
             sums = (WarpSums if t.on_tensor_cores else ThreadSums)(
                 e, t, *self._operands, self._trips
             )
@@ -107,31 +119,24 @@ class GemmKernel:
     def _multiply(
         self, e: GroupEmitter, sums: ThreadSums | WarpSums, memory: Value, corner: list[Value]
     ) -> None:
-        """While one stage is multiplied, the copies into all the others are in flight."""
-        f, t, ahead, trips = e.f, self.t, self.t.stages - 1, self._trips
-        ends = trips * t.depth * t.splits != self._depth
+        f, t, trips = e.f, self.t, self._trips
+        overhangs = self._row.extent % t.rows != 0, self._column.extent % t.columns != 0
 
-        def tiles(trip: Value) -> list[Value]:
-            room = t.room_for(t.rows) + t.room_for(t.columns)
-            first = f.offset(
-                memory, self._dtype, f.binary("mul", f.binary("urem", trip, t.stages), room)
-            )
-            return [first, f.offset(first, self._dtype, t.room_for(t.rows))]
+        def tiles(stage: Value) -> list[Value]:
+            return [stage, f.offset(stage, dtypes.U8, t.bytes_for(t.rows))]
 
-        with f.loop(e.first_index(0), e.first_index(trips + ahead)) as trip:
-            with f.when(f.compare("sge", trip, ahead)):
-                threads.await_copies(ahead - 1)
-                threads.barrier()
-            with f.when(f.compare("slt", trip, e.first_index(trips))):
-                f.blocks[-1].holds_back = 0  # An empty operand has no element to read.
-                depth = f.binary(
-                    "mul", f.add(e.first_index(self._split.dim * trips), trip), t.depth
-                )
-                for x, tile, first in zip(self._operands, tiles(trip), corner, strict=True):
-                    x.fetch(e, tile, first, depth, ends)
-            threads.commit_copies()
-            with f.when(f.compare("sge", trip, ahead)):
-                sums.multiply(tiles(f.add(trip, -ahead)))
+        def fetch(trip: Value, stage: Value, may_overrun: bool) -> Iterator[Callable[[], None]]:
+            depth = f.binary("mul", f.add(e.first_index(self._split.dim * trips), trip), t.depth)
+            ends = may_overrun or trips * t.depth * t.splits != self._depth
+            for x, tile, first, over in zip(
+                self._operands, tiles(stage), corner, overhangs, strict=True
+            ):
+                yield from x.fetch(e, tile, first, depth, (over, ends))
+
+        stages = Stages(memory, t.stages, t.stage_bytes)
+        pipelined(
+            e, stages, trips, self._operands, fetch, lambda _, stage: sums.multiply(tiles(stage))
+        )
 
     def _cells(
         self, e: GroupEmitter, corner: list[Value], first: Value, count: int, loads: list[expr.Expr]

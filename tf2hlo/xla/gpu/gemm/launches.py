@@ -9,13 +9,13 @@ from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.accumulation import can_drift
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.codegen.elementwise.expr import const
-from tf2hlo.xla.codegen.indices import Loops
+from tf2hlo.xla.codegen.indices import Loops, Variable
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.nests import results_of
-from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan
-from tf2hlo.xla.gpu.codegen.precision import allows_tf32
+from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES, Launch, Plan
 from tf2hlo.xla.gpu.gemm.blas import gemm_of
-from tf2hlo.xla.gpu.gemm.kernel import GemmKernel
+from tf2hlo.xla.gpu.gemm.kernel import GemmKernel, operands_of
+from tf2hlo.xla.gpu.gemm.tensor_cores import tensor_core_dtype
 from tf2hlo.xla.gpu.gemm.tiling import Sizes, Tiling, tilings
 from tf2hlo.xla.gpu.loops.kernel import launches_of, loop_plan, plan_nest
 from tf2hlo.xla.gpu.runtime.device import Target
@@ -31,36 +31,64 @@ from tf2hlo.xla.options import options
 
 Method = Tiling | None  # None is cuBLAS.
 Tuner = Callable[[Computation, Sequence[Method]], Method]
-# From so many multiply-adds on, cuBLAS makes up for starting later and for a kernel after it.
-_BLAS_MULTIPLY_ADDS = {False: 1 << 29, True: 1 << 27}  # By whether tensor cores do the work.
+_LARGE_SIDE = 2048  # It stands in for a run-time size in a product that turns out large.
 
 
 def gemm_plan(
-    kernel: Computation,
-    hero: DotOrConvolution,
-    module: Module,
-    target: Target,
-    tune: Tuner | None,
+    kernel: Computation, hero: DotOrConvolution, module: Module, target: Target, tune: Tuner | None
 ) -> Plan:
-    c = contraction_of(hero)
-    is_rough = dtypes.is_narrow_float(hero.dtype) or allows_tf32(hero)
-    on_tensor_cores = is_rough and c.accumulator == dtypes.F32 and target.architecture >= "sm_80"
-    gemm = gemm_of(kernel, hero, _scratch_buffer(kernel) - _is_alone(kernel, hero))
-    sizes, deepest = Sizes.of(c), options().gpu_blas_depth
-    too_deep = (
-        dims.clamp(0, dims.product(c.depth) - deepest, 1) if can_drift("dot", c.accumulator) else 0
+    c, deepest = contraction_of(hero), options().gpu_blas_depth
+    depth, sizes, in_vectors = (
+        dims.product(c.depth),
+        Sizes.of(c),
+        _copies_vectors(kernel, hero, target),
     )
-    methods: list[Method] = [*tilings(sizes, c.accumulator, target, on_tensor_cores)]
+    gemm = gemm_of(kernel, hero, _scratch_buffer(kernel) - _is_alone(kernel, hero))
+    too_deep = dims.clamp(0, depth - deepest, 1) if can_drift("dot", c.accumulator) else 0
+    methods: list[Method] = [*tilings(hero, sizes, target, in_vectors)]
+    own_is_better = _beats_blas(kernel, hero, target, in_vectors) if gemm else 0
     if gemm and too_deep != 1:
-        is_usual = hero.dtype == dtypes.F32 and not hero.used_symbols
-        is_small = is_usual and sizes.multiply_adds < _BLAS_MULTIPLY_ADDS[on_tensor_cores]
-        methods.insert(int(is_small), None)
+        methods.insert(int(own_is_better == 1), None)
     tiling = tune(kernel, methods) if tune else methods[0]
     plan = _plan(kernel, hero, module, target, tiling or gemm)
-    if tiling or too_deep == 0:
+    own_runs = too_deep if own_is_better == 1 else dims.maximum(too_deep, own_is_better)
+    if tiling or own_runs == 0:
         return plan
-    tiling = tilings(sizes._replace(depth=deepest), c.accumulator, target, on_tensor_cores)[0]
-    return _either(too_deep, _plan(kernel, hero, module, target, tiling), plan)
+    if own_is_better == 0:
+        sizes = sizes._replace(depth=deepest)
+    else:
+        pairs = zip(sizes[1:], map(dims.product, (c.rows, c.columns, c.depth)), strict=True)
+        sizes = Sizes(sizes.batch, *(n if n == size else max(n, _LARGE_SIDE) for n, size in pairs))
+    tiling = tilings(hero, sizes, target, in_vectors)[0]
+    return _either(own_runs, _plan(kernel, hero, module, target, tiling), plan)
+
+
+def _copies_vectors(kernel: Computation, hero: DotOrConvolution, target: Target) -> bool:
+    any_tiling = tilings(hero, Sizes(1, 1, 1, 1), target)[0]
+    batch = Variable(None, dims.product(contraction_of(hero).batch))
+    return all(
+        x.is_copied and x.run_bytes == VECTOR_BYTES
+        for x in operands_of(kernel, hero, any_tiling, batch)
+    )
+
+
+def _beats_blas(
+    kernel: Computation, hero: DotOrConvolution, target: Target, in_vectors: bool
+) -> Dim:
+    """1 or 0. Our kernel starts sooner, and needs no second pass for the work that follows."""
+    c = contraction_of(hero)
+    if c.accumulator != dtypes.F32:
+        return 0
+    depth = dims.product(c.depth)
+    on_tensor_cores = tensor_core_dtype(hero, target.architecture) is not None
+    least = options().gpu_large_multiply_adds * (1 if on_tensor_cores else 4)
+    is_large = dims.clamp(0, hero.shape.size * depth - least + 1, 1)
+    is_small = 1 - is_large if isinstance(is_large, int) and not hero.used_symbols else 0
+    if is_small or _is_alone(kernel, hero) or not in_vectors:
+        return is_small
+    if on_tensor_cores and target.architecture >= "sm_90":  # Only cuBLAS uses `wgmma`.
+        return is_large * dims.clamp(0, options().gpu_epilogue_depth + 1 - depth, 1)
+    return is_large
 
 
 def _either(first_runs: Dim, first: Plan, second: Plan) -> Plan:

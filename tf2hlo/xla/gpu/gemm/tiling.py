@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tf2hlo.xla.codegen.accumulation import can_drift
 from tf2hlo.xla.codegen.contraction import Contraction, DotOrConvolution, contraction_of
 from tf2hlo.xla.codegen.indices import estimate
-from tf2hlo.xla.gpu.codegen.kernel import MOST_SHARED_BYTES, WARP
+from tf2hlo.xla.gpu.codegen.kernel import WARP, most_shared_bytes
+from tf2hlo.xla.gpu.gemm.operands import pitch_of
+from tf2hlo.xla.gpu.gemm.tensor_cores import run_terms_of, tensor_core_dtype
 from tf2hlo.xla.gpu.runtime.device import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dtypes import DType
@@ -15,6 +18,8 @@ from tf2hlo.xla.options import options
 
 _TILED_DTYPES = (dtypes.F32, dtypes.F64, dtypes.S32, dtypes.U32)
 _MOST_STAGES = 4
+SHARED_BYTES_OF_TWO = 81 * 1024  # So much for each of two blocks fits an A100's processor.
+MOST_SUM_REGISTERS = 128
 _MOST_PARTIAL_SUMS = 1 << 24
 _SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 
@@ -31,15 +36,28 @@ class Tiling(NamedTuple):
     on_tensor_cores: bool = False
     splits: int = 1  # The blocks that share the whole depth. A second kernel adds their sums.
     stages: int = 2  # The tiles that shared memory holds.
+    dtype: DType = dtypes.F32  # Of the factors there.
+    run_trips: int = 1  # Whose sums are added one by one.
 
     @property
     def threads(self) -> int:
         owners = self.rows // self.own_rows * (self.columns // self.own_columns) * self.slices
         return owners * (WARP if self.on_tensor_cores else 1)
 
-    def room_for(self, side: int) -> int:
-        """The elements of an operand's tile, in either layout, with the padding between lines."""
-        return max(side * (self.depth + 4), self.depth * (side + 8))
+    @property
+    def own_sums(self) -> int:
+        """Of one thread."""
+        return self.own_rows * self.own_columns // (WARP if self.on_tensor_cores else 1)
+
+    def bytes_for(self, side: int) -> int:
+        """An operand's tile, in either layout."""
+        size = self.dtype.itemsize
+        by_depth = side * pitch_of(self.depth, True, size)
+        return size * max(by_depth, self.depth * pitch_of(side, False, size))
+
+    @property
+    def stage_bytes(self) -> int:
+        return self.bytes_for(self.rows) + self.bytes_for(self.columns)
 
     @property
     def room_for_sums(self) -> int:
@@ -49,6 +67,7 @@ class Tiling(NamedTuple):
 _FOR_THREADS = [
     Tiling(*shape)
     for shape in [
+        (128, 128, 16, 8, 8, 1),
         (128, 64, 16, 8, 8, 1),
         (128, 64, 16, 8, 4, 1),
         (128, 32, 16, 8, 4, 1),
@@ -71,10 +90,15 @@ _FOR_THREADS = [
         (16, 16, 64, 4, 4, 16),
     ]
 ]
-_FOR_WARPS = [
+_FOR_WARPS = [  # Halves get twice the depth.
     Tiling(*shape, True)
     for shape in [
+        (128, 128, 16, 64, 64, 1),
+        (128, 128, 16, 64, 32, 1),
+        (256, 64, 16, 64, 64, 1),
+        (128, 64, 16, 64, 32, 1),
         (128, 64, 32, 32, 32, 1),
+        (128, 32, 16, 32, 32, 1),
         (128, 32, 32, 32, 32, 1),
         (64, 64, 32, 32, 32, 1),
         (64, 32, 32, 32, 32, 2),
@@ -108,25 +132,37 @@ def is_tiled(x: Instruction) -> bool:
         return False
     c = contraction_of(x)
     s = Sizes.of(c)
-    if c.accumulator not in _TILED_DTYPES or min(s.rows, s.columns) < 4 or s.depth < 8:
+    if c.accumulator not in _TILED_DTYPES or s.rows < 2 or s.columns < 4 or s.depth < 8:
         return False
     is_static = x.lhs.shape.is_static and x.rhs.shape.is_static
     is_large = s.multiply_adds >= options().gpu_tiled_multiply_adds
     return s.rows * s.columns >= 64 and (is_large or not is_static)
 
 
-def tilings(s: Sizes, dtype: DType, target: Target, on_tensor_cores: bool) -> list[Tiling]:
-    """Those that suit a GEMM, the likeliest first."""
-    room, found = MOST_SHARED_BYTES // dtype.itemsize, []
-    for t in _FOR_WARPS if on_tensor_cores else _FOR_THREADS:
-        most_stages = min(room // (t.room_for(t.rows) + t.room_for(t.columns)), _MOST_STAGES)
-        is_heavy = dtype.itemsize == 8 and t.own_rows > 4
+def tilings(x: DotOrConvolution, s: Sizes, target: Target, in_vectors: bool = True) -> list[Tiling]:
+    """Those that suit a GEMM of these sizes, the likeliest first.
+
+    Unless both operands are copied `in_vectors`, a thread needs registers to bring them in.
+    """
+    c, rough = contraction_of(x), tensor_core_dtype(x, target.architecture)
+    dtype, run_terms = c.accumulator if rough is None else rough, run_terms_of(x, rough is not None)
+    room, found = most_shared_bytes(target.architecture), []
+    for t in _FOR_THREADS if rough is None else _FOR_WARPS:
+        t = t._replace(depth=t.depth * (2 if dtype.itemsize == 2 else 1), dtype=dtype)
+        t = t._replace(run_trips=max(run_terms * t.slices // t.depth, 1))
         is_misfit = target.threads not in (None, t.threads)
-        if most_stages < 2 or t.room_for_sums > room or is_heavy or is_misfit:
+        if 2 * t.stage_bytes > room or t.room_for_sums * c.accumulator.itemsize > room or is_misfit:
             continue
+        most_stages = min(min(room, SHARED_BYTES_OF_TWO) // t.stage_bytes, _MOST_STAGES)
         whole = _ceil(s.depth, t.depth)
         for splits in dict.fromkeys(_ceil(whole, _ceil(whole, n)) for n in _SPLITS):
-            if splits == 1 or splits * s.multiply_adds // s.depth <= _MOST_PARTIAL_SUMS:
+            trips = dims.ceildiv(dims.product(c.depth), t.depth * splits)
+            carries = can_drift("dot", c.accumulator) and not dims.at_least(t.run_trips, trips)
+            registers = t.own_sums * (c.accumulator.itemsize // 4) * (1 + carries)
+            fits = registers <= MOST_SUM_REGISTERS // (
+                1 if in_vectors and dtype.itemsize < 8 else 2
+            )
+            if fits and (splits == 1 or splits * s.multiply_adds // s.depth <= _MOST_PARTIAL_SUMS):
                 stages = max(min(most_stages, _ceil(whole, splits) + 1), 2)
                 found.append(t._replace(splits=splits, stages=stages))
     return sorted(found, key=lambda t: cycles_of(t, s, target))
@@ -144,6 +180,7 @@ def cycles_of(t: Tiling, s: Sizes, target: Target) -> float:
     per_multiply_add = (0.15 + 4 / reuse if t.on_tensor_cores else 0.9 + 1.8 / reuse) / 128
     fetched = (t.rows + t.columns) * t.depth
     trip = t.rows * t.columns * t.depth * per_multiply_add + fetched / 24
+    trip *= min(t.dtype.itemsize, 4) / 4
     hiding = 1 + 48 / (own * t.threads)
     ending = t.rows * t.columns * (t.slices + 3) / 24 + 150
     adding = (t.splits > 1) * (2200 + t.splits * s.multiply_adds / s.depth / 200)

@@ -74,6 +74,14 @@ class GroupEmitter(KernelEmitter):
     def multiply_add(self, a: Value | int, b: Value | int, c: Value | int) -> Value:
         return self.f.add(self.f.binary("mul", a, b), c)
 
+    def digits(self, number: Value, *bases: int) -> list[Value]:
+        """The lowest first, and then what is left."""
+        found = []
+        for base in bases:
+            found.append(self.f.binary("urem", number, base))
+            number = self.f.binary("udiv", number, base)
+        return [*found, number]
+
     def place(self, loops: Sequence[Loop], position: Value, lanes: int = 1) -> None:
         """Enters loops at a position that counts through all their vectors."""
         counts = [loop.extent for loop in loops]

@@ -16,6 +16,7 @@ from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import expansion
 from tf2hlo.xla.passes.expansions.contractions import absorb_padding
 from tf2hlo.xla.passes.expansions.depthwise import filter_gradient_in_blocks
+from tf2hlo.xla.passes.expansions.random import draw_by_element
 from tf2hlo.xla.passes.rewrite import Rules
 
 GPU_EXPANSIONS = Rules(SORTED_SCATTERS)
@@ -25,6 +26,12 @@ _COLUMNS_IN_BLOCK = 8
 
 expansion(hlo.Convolution, rules=GPU_EXPANSIONS)(filter_gradient_in_blocks)
 expansion(hlo.TridiagonalSolve, rules=INTO_LOOPS)(tridiagonal.expand_solve)
+
+
+@GPU_EXPANSIONS(hlo.Philox)
+def draw_with_its_use(x: hlo.Philox) -> Instruction | None:
+    """The element of a truncated normal needs the C library."""
+    return None if x.distribution == "truncated_normal" else draw_by_element(x)
 
 
 @GPU_EXPANSIONS(hlo.Convolution)

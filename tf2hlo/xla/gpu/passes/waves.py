@@ -15,6 +15,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import Cloner, with_callees
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import Attention
 from tf2hlo.xla.options import CompilerOptions, options
 from tf2hlo.xla.passes.aliasing import is_plumbing, overwritten_arguments
 from tf2hlo.xla.passes.pipeline import module_pass
@@ -65,7 +66,11 @@ def _wave(members: Sequence[Instruction]) -> hlo.Fusion:
 
 
 def _may_join(x: Instruction) -> bool:
-    if not isinstance(x, hlo.Fusion) or isinstance(x.calls.root, hlo.Scan):
+    if (
+        not isinstance(x, hlo.Fusion)
+        or isinstance(x, Attention)
+        or isinstance(x.calls.root, hlo.Scan)
+    ):
         return False
     sizes = [leaf.size for y in (x, *x.operands) for leaf in y.shape.leaves()]
     may_be_the_hosts = all(size == 1 for size in sizes) and all(

@@ -1,4 +1,4 @@
-"""What is drawn from Philox. A thread makes one block of results."""
+"""Shuffles and truncated normals. Other draws are element rules."""
 
 import itertools
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from tf2hlo.xla.codegen.random_rules import OWN_MATHS
 from tf2hlo.xla.codegen.script import script
 from tf2hlo.xla.codegen.script_values import Number, together
 from tf2hlo.xla.gpu.codegen.kernel import Plan
-from tf2hlo.xla.gpu.routines.arrays import Array, joined
+from tf2hlo.xla.gpu.routines.arrays import Array
 from tf2hlo.xla.gpu.routines.dispatch import routine_plan
 from tf2hlo.xla.gpu.routines.plans import PlanWriter
-from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
-from tf2hlo.xla.ir.dtypes import S64, U32, DType
+from tf2hlo.xla.ir.dtypes import S64, U32
 from tf2hlo.xla.lib import philox
 
 _NONE = -1
@@ -31,33 +31,13 @@ def _philox(x: hlo.Philox, module: Module) -> Plan:
         plan.for_each(_list_swap, x.count, state, x.count, results, latest, earlier)
         plan.for_each(_trace_swaps, x.count, results, latest, earlier)
     else:
-        body = _truncated_normal if x.distribution == "truncated_normal" else _draw
         groups = dims.ceildiv(x.shape.byte_size, philox.BLOCK_BYTES)
-        plan.for_each(body, groups, state, x.count, results)
+        plan.for_each(_truncated_normal, groups, state, x.count, results)
     return plan.finish()
 
 
 def _block(state: State, steps: Number) -> Sequence[Number]:
     return together(philox.block([part[0] for part in state], steps, U32))
-
-
-def _results_of(words: Sequence[Number], dtype: DType) -> Sequence[Number]:
-    """Bits for an integer type, and normal numbers for a float."""
-    if dtypes.is_integer(dtype):
-        return together(philox.bits(words, dtype))
-    return together(itertools.chain(*philox.normal_pairs(words, dtype, OWN_MATHS)))
-
-
-@script
-def _draw(group: Number, state: State, count: Number, results: Array) -> None:
-    drawn = _results_of(_block(state, group), results.dtype)
-    first = group * len(drawn)
-    if first + len(drawn) <= count:
-        results[first] = joined(drawn)
-    else:
-        for i, x in enumerate(drawn):
-            if first + i < count:
-                results[first + i] = x
 
 
 @script
@@ -66,7 +46,8 @@ def _truncated_normal(group: Number, state: State, count: Number, results: Array
     place = group * width
     stop, steps = min(place + width, count), place * philox.BLOCKS_PER_TRUNCATED_NORMAL
     while place < stop:
-        for x in _results_of(_block(state, steps), results.dtype):
+        pairs = philox.normal_pairs(_block(state, steps), results.dtype, OWN_MATHS)
+        for x in together(itertools.chain(*pairs)):
             if (place < stop) & (abs(x) < 2):
                 results[place] = x
                 place += 1

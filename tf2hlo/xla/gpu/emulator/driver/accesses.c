@@ -89,6 +89,8 @@ EXPORT void EMULATED(check)(char *place, char *origin, int size, access_kind kin
           size, is_shared ? "shared" : "global", (void *)place);
 }
 
+void check_matrix_row(const char *row) { EMULATED(check)((char *)row, shared, 16, READ, 16); }
+
 // Asynchronous copies arrive as late as they may.
 
 enum { MOST_COPIES = 256 };

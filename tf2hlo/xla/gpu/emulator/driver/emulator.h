@@ -54,6 +54,8 @@ typedef struct {
   double alpha, beta;
 } gemm;
 
+typedef enum { TF32, F16, BF16 } factor_type;
+
 // One lane's part of an `mma.sync`.
 typedef struct {
   uint32_t a[4], b[2];
@@ -81,6 +83,7 @@ _Noreturn void fault(int error, const char *format, ...) __attribute__((format(p
 
 // accesses.c
 void begin_launch(const launch *), begin_block(void);
+void check_matrix_row(const char *row);
 
 // races.c
 extern const char *const VERBS[];  // For each `access_kind`.
@@ -89,6 +92,6 @@ void check_shared_races(ptrdiff_t offset, int size, access_kind kind);
 void check_global_races(const char *place, int size, access_kind kind);
 
 // products.c
-void multiply_tiles(fragments *const lanes[WARP]);
+void multiply_tiles(fragments *const lanes[WARP], factor_type type);
 
 #endif

@@ -42,17 +42,34 @@ EXPORT uint32_t EMULATED(tf32)(float x) {
   return (isnan(x) ? 0x7fffffff : to_bits(x) + 0x1000) & TF32_BITS;
 }
 
-// The layouts are those of "Matrix Fragments for mma.m16n8k8" in the PTX ISA.
-void multiply_tiles(fragments *const lanes[WARP]) {
-  float a[16][8], b[8][8], sums[16][8] = {0};
-  for (int lane = 0; lane < WARP; lane++) {
-    int group = lane / 4, k = lane % 4;
-    for (int i = 0; i < 4; i++)
-      a[group + i % 2 * 8][k + i / 2 * 4] = from_bits(lanes[lane]->a[i] & TF32_BITS);
-    for (int i = 0; i < 2; i++) b[k + i * 4][group] = from_bits(lanes[lane]->b[i] & TF32_BITS);
-  }
+EXPORT uint32_t EMULATED(bfloat)(float x) { return to_bfloat(x); }
+
+// `ex2.approx.ftz.f32`, which may be wrong in the last two bits.
+EXPORT float EMULATED(exp2)(float x) {
+  float power = exp2f(x);
+  return power < 0x1p-126f ? 0 : from_bits(to_bits(power) & ~3u);
+}
+
+static float factor_in(uint32_t word, int place, factor_type type) {
+  uint16_t half = word >> 16 * place;
+  if (type == TF32) return from_bits(word & TF32_BITS);
+  return type == F16 ? from_half(half) : from_bits((uint32_t)half << 16);
+}
+
+// The layouts are those of "Matrix Fragments for mma.m16n8k8" and "mma.m16n8k16" in the PTX ISA.
+void multiply_tiles(fragments *const lanes[WARP], factor_type type) {
+  float a[16][16], b[16][8], sums[16][8] = {0};
+  int in_word = type == TF32 ? 1 : 2, depth = 8 * in_word;
+  for (int lane = 0; lane < WARP; lane++)
+    for (int place = 0; place < in_word; place++) {
+      int group = lane / 4, k = lane % 4 * in_word + place;
+      for (int i = 0; i < 4; i++)
+        a[group + i % 2 * 8][k + i / 2 * depth / 2] = factor_in(lanes[lane]->a[i], place, type);
+      for (int i = 0; i < 2; i++)
+        b[k + i * depth / 2][group] = factor_in(lanes[lane]->b[i], place, type);
+    }
   for (int row = 0; row < 16; row++)
-    for (int k = 0; k < 8; k++)
+    for (int k = 0; k < depth; k++)
       for (int column = 0; column < 8; column++) sums[row][column] += a[row][k] * b[k][column];
   for (int lane = 0; lane < WARP; lane++)
     for (int i = 0; i < 4; i++)

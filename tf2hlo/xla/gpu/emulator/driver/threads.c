@@ -10,18 +10,21 @@
 
 enum { STACK_BYTES = 1 << 20, GUARD_BYTES = 1 << 16, CACHE_LINE = 64 };
 
-typedef enum { FINISHED, BARRIER, SHUFFLE, BALLOT, TILES, UNSTARTED } state;
+typedef enum { FINISHED, BARRIER, SHUFFLE, BALLOT, TILES, ROWS, UNSTARTED } state;
 
 typedef struct {
   state state;
   int site;  // Which of the kernel's calls it waits in.
   uint32_t offered, choice, received;
   fragments *fragments;
+  const uint16_t *row;
+  uint16_t (*words)[2];
   char *stack_top;
   jmp_buf resume, start;
 } thread;
 
-static const char *const PLACES[] = {"the end", "a barrier", "a shuffle", "a ballot", "an mma"};
+static const char *const PLACES[] = {"the end",  "a barrier", "a shuffle",
+                                     "a ballot", "an mma",    "an ldmatrix"};
 static thread threads[MOST_THREADS];
 static jmp_buf scheduler, abandon;
 static const launch *current;
@@ -55,13 +58,23 @@ static uint32_t meet(state state, int site, uint32_t offered, uint32_t choice) {
 EXPORT void EMULATED(barrier)(int site) { meet(BARRIER, site, 0, 0); }
 EXPORT uint32_t EMULATED(vote)(int site, uint32_t holds) { return meet(BALLOT, site, holds, 0); }
 
+EXPORT uint32_t EMULATED(block_vote)(int site, uint32_t holds) {
+  return meet(BARRIER, site, holds, 0);
+}
+
 EXPORT uint32_t EMULATED(shuffle)(int site, uint32_t x, uint32_t lane) {
   return meet(SHUFFLE, site, x, lane % WARP);
 }
 
-EXPORT void EMULATED(tiles)(int site, fragments *own) {
+EXPORT void EMULATED(tiles)(int site, fragments *own, factor_type type) {
   threads[running_thread].fragments = own;
-  meet(TILES, site, 0, 0);
+  meet(TILES, site, 0, type);
+}
+
+EXPORT void EMULATED(rows)(int site, const uint16_t *row, uint16_t words[4][2], int transposed) {
+  check_matrix_row((const char *)row);
+  threads[running_thread].row = row, threads[running_thread].words = words;
+  meet(ROWS, site, 0, transposed);
 }
 
 // The scheduler
@@ -107,11 +120,23 @@ static void require_together(const thread *first, int count) {
   }
 }
 
+// Lanes 8m to 8m + 7 point at the rows of matrix m.
+static void load_matrices(thread *lanes) {
+  for (int i = 0; i < WARP; i++)
+    for (int m = 0; m < 4; m++)
+      for (int half = 0; half < 2; half++) {
+        int row = i / 4, column = i % 4 * 2 + half;
+        lanes[i].words[m][half] =
+            lanes->choice ? lanes[8 * m + column].row[row] : lanes[8 * m + row].row[column];
+      }
+}
+
 static void exchange(thread *lanes) {
+  if (lanes->state == ROWS) return load_matrices(lanes);
   uint32_t votes = 0;
   fragments *all[WARP];
   for (int i = 0; i < WARP; i++) votes |= (lanes[i].offered & 1) << i, all[i] = lanes[i].fragments;
-  if (lanes->state == TILES) return multiply_tiles(all);
+  if (lanes->state == TILES) return multiply_tiles(all, lanes->choice);
   for (int i = 0; i < WARP; i++)
     lanes[i].received = lanes->state == BALLOT ? votes : lanes[lanes[i].choice].offered;
 }
@@ -135,6 +160,9 @@ static void run_block(int count) {
     for (int first = (count - 1) / WARP * WARP; first >= 0; first -= WARP)
       run_warp(threads + first, count - first < WARP ? count - first : WARP);
     require_together(threads, count);
+    uint32_t any = 0;
+    for (int i = 0; i < count; i++) any |= threads[i].offered;
+    for (int i = 0; i < count; i++) threads[i].received = any;
     pass_barrier();
   } while (threads->state == BARRIER);
 }

@@ -6,12 +6,12 @@ The gradient's dots get a kernel of their own, which computes the scores again.
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tf2hlo.xla.codegen.attention import AttentionForm, Misfit, down_to_dot
 from tf2hlo.xla.codegen.contraction import contraction_of
 from tf2hlo.xla.codegen.indices import estimate
-from tf2hlo.xla.cpu.attention.form import AttentionForm, Misfit, down_to_dot
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import scalar_computation
@@ -21,7 +21,7 @@ from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import Addends, Attention, PhiloxElements
 from tf2hlo.xla.options import CompilerOptions, options
 from tf2hlo.xla.passes import fusion_costs as costs
-from tf2hlo.xla.passes.pipeline import computation_pass
+from tf2hlo.xla.passes.pipeline import Pass, computation_pass
 from tf2hlo.xla.passes.rewrite import structure
 from tf2hlo.xla.passes.simplify import zero_like
 
@@ -33,6 +33,8 @@ _MOST_COLUMNS_PER_ROW = 64  # With more, the copies that each thread makes would
 _ENOUGH_TASKS, _MOST_ADDENDS = 16, 8
 
 Users = Mapping[Instruction, Sequence[Instruction]]
+# Which of a kernel's results come in addends, if the backend takes the kernel.
+Fit = Callable[[Computation], list[bool] | None]
 
 
 @dataclass(eq=False)
@@ -43,8 +45,27 @@ class _Region:
     groups: list[list[hlo.Dot]] = field(default_factory=list)  # The sinks of each kernel.
 
 
-@computation_pass("fuse-attention")
-def fuse_attention(computation: Computation, options: CompilerOptions) -> Computation:
+def attention_pass(form: type[AttentionForm], in_addends: bool) -> Pass:
+    """A backend whose tasks share a sum over rows takes that `in_addends`."""
+
+    @computation_pass("fuse-attention")
+    def fuse_attention(computation: Computation, options: CompilerOptions) -> Computation:
+        forms: dict[Hashable, list[bool] | None] = {}
+
+        def which_in_addends(body: Computation) -> list[bool] | None:
+            if (key := structure(body)) not in forms:
+                try:
+                    forms[key] = [in_addends and sink.sums_rows for sink in form.of(body).sinks]
+                except Misfit:
+                    forms[key] = None
+            return forms[key]
+
+        return _fused(computation, which_in_addends)
+
+    return fuse_attention
+
+
+def _fused(computation: Computation, fit: Fit) -> Computation:
     sources = [x for x in computation.instructions if isinstance(x, hlo.Dot) and _may_be_scores(x)]
     if not sources:
         return computation
@@ -52,11 +73,8 @@ def fuse_attention(computation: Computation, options: CompilerOptions) -> Comput
     regions = _regions(sources, users, computation.root)
     _group_sinks(regions, computation)
     replacements: dict[Instruction, Instruction] = {}
-    forms: dict[Hashable, list[bool] | None] = {}
     for region in regions:
-        kernels = [
-            _kernel(region, sinks, users, computation.root, forms) for sinks in region.groups
-        ]
+        kernels = [_kernel(region, sinks, users, computation.root, fit) for sinks in region.groups]
         if all(kernels):
             for kernel in kernels:
                 replacements |= kernel
@@ -178,7 +196,7 @@ def _kernel(
     sinks: list[hlo.Dot],
     users: Users,
     root: Instruction,
-    forms: dict[Hashable, list[bool] | None],
+    fit: Fit,
 ) -> dict[Instruction, Instruction]:
     """What replaces each sink, or the transpose that follows it. Nothing if they do not fit."""
     members = _members(region, sinks)
@@ -187,10 +205,7 @@ def _kernel(
         is_turned = [*map(type, users[x])] == [hlo.Transpose] and x is not root
         results.append(users[x][0] if is_turned else x)
     members.update(results)
-    body = _extracted(members, results)[1]
-    if (key := structure(body)) not in forms:
-        forms[key] = _which_sum_rows(body)
-    if (sum_rows := forms[key]) is None:
+    if (sum_rows := fit(_extracted(members, results)[1])) is None:
         return {}
     batch, count = _sizes(sinks[0])[0], 1
     while batch * count < _ENOUGH_TASKS and count < _MOST_ADDENDS:
@@ -206,13 +221,6 @@ def _kernel(
         x: _total(y, x) if flag else y
         for x, y, flag in zip(results, elements, sum_rows, strict=True)
     }
-
-
-def _which_sum_rows(body: Computation) -> list[bool] | None:
-    try:
-        return [sink.sums_rows for sink in AttentionForm.of(body).sinks]
-    except Misfit:
-        return None
 
 
 def _in_addends(result: Instruction, count: int) -> Instruction:

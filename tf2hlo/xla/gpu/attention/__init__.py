@@ -1,0 +1,1 @@
+"""Attention and its gradient, with no matrix of scores in memory."""
