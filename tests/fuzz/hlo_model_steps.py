@@ -91,9 +91,11 @@ def attention(p, x):
     scores = choose([lambda p, y: y, iota, random_programs.add_broadcast, _masked, _masked])(
         p, scores
     )
-    if p.random.random() < 0.5:
+    if p.random.random() < 0.7:
         scores = scores - b.reduce_with("maximum", scores, [2], keep_dims=True)
-        scores = b.exp(scores) if p.random.random() < 0.7 else scores
+        if p.random.random() < 0.8:
+            total = b.reduce_with("add", scores := b.exp(scores), [2], keep_dims=True)
+            scores = choose([scores, scores / total, scores * (1 / total), scores / b.sqrt(total)])
     elif p.random.random() < 0.6:
         scores = random_programs.normalise(p, scores)
     scores = _masked(p, scores) if p.random.random() < 0.3 else scores
@@ -103,6 +105,8 @@ def attention(p, x):
         return result
     back = choose([result, p.like(result)])
     of_scores = b.dot_general(back, v, ([2], [2]), ([0], [0])) * scores
+    if p.random.random() < 0.5:
+        of_scores -= b.reduce_with("add", of_scores, [2], keep_dims=True) * scores
     pairs = (of_scores, q), (scores, back)
     of_k, of_v = (b.dot_general(*pair, ([1], [1]), ([0], [0])) for pair in pairs)
     return b.concatenate([result, of_k, of_v], 1)
