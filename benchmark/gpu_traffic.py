@@ -139,7 +139,7 @@ class Traffic:
             case Step.RECEIVE, [register, _]:
                 r[register] = self._host.guesses.get(register, 1)
                 self._from_data.add(register)
-            case Step.LAUNCH, [number, count, buffers, *rest] if r[count] > 0:
+            case Step.LAUNCH, [number, count, _, _, buffers, *rest] if r[count] > 0:
                 lengths = rest[len(rest) - buffers :]
                 self._runs[number] += 1
                 self.bytes_moved += sum(r[length] for length in lengths)

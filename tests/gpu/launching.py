@@ -21,7 +21,7 @@ def run_launches(module, launches, arrays):
     kernels = KernelTable(launches, [x.symbol for x in launches], code)
     steps = []
     for number, x in enumerate(launches):
-        operands = [number, number, len(x.buffers), *(n for b in x.buffers for n in (b, 0))]
+        operands = [number, number, 0, 0, len(x.buffers), *(n for b in x.buffers for n in (b, 0))]
         steps += [Step.LAUNCH, len(operands), *operands]
     buffers = [device.upload(array) for array in arrays]
     rows = [*steps, Step.STOP, 0], [x.blocks for x in launches], map(device.address_of, buffers)

@@ -220,3 +220,20 @@ def test_many_threads_call_one_executable():
     with ThreadPoolExecutor(6) as pool:
         for scale, got in enumerate(pool.map(lambda n: executable(x * n, w), range(60))):
             assert_same(got, oracle(x * scale, w))
+
+
+@pytest.mark.parametrize("symbolic", [False, True], ids=["static", "dynamic"])
+def test_a_profile_counts_each_kernels_launches_work_and_time(symbolic):
+    def body(b, x):
+        step = lambda b, i, x: (i + 1, b.cos(x))  # noqa: E731
+        return repeat(b, lambda b, i, x: i < 5, step, b.constant(np.int32(0)), x)[1]
+
+    (x,) = arrays_of((30, 20))
+    executable = check(build(body, [x], symbolic), [x])
+    expected = executable(x)
+    for _ in range(2):
+        with executable.profiling() as profile:
+            assert_same(executable(x), expected)
+        (cos,) = (kernel for kernel in profile.kernels if "cos" in kernel.work)
+        assert (cos.launches, cos.flops, cos.bytes) == (5, 5 * x.size, 5 * 2 * x.nbytes)
+        assert cos.seconds > 0 and cos.work in str(profile)

@@ -13,7 +13,7 @@ from tests.gpu.devices import ON_HARDWARE
 from tf2hlo import xla
 from tf2hlo.xla.gpu import compiler, emulator
 from tf2hlo.xla.gpu.executable import GpuExecutable
-from tf2hlo.xla.gpu.runtime import commands, cuda, structures
+from tf2hlo.xla.gpu.runtime import commands, cuda, structures, timing
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.options import CompilerOptions
 
@@ -34,6 +34,10 @@ def test_constants():
             commands._PROGRAMMATIC_STREAM_SERIALIZATION
         ),
         "CU_STREAM_CAPTURE_MODE_THREAD_LOCAL": commands._CAPTURE_THREAD_LOCAL,
+        "CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION": (
+            commands._DISALLOW_REDUCED_PRECISION_REDUCTION
+        ),
+        "CU_EVENT_DEFAULT": timing._TIMED_EVENT,
         "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": cuda._MAX_DYNAMIC_SHARED_SIZE_BYTES,
         "CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP": cuda._PORTABLE_AND_MAPPED,
     }
@@ -153,6 +157,46 @@ def test_a_product_in_column_major_terms(calls, dtype, precision, stored, comput
     assert {x: got[x] for x in expected} == {x: numbers[value] for x, value in expected.items()}
     assert got.keys() - expected.keys() == {"handle", "alpha", "beta"}
     assert (dot.device.download(z) == 112).all()
+
+
+@pytest.mark.parametrize("dtype", [dtypes.F16, dtypes.BF16])
+def test_cublas_adds_the_parts_of_a_narrow_product_in_float32(calls, dtype, monkeypatch):
+    """Beside 4096, neither type can hold the 1 that comes before it is taken away."""
+    x, y = np.ones((80, 256), dtype), np.zeros((256, 96), dtype)
+    y[0], y[1], y[-1] = 4096, 1, -4096
+    dot = on_cublas(lambda b, x, y: b.dot(x, y), [x, y])
+    assert (dot.run([x, y])[0] == 1).all()
+    flag = "CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION"
+    assert calls["cublasSetMathMode"]["mode"] == headers.values([flag])[flag]
+
+    kind, queue = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int), dot.device.queue
+    real = kind(queue.cublasSetMathMode)
+    by_default = kind(lambda handle, mode: real(handle, 0))
+    with monkeypatch.context() as patch:
+        patch.setattr(queue, "cublasSetMathMode", ctypes.cast(by_default, ctypes.c_void_p).value)
+        assert (dot.run([x, y])[0] == 0).all()
+
+
+def test_a_spoiled_capture_costs_only_the_graph(calls, monkeypatch):
+    """Another of the process's threads may wait for the device at any time."""
+    x = np.eye(128, dtype=np.float32)
+    powers = on_cublas(lambda b, x: b.dot(b.dot(x, x) * 2, x) + 1, [x])
+    queue, inputs = powers.device.queue, [powers.device.upload(x)]
+    kind = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+    end, wait = (
+        kind(queue.cuStreamEndCapture),
+        ctypes.CFUNCTYPE(ctypes.c_int)(queue.cuCtxSynchronize),
+    )
+    spoiling = kind(lambda stream, graph: wait() and end(stream, graph))
+    for is_spoiled in (True, False):
+        with monkeypatch.context() as patch:
+            if is_spoiled:
+                address = ctypes.cast(spoiling, ctypes.c_void_p).value
+                patch.setattr(queue, "cuStreamEndCapture", address)
+            for _ in range(3):
+                got = powers.device.download(*powers.enqueue(inputs))
+                np.testing.assert_array_equal(got, 2 * x + 1)
+        assert "cuStreamEndCapture" in calls and ("cuGraphLaunch" in calls) != is_spoiled
 
 
 def test_a_graph_is_captured_on_one_stream_and_launched_on_the_callers(calls):

@@ -39,9 +39,8 @@ MACHINES = {
 }
 
 
-@pytest.fixture(params=MACHINES)
-def refusal(request, monkeypatch):
-    cupy, libcuda, error, text = MACHINES[request.param]
+def machine(name, monkeypatch):
+    cupy, libcuda, *_ = MACHINES[name]
     load = ctypes.CDLL
 
     def find(name, *options):
@@ -52,6 +51,12 @@ def refusal(request, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(ctypes, "CDLL", find)
     monkeypatch.setattr(cuda, "_libraries", cuda._libraries.__wrapped__)
+
+
+@pytest.fixture(params=MACHINES)
+def refusal(request, monkeypatch):
+    machine(request.param, monkeypatch)
+    *_, error, text = MACHINES[request.param]
     return functools.partial(pytest.raises, error, match=text)
 
 

@@ -1,5 +1,6 @@
 """GPU programs inside TensorFlow: on host tensors, and on a device that TF takes for a GPU."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -31,7 +32,12 @@ def test_scenario(scenario):
 
 @pytest.mark.skipif(ON_HARDWARE, reason="it would compete with the real one")
 @pytest.mark.slow
-def test_on_a_device_that_tensorflow_takes_for_a_gpu():
-    command = [sys.executable, "-m", "pytest", "-m", "", HERE / "tf_device"]
-    run = subprocess.run(command, capture_output=True, text=True)
+@pytest.mark.parametrize(
+    ("files", "settings"),
+    [([""], {}), (["test_memory.py", "test_stream.py"], {"TF2HLO_TEST_POOL": "1"})],
+    ids=["all", "with TensorFlow's pool"],
+)
+def test_on_a_device_that_tensorflow_takes_for_a_gpu(files, settings):
+    command = [sys.executable, "-m", "pytest", "-m", "", *(HERE / "tf_device" / x for x in files)]
+    run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

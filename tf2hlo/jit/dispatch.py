@@ -111,7 +111,7 @@ class Dispatcher:
             f" variables {kinds.count('resource')} (updated {len(specialisation.updated)}),"
             f" random streams {len(specialisation.slots) - len(kinds)}; nothing stays in TF"
         )
-        program = specialisation.program.placed()
+        program = specialisation.program.placed(trace.home([*arguments, *captures]))
         times = str(program.compile_times())
         return "\n".join([summary, *trace.explain(), times, program.compile().explain()])
 
@@ -121,9 +121,9 @@ class Dispatcher:
         if trace.must_split([*arguments, *captures]):
             programs, is_pure = trace.split().programs(arguments, captures), False
         else:
-            programs = [program := trace.specialise([*arguments, *captures]).program]
-            is_pure = not program.updates
-        executables, profiles = [x.placed().compile() for x in programs], list[Profile]()
+            program = trace.specialise(inputs := [*arguments, *captures]).program
+            programs, is_pure = [program.placed(trace.home(inputs))], not program.updates
+        executables, profiles = [x.compile() for x in programs], list[Profile]()
         # A first call also waits for threads to wake and for fresh memory.
         end = time.perf_counter() + _WARMING_SECONDS
         while not profiles or (is_pure and len(profiles) < 5 and time.perf_counter() < end):

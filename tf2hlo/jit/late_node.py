@@ -42,13 +42,14 @@ class LateNode(Chooser):
         """To the default graph. Gives the node, and the function's outputs."""
         install_hook()
         numeric = [x.dtype for x in self._output_specs if x.dtype != tf.resource]
+        taken = [inputs[i] for i in self._taken]
         op = graphs.add_op(
             OP_NAME,
-            inputs=[inputs[i] for i in self._taken],
+            inputs=taken,
             Tout=[dtype for own in numeric for dtype in (own, tf.int64)],
             key=self.key,
             program=b"",
-            placement=placement("cpu"),  # It reads its inputs.
+            placement=placement(self._trace.options.backend, taken),
         )
         op._tf2hlo_origin = self  # The graph keeps the programs alive.
         graph, results, outputs = self._trace.concrete.graph, iter(op.outputs), []

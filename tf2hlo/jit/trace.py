@@ -127,10 +127,14 @@ class Trace:
                 self._is_refused = True
         return self._is_refused
 
+    def home(self, inputs: Sequence[Any]) -> str:
+        """The device of its variables, if that is known. TF puts its node there."""
+        return next(filter(None, (device_of_variable(inputs[i]) for i in self._resources)), "")
+
     def has_code(self, specialisation: Specialisation) -> bool:
         """Only the backend meets some of the limits."""
         try:
-            specialisation.program.placed().compile()
+            specialisation.program.placed(self.home(self.peek_at_inputs())).compile()
         except tf.errors.UnimplementedError:
             self._is_refused = True
             return False

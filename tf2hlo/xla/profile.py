@@ -79,7 +79,8 @@ class Profile:
     def of_parts(parts: Iterable[Profile]) -> Profile:
         parts = list(parts)
         kernels = [kernel for part in parts for kernel in part.kernels]
-        return Profile(kernels, parts[0].measure_machine if parts else None)
+        measures = [part.measure_machine for part in parts]  # A GPU's part has none.
+        return Profile(kernels, measures[0] if measures and all(measures) else None)
 
     @property
     def roofline(self) -> Roofline | None:

@@ -1,21 +1,32 @@
-import contextlib
+import ctypes
+import functools
 
 import pytest
 
-from tests.gpu.tf_device.plugin import PLUGIN
+from tests.gpu.tf_device import plugin  # noqa: F401
 from tf2hlo.jit.runtime import gpu
-from tf2hlo.jit.runtime.library import address_of
+from tf2hlo.jit.runtime.library import load_library
 from tf2hlo.xla import backends
 from tf2hlo.xla.gpu.emulator import emulated_device
-
-emulated_device().queue.cuLaunchKernelEx = address_of(PLUGIN.counted_launch)
-emulated_device().queue.cuCtxSynchronize = address_of(PLUGIN.await_device)
 
 
 @pytest.fixture(autouse=True)
 def selected_gpus(monkeypatch):
-    """The emulator stands in for the backend "gpu". Gives the GPUs that programs are loaded on."""
+    """The emulator stands in for the backend "gpu". Gives the GPUs that were asked for."""
     numbers = []
     monkeypatch.setitem(backends._BACKENDS, "gpu", backends._BACKENDS["gpu-emulator"])
-    monkeypatch.setattr(gpu, "_made_current", lambda n: contextlib.nullcontext(numbers.append(n)))
+    monkeypatch.setattr(gpu, "cuda_device", lambda n: numbers.append(n) or emulated_device())
+    for name in ("_is_usable", "_warn_once"):
+        monkeypatch.setattr(gpu, name, functools.cache(getattr(gpu, name).__wrapped__))
     return numbers
+
+
+@pytest.fixture
+def unknown_layout(monkeypatch):
+    """As with a release of TensorFlow that has not been tested. The emulator is its driver."""
+    monkeypatch.setattr(ctypes.c_bool.in_dll(load_library(), "tf2hlo_op_knows_devices"), "value", 0)
+    driver = gpu._driver(emulated_device())
+    bare = type(driver).in_dll(load_library(), "tf2hlo_op_bare_driver")
+    bare[:] = driver
+    yield
+    bare[:] = [0] * len(bare)

@@ -1,86 +1,95 @@
-// A pluggable device that TensorFlow takes for two GPUs. Its memory is the emulator's.
-#include <pthread.h>
+// A pluggable device that TensorFlow takes for two GPUs. Its memory and streams are the emulator's.
+//
+// Each GPU has one stream, which does nothing until it is awaited. Events say that they are done,
+// as they are for later work on that stream. So work on another stream comes too early, and fails.
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tensorflow/c/experimental/stream_executor/stream_executor.h"
 
-int tf2hlo_emulated_allocate(void **memory, size_t size), tf2hlo_emulated_free(void *memory);
-int tf2hlo_emulated_cuCtxSynchronize(void);
-int tf2hlo_emulated_cuLaunchKernelEx(void *config, void *kernel, void *parameters, void *extra);
+int tf2hlo_emulated_allocate_reserved(void **memory, size_t size);
+int tf2hlo_emulated_free_in_order(void *memory, void *stream);
+void *tf2hlo_emulated_new_stream(void);
+int tf2hlo_emulated_call_in_order(void *stream, int (*run)(const void *), void *work);
+int tf2hlo_emulated_finish(void *stream);
+int tf2hlo_emulated_cuGetErrorString(int error, const char **text);
+
+enum { GPUS = 2, ALIGNMENT = 256, SPOILED_BYTES = 4096 };
 
 typedef const SP_Device *device;
 typedef SP_DeviceMemoryBase memory;
 
-// Uploads stand for the work on TensorFlow's stream. Their events say that they are done, as it is
-// for a later kernel on that stream, but they happen only when it goes on or the device is awaited.
-typedef struct delayed {
+void *streams[GPUS];
+_Atomic int64_t bytes_in_use[GPUS];
+int64_t largest_block = 1L << 32;
+
+typedef struct {
   void *to;
   size_t size;
-  struct delayed *next;
   char data[];
-} delayed;
+} write;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static delayed *first, **end = &first;
-
-static void catch_up(void) {
-  pthread_mutex_lock(&mutex);
-  for (delayed *next; first; first = next) {
-    memcpy(first->to, first->data, first->size);
-    next = first->next;
-    free(first);
-  }
-  end = &first;
-  pthread_mutex_unlock(&mutex);
+static int run_write(const void *work) {
+  const write *w = work;
+  memcpy(w->to, w->data, w->size);
+  return 0;
 }
 
-// These replace the emulator's cuLaunchKernelEx and cuCtxSynchronize.
-int launches, awaited_launches;
-
-int counted_launch(void *config, void *kernel, void *parameters, void *extra) {
-  launches++;
-  return tf2hlo_emulated_cuLaunchKernelEx(config, kernel, parameters, extra);
+static void write_later(device d, void *to, const void *from, size_t size) {
+  write *work = malloc(sizeof *work + size);
+  *work = (write){to, size};
+  from ? memcpy(work->data, from, size) : memset(work->data, 0x7f, size);
+  tf2hlo_emulated_call_in_order(streams[d->ordinal], run_write, work);
 }
 
-int await_device(void) {
-  catch_up();
-  awaited_launches = launches;
-  return tf2hlo_emulated_cuCtxSynchronize();
+static void catch_up(int ordinal, TF_Status *s) {
+  const char *text;
+  int error = tf2hlo_emulated_finish(streams[ordinal]);
+  if (error) tf2hlo_emulated_cuGetErrorString(error, &text), TF_SetStatus(s, TF_INTERNAL, text);
 }
 
 static void nothing(void) {}
 #define NOTHING (void *)nothing
 
+// Its last user has still to write to it.
 static void allocate(device d, uint64_t size, int64_t space, memory *m) {
-  *m = (memory){SP_DEVICE_MEMORY_BASE_STRUCT_SIZE, .size = size};
-  tf2hlo_emulated_allocate(&m->opaque, size);
+  *m = (memory){SP_DEVICE_MEMORY_BASE_STRUCT_SIZE};
+  char *start;
+  if (size > largest_block || tf2hlo_emulated_allocate_reserved((void **)&start, ALIGNMENT + size))
+    return;
+  *(uint64_t *)start = m->size = size;  // TensorFlow does not pass it back.
+  bytes_in_use[d->ordinal] += size;
+  write_later(d, m->opaque = start + ALIGNMENT, NULL, size < SPOILED_BYTES ? size : SPOILED_BYTES);
 }
 
-static void deallocate(device d, memory *m) { catch_up(), tf2hlo_emulated_free(m->opaque); }
-static void *allocate_on_host(device d, uint64_t size) { return aligned_alloc(64, (size | 63) + 1); }
+static void deallocate(device d, memory *m) {
+  char *start = (char *)m->opaque - ALIGNMENT;
+  bytes_in_use[d->ordinal] -= *(uint64_t *)start;
+  tf2hlo_emulated_free_in_order(start, streams[d->ordinal]);
+}
+
+static void *allocate_on_host(device d, uint64_t size) {
+  return aligned_alloc(ALIGNMENT, (size | (ALIGNMENT - 1)) + 1);
+}
+
 static void deallocate_on_host(device d, void *m) { free(m); }
 static TF_Bool no_statistics(device d, SP_AllocatorStats *s) { return 0; }
 static TF_Bool usage(device d, int64_t *unused, int64_t *all) { return (*unused = *all = 1L << 32), 1; }
-static void create(device d, void **handle, TF_Status *s) { *handle = (void *)d; }
+static void create(device d, void **handle, TF_Status *s) { *handle = streams[d->ordinal]; }
 static SE_EventStatus is_complete(device d, SP_Event e) { return SE_EVENT_COMPLETE; }
 
 static void download(device d, SP_Stream q, void *to, const memory *from, uint64_t n, TF_Status *s) {
-  catch_up();
+  catch_up(d->ordinal, s);
   memcpy(to, from->opaque, n);
 }
 
 static void upload(device d, SP_Stream q, memory *to, const void *from, uint64_t n, TF_Status *s) {
-  delayed *work = malloc(sizeof *work + n);
-  *work = (delayed){to->opaque, n};
-  memcpy(work->data, from, n);
-  pthread_mutex_lock(&mutex);
-  *end = work, end = &work->next;
-  pthread_mutex_unlock(&mutex);
+  write_later(d, to->opaque, from, n);
 }
 
 static void copy(device d, SP_Stream q, memory *to, const memory *from, uint64_t n, TF_Status *s) {
-  catch_up();
+  for (int i = 0; i < GPUS; i++) catch_up(i, s);
   memcpy(to->opaque, from->opaque, n);
 }
 
@@ -112,14 +121,18 @@ static void create_executor(const SP_Platform *p, SE_CreateStreamExecutorParams 
       .host_callback = call_back};
 }
 
-static void count(const SP_Platform *p, int *devices, TF_Status *s) { *devices = 2; }
+static void count(const SP_Platform *p, int *devices, TF_Status *s) { *devices = GPUS; }
 
 static void create_device(const SP_Platform *p, SE_CreateDeviceParams *out, TF_Status *s) {
   *out->device = (SP_Device){SP_DEVICE_STRUCT_SIZE, .ordinal = out->ordinal};
 }
 
 void SE_InitPlugin(SE_PlatformRegistrationParams *out, TF_Status *s) {
-  *out->platform = (SP_Platform){SP_PLATFORM_STRUCT_SIZE, .name = "EMULATOR", .type = "GPU"};
+  for (int i = 0; i < GPUS; i++) streams[i] = tf2hlo_emulated_new_stream();
+  // Without TensorFlow's pool each tensor is an allocation, whose ends and life are checked.
+  const TF_Bool has_pool = getenv("TF2HLO_TEST_POOL") != NULL;
+  *out->platform = (SP_Platform){SP_PLATFORM_STRUCT_SIZE, .name = "EMULATOR", .type = "GPU",
+                                 .use_bfc_allocator = has_pool, .force_memory_growth = has_pool};
   *out->platform_fns = (SP_PlatformFns){
       SP_PLATFORM_FNS_STRUCT_SIZE,
       .get_device_count = count, .create_device = create_device, .destroy_device = NOTHING,

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -22,3 +23,20 @@ def _load() -> ctypes.CDLL:
 
 
 PLUGIN = _load()
+HAS_POOL = "TF2HLO_TEST_POOL" in os.environ
+
+
+def emulators(name, kind=ctypes.c_int):
+    """A variable of the emulator's driver."""
+    return kind.in_dll(PLUGIN, f"tf2hlo_emulated_{name}")
+
+
+def streams():
+    return list((ctypes.c_void_p * 2).in_dll(PLUGIN, "streams"))
+
+
+def bytes_in_use():
+    """On GPU 0, as TensorFlow's allocator counts them."""
+    if HAS_POOL:
+        return tf.config.experimental.get_memory_info("GPU:0")["current"]
+    return ctypes.c_int64.in_dll(PLUGIN, "bytes_in_use").value

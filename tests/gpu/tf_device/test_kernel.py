@@ -1,14 +1,12 @@
 """The op's GPU kernel."""
 
 import ctypes
-import sys
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tf2hlo
-from tests.gpu.tf_device.plugin import PLUGIN
 from tests.gpu.tf_device.tensors import close, on, variable_on
 
 X = np.sin(np.arange(60, dtype=np.float32)).reshape(6, 10)
@@ -51,26 +49,8 @@ def test_each_gpu_has_its_own_executable(selected_gpus):
             y = f(on(device, X), on(device, W))
         assert device in y.backing_device
         close(y, np.tanh(X @ W))
-    assert selected_gpus == [1, 0]
-
-
-@pytest.mark.parametrize("backend", ["auto", "gpu"])
-def test_without_cupy_the_cpu_does_not_step_in(backend, monkeypatch):
-    monkeypatch.undo()
-    monkeypatch.setitem(sys.modules, "cupy", None)
-    f = tf2hlo.jit_compile(layer, backend=backend)
-    with pytest.raises(tf.errors.OpError, match="needs CuPy: pip install"):
-        f(on("GPU", X), on("GPU", W))
-    assert f.cache_info().compilations == 0
-
-
-def test_the_op_waits_for_tensorflows_stream_and_for_its_own():
-    f = tf2hlo.jit_compile(lambda x: x + 1)
-    started, awaited = (ctypes.c_int.in_dll(PLUGIN, n) for n in ("launches", "awaited_launches"))
-    for step in range(4):  # The later calls allocate nothing, which would also wait.
-        before, y = started.value, f(on("GPU", X * step))
-        assert before < started.value == awaited.value
-        close(y, X * step + 1)
+    assert list(dict.fromkeys(selected_gpus)) == [1, 0]
+    assert f.cache_info().compilations == 2
 
 
 def test_results_stay_whole_while_later_calls_reuse_memory():
@@ -158,3 +138,48 @@ def test_a_stored_graph_runs_on_the_gpu(tmp_path):
     y = loaded.f(on("GPU", X), on("GPU", W))
     close(y, np.tanh(X @ W))
     assert "GPU" in y.backing_device
+
+
+def test_a_late_node_reads_its_question_on_the_gpu():
+    total = tf2hlo.jit_compile(lambda x, axis: tf.cumsum(x, axis), backend="gpu")
+    specs = [tf.TensorSpec(X.shape), tf.TensorSpec([], tf.int32)]
+    f = tf.function(lambda x, axis: total(x, axis), specs)
+    nodes = f.get_concrete_function().graph.as_graph_def().library.function
+    assert any(x.attr["key"].s.endswith(b"?") for g in nodes for x in g.node_def)
+    for axis in (0, 1, 0):
+        y = f(on("GPU", X), on("GPU", axis))
+        assert "GPU" in y.backing_device
+        close(y, X.cumsum(axis))
+
+
+def test_explain_and_profile_follow_the_variables():
+    for device in ("CPU", "GPU:0", "GPU:1"):
+        v, x = variable_on(device, W), on(device, X)
+        f = tf2hlo.jit_compile(lambda x, v=v: layer(x, v))
+        assert f"{device[:3]} code" in f.explain(x)
+        (kernel,) = f.profile(x).kernels
+        assert kernel.launches == 1 and kernel.seconds > 0 and kernel.flops >= 2 * 6 * 10 * 4
+        assert f.cache_info().compilations == 1
+
+
+def test_explain_and_profile_show_each_cluster_on_its_device():
+    u, v = variable_on("CPU", X), variable_on("GPU", X)
+    f = tf2hlo.jit_compile(lambda: v.assign(v * u.assign(u + 1)))
+    clusters = f.explain().split("\ncluster ")[1:]
+    places = {(x.split(":")[1], "GPU" if "GPU code" in x else "CPU") for x in clusters}
+    assert places == {("CPU", "CPU"), ("GPU", "GPU")}
+    assert f.profile().kernels and f.cache_info().compilations == len(clusters)
+    close(v.numpy(), X * (X + 1))
+
+
+def test_an_argument_that_is_not_aligned():
+    capsule = tf.experimental.dlpack.to_dlpack(on("GPU", X[0]))
+    open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    fields = (ctypes.c_int64 * 4).from_address(address)  # The data come first, and the sizes last.
+    fields[0] += 4
+    ctypes.c_int64.from_address(fields[3]).value -= 1
+    shifted = tf.experimental.dlpack.from_dlpack(capsule)
+    close(tf2hlo.jit_compile(lambda x: x * 2)(shifted), 2 * X[0, 1:])
+    v = variable_on("GPU", X[1, 1:])
+    close(tf2hlo.jit_compile(lambda x: v + x, backend="cpu")(shifted), X[0, 1:] + X[1, 1:])

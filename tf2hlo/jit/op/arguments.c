@@ -6,12 +6,8 @@
 #include "arguments.h"
 
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "gpu.h"
 
 enum {
   TOLERATED_COPIES = 2,  // One is common: the initial value still shares the buffer.
@@ -25,29 +21,12 @@ static _Thread_local TF_Tensor *last_copied;
 static _Thread_local frame *opening;  // TensorFlow's callbacks take no argument of ours.
 static atomic_uint resizes;           // How often any variable has been given other sizes.
 
-bool fail(TF_Status *status, int code, const char *format, ...) {
-  char message[512];
-  va_list values;
-  va_start(values, format);
-  vsnprintf(message, sizeof message, format, values);
-  va_end(values);
-  tf.SetStatus(status, code, message);
-  return false;
-}
-
-static void copy_bytes(frame *f, void *to, const void *from, size_t bytes) {
-  if (!f->on_gpu)
-    memcpy(to, from, bytes);
-  else if (!f->copy_error)
-    f->copy_error = copy_on_gpu(f->executable->gpu, to, from, bytes);
-}
-
 static void copy_buffer(TF_OpKernelContext *context, TF_Tensor *source, TF_Tensor *destination) {
   (void)context;
   size_t bytes = tf.TensorByteSize(source);
   // Elements that are no plain bytes, such as strings, have no size and cannot be copied here.
   if (bytes && tf.DataTypeSize(tf.TensorType(source)))
-    copy_bytes(opening, tf.TensorData(destination), tf.TensorData(source), bytes);
+    copy_bytes(opening->device, WITHIN, tf.TensorData(destination), tf.TensorData(source), bytes);
   tf.DeleteTensor(destination);
   if (last_copied) tf.DeleteTensor(last_copied);
   last_copied = source;
@@ -97,9 +76,11 @@ bool copy_snapshot(frame *f, int parameter) {
   TF_Tensor *copy = tf.AllocateOutput(f->context, f->first_snapshot + parameter, spec->type,
                                       a->sizes, spec->rank, a->bytes, f->status);
   if (!copy) return false;
-  if (a->bytes) copy_bytes(f, tf.TensorData(copy), f->buffers[parameter], a->bytes);
+  const bool is_state = parameter >= f->executable->input_count;
+  copy_bytes(f->device, is_state ? from_program(f->device) : WITHIN, tf.TensorData(copy),
+             f->buffers[parameter], a->bytes);
   tf.DeleteTensor(copy);
-  return !f->copy_error || fail_on_gpu(f, f->copy_error);
+  return copies_succeeded(f->device, f->status);
 }
 
 static bool snapshot(frame *f, int i, const TF_Tensor *tensor, bool may_share) {
@@ -214,11 +195,11 @@ void assign_variable(frame *f, int i, const TF_Tensor *result, const int64_t *si
       fits ? NULL
            : tf.AllocateTemp(f->context, tf.TensorType(result), sizes, rank, &on_device, f->status);
   if (!fits && !resized) return;
-  if (bytes)
-    copy_bytes(f, fits ? f->buffers[i] : tf.TensorData(resized), tf.TensorData(result), bytes);
-  if (f->copy_error) fail_on_gpu(f, f->copy_error);
+  copy_bytes(f->device, from_program(f->device), fits ? f->buffers[i] : tf.TensorData(resized),
+             tf.TensorData(result), bytes);
+  const bool is_copied = copies_succeeded(f->device, f->status);
   if (!resized) return;
-  if (!f->copy_error && !swap_tensors(a->value, resized, sizes)) fail_for_layout(f, i);
+  if (is_copied && !swap_tensors(a->value, resized, sizes)) fail_for_layout(f, i);
   resizes++;
   tf.DeleteTensor(resized);
 }
@@ -271,7 +252,7 @@ bool open_arguments(frame *f) {
       return false;
   }
   if (f->variable_count && !open_variables(f, true)) return false;
-  return !f->copy_error || fail_on_gpu(f, f->copy_error);
+  return copies_succeeded(f->device, f->status);
 }
 
 // Others who share the lock may still be reading a buffer that was replaced under it.
@@ -301,6 +282,8 @@ static void close_variables(frame *f) {
 
 void close_arguments(frame *f) {
   close_variables(f);
-  for (int i = 0; i < f->executable->input_count; i++)
+  for (int i = 0; i < f->executable->input_count; i++) {
     if (f->arguments[i].held) tf.DeleteTensor(f->arguments[i].held);
+    if (f->arguments[i].staged) tf.DeleteTensor(f->arguments[i].staged);
+  }
 }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "arrays.h"
+#include "device.h"
 #include "internals.h"
 #include "table.h"
 #include "tensorflow.h"
@@ -15,6 +16,7 @@ typedef struct {
   bool is_variable;
   TF_Tensor *held;      // Keeps the buffer alive, where no lock does.
   TF_Tensor *replaced;  // The variable's former buffer, if TensorFlow copied it.
+  TF_Tensor *staged;    // The copy that the run gets, if it cannot use the buffer.
   cpp_tensor *value;    // The variable's own tensor, if a result may replace it.
 } argument;
 
@@ -24,7 +26,7 @@ typedef struct {
   const executable *executable;
   atomic_uchar *copies;  // How often TensorFlow has copied each input for this kernel.
   int first_snapshot;    // The output that takes the first argument's former value, or -1.
-  bool on_gpu;           // Where the tensors are.
+  device *device;
 
   // With room for each parameter.
   argument *arguments;
@@ -32,13 +34,9 @@ typedef struct {
   int *variables;
 
   int variable_count;
-  int copy_error;  // CUDA's, from a copy that TensorFlow asked for.
   bool exclusive;
   TF_VariableInputLockHolder *locks;
 } frame;
-
-// Sets the status and returns false.
-__attribute__((format(printf, 3, 4))) bool fail(TF_Status *, int code, const char *format, ...);
 
 // Locks the variables, and fills in the inputs' buffers and sizes.
 bool open_arguments(frame *);

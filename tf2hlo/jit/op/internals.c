@@ -30,11 +30,12 @@ bool tf32_is_allowed(void) { return tf32_allowed(); }
 
 static _Atomic bool has_swapped;  // The layout is then the expected one.
 
-// In another layout, the word that we take for a pointer may be none.
-static bool may_follow(const void *pointer) {
+bool is_mapped(const void *pointer) {
   uintptr_t page = getpagesize();
-  return has_swapped || !msync((void *)((uintptr_t)pointer & -page), page, MS_ASYNC);
+  return !msync((void *)((uintptr_t)pointer & -page), page, MS_ASYNC);
 }
+
+static bool may_follow(const void *pointer) { return has_swapped || is_mapped(pointer); }
 
 void *locked_variable(const TF_VariableInputLockHolder *locks, int place) {
   void *const *variables = *(void *const *const *)locks;  // It starts with a std::vector of them.
@@ -66,6 +67,19 @@ typedef struct cpp_buffer {
   _Atomic int64_t references;
   void *data;
 } cpp_buffer;
+
+static void keep(void *memory, size_t bytes, void *unused) {}
+
+TF_Tensor *view_of_bytes(const void *memory, size_t bytes, cpp_tensor **inside) {
+  // TensorFlow would copy memory that is not aligned, as if it were the host's.
+  void *aligned = (void *)((uintptr_t)memory & -(uintptr_t)64);
+  const int64_t size = bytes;
+  TF_Tensor *view = tf.NewTensor(TF_UINT8, &size, 1, aligned, bytes, keep, NULL);
+  *inside = tensor_inside(*(void **)view, TF_UINT8, 1, &size);
+  if (*inside && (*inside)->buffer->data != aligned) *inside = NULL;
+  if (*inside) (*inside)->buffer->data = (void *)memory;
+  return view;
+}
 
 typedef struct cpp_variable {
   void *methods, *references[2];

@@ -1,4 +1,4 @@
-// What the op needs of TensorFlow and its C API lacks. Only this relies on C++ names and layouts.
+// What the op needs of TensorFlow and its C API lacks. It relies on C++ names and layouts.
 #ifndef TF2HLO_INTERNALS_H
 #define TF2HLO_INTERNALS_H
 
@@ -13,6 +13,9 @@ bool determinism_is_required(void);
 // Likewise for enable_tensor_float_32_execution.
 bool tf32_is_allowed(void);
 
+// In another layout, a word that we take for a pointer may be none.
+bool is_mapped(const void *pointer);
+
 // TF_AssignVariable takes only an input of the op, and takes the lock itself. These replace the
 // tensor of a variable that is locked already.
 typedef struct cpp_tensor cpp_tensor;
@@ -22,6 +25,9 @@ void *locked_variable(const TF_VariableInputLockHolder *, int place);
 cpp_tensor *tensor_inside(void *object, int type, int rank, const int64_t *sizes);
 // `other` has these sizes. False, with nothing swapped, if the layout has changed.
 bool swap_tensors(cpp_tensor *value, TF_Tensor *other, const int64_t *sizes);
+
+// A tensor of bytes in memory that it does not own, and its inside, or NULL for another layout.
+TF_Tensor *view_of_bytes(const void *memory, size_t bytes, cpp_tensor **inside);
 
 // The rest reach a variable without a kernel's context, and know only the tested release's layout.
 // This says whether the process has the functions that they need.

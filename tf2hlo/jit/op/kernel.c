@@ -11,6 +11,7 @@
 
 #include "arguments.h"
 #include "gpu.h"
+#include "staging.h"
 #include "streams.h"
 #include "tracing.h"
 #include "variants.h"
@@ -25,7 +26,7 @@ typedef struct {
   executable *pinned;     // A graph's kernel keeps its executable.
   atomic_uchar *copies;
   streams *streams;
-  void **states;  // Within the streams.
+  stream **states;  // Among the streams.
   variants *variants;  // A late node's. Each has a kernel of its own.
 } kernel;
 
@@ -118,7 +119,7 @@ static bool start_states(kernel *k, const executable *e, TF_Status *status) {
   if (!k->streams || !k->states) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
   pthread_mutex_lock(&k->streams->mutex);
   for (int i = 0; i < e->state_count && tf.GetCode(status) == TF_OK; i++)
-    k->states[i] = find_state(k->streams, &e->states[i], e->unseeded, status);
+    k->states[i] = find_stream(k->streams, &e->states[i], e->unseeded, status);
   pthread_mutex_unlock(&k->streams->mutex);
   return tf.GetCode(status) == TF_OK;
 }
@@ -140,17 +141,28 @@ static void pin(kernel *k, const executable *e) {
   if (former) let_go(former);
 }
 
-static bool open_states(frame *f, void *const *states) {
+static bool open_states(frame *f, stream *const *states) {
   const executable *e = f->executable;
   for (int s = 0; s < e->state_count; s++) {
     int i = e->input_count + s;
-    f->buffers[i] = states[s];
+    if (!(f->buffers[i] = state_for(states[s], f->device, f->status))) return false;
     f->arguments[i].bytes = e->states[s].bytes;
     for (int axis = 0; axis < e->parameters[i].rank; axis++)
       f->arguments[i].sizes[axis] = e->states[s].sizes[axis];
     if (f->first_snapshot >= 0 && !copy_snapshot(f, i)) return false;
   }
   return true;
+}
+
+static void set_output(frame *f, int output, const TF_Tensor *result, const int64_t *sizes) {
+  if (!is_out_of_reach(f->device)) return tf.SetOutput(f->context, output, result, f->status);
+  const size_t bytes = tf.TensorByteSize(result);
+  TF_Tensor *copy = tf.AllocateOutput(f->context, output, tf.TensorType(result), sizes,
+                                      tf.NumDims(result), bytes, f->status);
+  if (!copy) return;
+  copy_bytes(f->device, UPLOAD, tf.TensorData(copy), tf.TensorData(result), bytes);
+  copies_succeeded(f->device, f->status);
+  tf.DeleteTensor(copy);
 }
 
 static void set_outputs(frame *f, const tf2hlo_call *call, void *const *owners) {
@@ -169,7 +181,7 @@ static void set_outputs(frame *f, const tf2hlo_call *call, void *const *owners) 
     }
     if (tf.GetCode(f->status) == TF_OK) {
       if (is_output(spec))
-        tf.SetOutput(f->context, next++, tensor, f->status);
+        set_output(f, next++, tensor, sizes);
       else
         assign_variable(f, spec->assigned_to, tensor, sizes);
     }
@@ -183,14 +195,14 @@ static bool run_on_host(frame *f, tf2hlo_call *call) {
   return !code;
 }
 
-static void run(kernel *k, const executable *e, TF_OpKernelContext *context, TF_Status *status) {
+static void run(kernel *k, const executable *e, device *d, TF_Status *status) {
   size_t count = e->input_count + e->state_count, ranks = total_rank(e->parameters, count);
   size_t size_count = ranks + total_rank(e->results, e->result_count);
   int plain = plain_result_count(e);
-  frame f = {context, status, e, k->copies, tf.NumOutputs(context) > plain ? plain : -1, k->on_gpu};
+  frame f = {d->context, status, e, k->copies, tf.NumOutputs(d->context) > plain ? plain : -1, d};
   // One block holds all the lists, in order of alignment.
   int64_t *sizes = calloc(1, (size_count + 1) * sizeof *sizes + count * sizeof *f.arguments +
-                                 (count + 2 * e->result_count) * sizeof *f.buffers +
+                                 2 * (count + e->result_count) * sizeof *f.buffers +
                                  count * sizeof *f.variables);
   if (!sizes) {
     fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
@@ -199,22 +211,26 @@ static void run(kernel *k, const executable *e, TF_OpKernelContext *context, TF_
   f.arguments = (argument *)(sizes + size_count);
   f.buffers = (void **)(f.arguments + count);
   void **owners = f.buffers + count + e->result_count;
-  f.variables = (int *)(owners + e->result_count);
+  void **inputs = d->is_gpu ? owners + e->result_count : f.buffers;
+  f.variables = (int *)(owners + e->result_count + count);
   for (size_t i = 0, at = 0; i < count; at += e->parameters[i++].rank)
     f.arguments[i].sizes = sizes + at;
 
-  tf2hlo_call call = {f.buffers, sizes, f.buffers + count, sizes + ranks, e->threads};
+  tf2hlo_call call = {inputs, sizes, f.buffers + count, sizes + ranks, e->threads};
   if (open_arguments(&f) && open_states(&f, k->states) &&
-      (e->gpu ? run_on_gpu(&f, &call, owners) : run_on_host(&f, &call)))
-    set_outputs(&f, &call, owners);
+      (!d->is_gpu || stage_arguments(&f, inputs)) &&
+      (e->gpu ? run_on_gpu(&f, &call, owners) : run_on_host(&f, &call))) {
+    if (d->is_gpu) write_back_variables(&f);
+    set_outputs(&f, &call, owners);  // After a failure it only frees them.
+  }
   close_arguments(&f);
   free(sizes);
 }
 
-static kernel *kernel_of_variant(kernel *k, TF_OpKernelContext *context, TF_Status *status) {
+static kernel *kernel_of_variant(kernel *k, device *d, TF_Status *status) {
   pthread_mutex_lock(&k->mutex);
   if (!k->variants) k->variants = calloc(1, sizeof *k->variants);
-  variant *v = k->variants ? find_variant(k->variants, k->key, context, status) : NULL;
+  variant *v = k->variants ? find_variant(k->variants, k->key, d, status) : NULL;
   kernel *own = v ? v->kernel : NULL;
   if (!k->streams) k->streams = join_streams(0);
   if (v && !own && k->streams && (own = v->kernel = calloc(1, sizeof *own))) {
@@ -231,10 +247,11 @@ static kernel *kernel_of_variant(kernel *k, TF_OpKernelContext *context, TF_Stat
 static void compute(void *opaque, TF_OpKernelContext *context) {
   kernel *k = opaque;
   TF_Status *status = tf.NewStatus();
-  if (!k->on_gpu && strstr(k->key, LATE)) k = kernel_of_variant(k, context, status);
-  executable *e = !k          ? NULL
-                  : k->on_gpu ? acquire_for_gpu(k, tf.GetDeviceId(context), status)
-                              : acquire(k, k->key, status);
+  device d = open_device(context, k->on_gpu);
+  if (strstr(k->key, LATE)) k = kernel_of_variant(k, &d, status);
+  executable *e = !k         ? NULL
+                  : d.is_gpu ? acquire_for_gpu(k, tf.GetDeviceId(context), status)
+                             : acquire(k, k->key, status);
   if (e) {
     pthread_mutex_lock(&k->mutex);
     bool ready = prepare(k, e, context, status);
@@ -242,11 +259,12 @@ static void compute(void *opaque, TF_OpKernelContext *context) {
     pthread_mutex_unlock(&k->mutex);
     if (ready && e->state_count) pthread_mutex_lock(&k->streams->mutex);
     const int64_t start = begin_span();
-    if (ready) run(k, e, context, status);
+    if (ready && prepare_device(&d, e, status)) run(k, e, &d, status);
     end_span(e->span_name, start);
     if (ready && e->state_count) pthread_mutex_unlock(&k->streams->mutex);
     let_go(e);
   }
+  close_device(&d);
   if (tf.GetCode(status) != TF_OK) tf.OpKernelContext_Failure(context, status);
   tf.DeleteStatus(status);
 }
@@ -281,6 +299,7 @@ static void register_op(const char *name, bool is_stateful) {
 
 __attribute__((constructor)) static void register_ops(void) {
   if ((tf2hlo_op_missing = find_tensorflow()) || (tf2hlo_op_missing = find_internals())) return;
+  find_device_internals();
   register_op("Tf2hloCall", true);
   register_op("StatelessTf2hloCall", false);
 }

@@ -5,13 +5,19 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "arguments.h"
+#include "internals.h"
 
-typedef struct stream {
+struct stream {
   struct stream *next;
   int64_t number, bytes;
+  struct {  // While there is a tensor, `state` is stale.
+    TF_Tensor *tensor;
+    int number;
+    const struct gpu *gpu;
+    void *stream;
+  } on_gpu;
   _Alignas(64) char state[];
-} stream;
+};
 
 static pthread_mutex_t families_mutex = PTHREAD_MUTEX_INITIALIZER;  // Also guards `users`.
 static streams *families;
@@ -47,6 +53,7 @@ void leave_streams(streams *left) {
   if (!is_last) return;
   for (stream *next; left->first; left->first = next) {
     next = left->first->next;
+    if (left->first->on_gpu.tensor) tf.DeleteTensor(left->first->on_gpu.tensor);
     free(left->first);
   }
   pthread_mutex_destroy(&left->mutex);
@@ -65,12 +72,37 @@ static bool start(char *state, const state_spec *spec, const char *unseeded, TF_
   return true;
 }
 
-void *find_state(streams *s, const state_spec *spec, const char *unseeded, TF_Status *status) {
+stream *find_stream(streams *s, const state_spec *spec, const char *unseeded, TF_Status *status) {
   for (stream *old = s->first; old; old = old->next)
-    if (old->number == spec->number && old->bytes == spec->bytes) return old->state;
+    if (old->number == spec->number && old->bytes == spec->bytes) return old;
   stream *added = aligned_alloc(64, sizeof *added + ((spec->bytes + 63) & ~63));
   if (!added) return fail(status, TF_RESOURCE_EXHAUSTED, "out of memory"), NULL;
   if (!start(added->state, spec, unseeded, status)) return free(added), NULL;
   added->next = s->first, added->number = spec->number, added->bytes = spec->bytes;
-  return (s->first = added)->state;
+  added->on_gpu.tensor = NULL;
+  return s->first = added;
+}
+
+static bool bring_home(stream *s, TF_Status *status) {
+  const void *state = tf.TensorData(s->on_gpu.tensor);
+  int error = copy_on_gpu(s->on_gpu.gpu, s->on_gpu.stream, s->state, state, s->bytes, true);
+  if (error) return fail_on_gpu(s->on_gpu.gpu, error, status);
+  tf.DeleteTensor(s->on_gpu.tensor);
+  s->on_gpu.tensor = NULL;
+  return true;
+}
+
+void *state_for(stream *s, device *d, TF_Status *status) {
+  const int number = d->gpu ? tf.GetDeviceId(d->context) : -1;
+  if (s->on_gpu.tensor && s->on_gpu.number != number && !bring_home(s, status)) return NULL;
+  if (!d->gpu || !s->bytes) return s->state;
+  if (!s->on_gpu.tensor) {
+    TF_Tensor *tensor = allocate_bytes(d, s->bytes, false, status);
+    if (!tensor) return NULL;
+    copy_bytes(d, UPLOAD, tf.TensorData(tensor), s->state, s->bytes);
+    if (!copies_succeeded(d, status)) return tf.DeleteTensor(tensor), NULL;
+    s->on_gpu.tensor = tensor;
+  }
+  s->on_gpu.number = number, s->on_gpu.gpu = d->gpu, s->on_gpu.stream = d->stream;
+  return tf.TensorData(s->on_gpu.tensor);
 }

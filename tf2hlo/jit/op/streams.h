@@ -7,8 +7,9 @@
 
 #include <pthread.h>
 
-#include "table.h"
-#include "tensorflow.h"
+#include "device.h"
+
+typedef struct stream stream;
 
 typedef struct streams {
   pthread_mutex_t mutex;  // Held while the states are in use.
@@ -21,7 +22,11 @@ typedef struct streams {
 streams *join_streams(int64_t family);
 streams *share_streams(streams *shared);
 void leave_streams(streams *left);
-// The memory of a state, which starts now if it is new. The caller holds the mutex.
-void *find_state(streams *s, const state_spec *spec, const char *unseeded, TF_Status *status);
+// The caller of these holds the mutex. Each sets the status and gives NULL if it fails.
+
+// It starts now if it is new.
+stream *find_stream(streams *s, const state_spec *spec, const char *unseeded, TF_Status *status);
+// Its state, where the program for this device works. It stays on a GPU, so that no call waits.
+void *state_for(stream *, device *, TF_Status *);
 
 #endif

@@ -48,14 +48,17 @@ void tf2hlo_op_add(executable *added) {
   pthread_mutex_unlock(&mutex);
 }
 
+static void unlink_entry(executable *e) {
+  executable **link = bucket_of(e->key);
+  while (*link && *link != e) link = &(*link)->next;
+  if (*link) *link = e->next;
+}
+
 bool tf2hlo_op_remove(executable *removed) {
   pthread_mutex_lock(&mutex);
   bool unused = removed->users == 0;
-  if (unused) {
-    executable **link = bucket_of(removed->key);
-    while (*link && *link != removed) link = &(*link)->next;
-    if (*link) *link = removed->next;
-  }
+  removed->is_retired = true;
+  if (unused) unlink_entry(removed);
   pthread_mutex_unlock(&mutex);
   return unused;
 }
@@ -77,6 +80,13 @@ executable *tf2hlo_op_acquire(const char *key) {
 
 void let_go(executable *acquired) {
   pthread_mutex_lock(&mutex);
+  // Python may not look at it again for long, and TensorFlow may need the memory before then.
+  if (acquired->is_placed && acquired->is_retired && acquired->users == 1) {
+    unlink_entry(acquired);
+    pthread_mutex_unlock(&mutex);
+    acquired->unload(acquired->program);
+    pthread_mutex_lock(&mutex);
+  }
   acquired->users--;
   pthread_mutex_unlock(&mutex);
 }

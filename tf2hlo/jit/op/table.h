@@ -41,10 +41,14 @@ typedef struct executable {
   const char *span_name;  // For TensorFlow's profiler.
   int64_t family;
   int64_t settings;  // The `tf2hlo_op_settings` that it is valid under, or 0 for any.
+  // It works on the tensors of the GPU that its key names. Once it is retired, its last user then
+  // calls `unload`, which gives TensorFlow its memory back.
+  int (*unload)(const tf2hlo_program *);
+  bool is_placed, is_retired;
 } executable;
 
 // Compiles a stored program and acquires it. Returns 0, or a status code and a message.
-// ON_GPU and a number, after a key, ask for one that runs on that GPU of TensorFlow's.
+// ON_GPU and a number, after a key, ask for one for a node on that GPU of TensorFlow's.
 // Without `acquired`, the key is a late node's answer, and the message is the reply: see variants.h.
 #define ON_GPU "@gpu"
 enum { ASK_AGAIN = -1, HOOK_MESSAGE_BYTES = 2048 };
@@ -60,7 +64,7 @@ TF2HLO_EXPORT extern const char *tf2hlo_op_missing;
 // Python, which knows TensorFlow's version, sets the message for objects that we cannot read.
 TF2HLO_EXPORT extern char tf2hlo_op_unknown_layout[512];
 TF2HLO_EXPORT void tf2hlo_op_add(executable *added);
-// Fails, and returns false, while the executable has users.
+// Fails, and returns false, while the executable has users. It is then retired.
 TF2HLO_EXPORT bool tf2hlo_op_remove(executable *removed);
 // TensorFlow's settings that decide a GPU's code, as bits: tf2hlo/jit/runtime/settings.py.
 TF2HLO_EXPORT int tf2hlo_op_settings(void);

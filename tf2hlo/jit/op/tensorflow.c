@@ -2,6 +2,8 @@
 #include "tensorflow.h"
 
 #include <dlfcn.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #ifdef __APPLE__
 #define FRAMEWORK "@rpath/libtensorflow_framework.2.dylib"
@@ -22,4 +24,14 @@ const char *find_tensorflow(void) {
   if (!(tf.name = tensorflow_symbol("TF_" #name))) return "TF_" #name;
   TF_FUNCTIONS(TF_FIND)
   return NULL;
+}
+
+bool fail(TF_Status *status, int code, const char *format, ...) {
+  char message[512];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(message, sizeof message, format, values);
+  va_end(values);
+  tf.SetStatus(status, code, message);
+  return false;
 }

@@ -79,6 +79,7 @@ enum {
     TF_ShapeHandle *, TF_ShapeHandle *result, TF_Status *)
 #else
 #define TF_OWN_FUNCTIONS(X)                                                                        \
+  X(const char *, Message, const TF_Status *)                                                      \
   X(int, TensorType, const TF_Tensor *)                                                            \
   X(size_t, TensorByteSize, const TF_Tensor *)                                                     \
   X(size_t, DataTypeSize, int type)                                                                \
@@ -115,5 +116,8 @@ extern struct tf_api {
 const char *find_tensorflow(void);
 // Once that has succeeded: any symbol of the same library, or NULL.
 void *tensorflow_symbol(const char *name);
+
+// Sets the status and returns false.
+__attribute__((format(printf, 3, 4))) bool fail(TF_Status *, int code, const char *format, ...);
 
 #endif

@@ -6,20 +6,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "arguments.h"
+static void print_bytes(FILE *out, const TF_Tensor *tensor, device *d, TF_Status *status) {
+  const size_t bytes = tf.TensorByteSize(tensor);
+  unsigned char *data = malloc(bytes + 1);
+  if (!data) return (void)fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
+  copy_bytes(d, DOWNLOAD, data, tf.TensorData(tensor), bytes);
+  if (copies_succeeded(d, status))
+    for (size_t i = 0; i < bytes; i++) fprintf(out, "%02x", data[i]);
+  free(data);
+}
 
-static void describe(FILE *out, const TF_Tensor *tensor, char what) {
+static void print_sizes(FILE *out, const TF_Tensor *tensor, char what) {
   for (int axis = 0; axis < tf.NumDims(tensor); axis++)
     fprintf(out, "%" PRId64 " ", what == 'r' ? -1 : tf.Dim(tensor, axis));
   fputc('=', out);
-  const unsigned char *data = tf.TensorData(tensor);
-  for (size_t i = 0; what == 'v' && i < tf.TensorByteSize(tensor); i++)
-    fprintf(out, "%02x", data[i]);
 }
 
 // The key, then ";<input><what><sizes>=<bytes in hex>" for each part of the question.
-static char *answer(const char *key, char *question, TF_OpKernelContext *context,
-                    TF_Status *status) {
+static char *answer(const char *key, char *question, device *d, TF_Status *status) {
   char *text = NULL;
   size_t length;
   FILE *out = open_memstream(&text, &length);
@@ -27,10 +31,11 @@ static char *answer(const char *key, char *question, TF_OpKernelContext *context
   for (; out && *question && tf.GetCode(status) == TF_OK; question++) {
     const int input = strtol(question, &question, 10);
     TF_Tensor *tensor = NULL;
-    tf.GetInput(context, input, &tensor, status);
+    tf.GetInput(d->context, input, &tensor, status);
     if (!tensor) break;
     fprintf(out, ";%d%c", input, *question);
-    describe(out, tensor, *question);
+    print_sizes(out, tensor, *question);
+    if (*question == 'v') print_bytes(out, tensor, d, status);
     tf.DeleteTensor(tensor);
   }
   if (!out || fclose(out)) fail(status, TF_RESOURCE_EXHAUSTED, "out of memory");
@@ -48,10 +53,9 @@ static variant *add_variant(variants *v, const char *text, const char *key, TF_S
   return v->first = added;
 }
 
-variant *find_variant(variants *v, const char *key, TF_OpKernelContext *context,
-                      TF_Status *status) {
+variant *find_variant(variants *v, const char *key, device *d, TF_Status *status) {
   variant *found = NULL;
-  for (char *text; !found && (text = answer(key, v->question, context, status)); free(text)) {
+  for (char *text; !found && (text = answer(key, v->question, d, status)); free(text)) {
     for (found = v->first; found && strcmp(found->answer, text);) found = found->next;
     if (found) continue;
     char reply[HOOK_MESSAGE_BYTES];

@@ -5,8 +5,7 @@
 #ifndef TF2HLO_VARIANTS_H
 #define TF2HLO_VARIANTS_H
 
-#include "table.h"
-#include "tensorflow.h"
+#include "device.h"
 
 #define LATE "?"  // Ends the key of such a node.
 
@@ -23,7 +22,7 @@ typedef struct {
 } variants;
 
 // Or sets the status and gives NULL. One thread at a time.
-variant *find_variant(variants *, const char *key, TF_OpKernelContext *, TF_Status *);
+variant *find_variant(variants *, const char *key, device *, TF_Status *);
 void delete_variants(variants *, void (*delete_kernel)(void *));
 
 #endif

@@ -49,12 +49,12 @@ def _compile_hook(
     try:
         if not acquired:
             return reply(*late.reply_to(key))
-        key, _, number = key.partition(gpu.ON_GPU)
-        program = find_program(key, ctypes.string_at(stored, length))
+        own_key, _, number = key.partition(gpu.ON_GPU)
+        program = find_program(own_key, ctypes.string_at(stored, length))
         program = program.for_gpu(int(number)) if number else program
         while not acquired[0]:  # Another thread may change TF's settings meanwhile.
-            program.compile()
-            acquired[0] = load_library().tf2hlo_op_acquire(program.key)
+            program.serve(key)
+            acquired[0] = load_library().tf2hlo_op_acquire(key)
     except tf.errors.OpError as error:
         return reply(error.message.encode(errors="replace"), error.error_code)
     except BaseException as error:  # Nothing may unwind into C.

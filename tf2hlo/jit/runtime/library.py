@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import importlib.util
-from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_size_t, c_void_p
 
 import tensorflow as tf
 
@@ -51,6 +51,9 @@ class TableEntry(ctypes.Structure):
         ("span_name", c_char_p),
         ("family", c_int64),
         ("settings", c_int64),
+        ("unload", c_void_p),
+        ("is_placed", c_bool),
+        ("is_retired", c_bool),
     )
 
 
@@ -84,6 +87,7 @@ def load_library() -> ctypes.CDLL:
     library.tf2hlo_op_acquire.restype = c_void_p
     library.tf2hlo_op_find_tracer.restype = c_void_p
     if is_tested():
+        c_bool.in_dll(library, "tf2hlo_op_knows_devices").value = True
         tracer = c_void_p.in_dll(native.library, "tf2hlo_active_tracer")
         tracer.value = library.tf2hlo_op_find_tracer()
     return library

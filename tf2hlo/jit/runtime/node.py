@@ -24,7 +24,7 @@ class EagerNode:
         inputs = list(map(eager.dtype_number, operands))
         self._attributes = (
             *("Tin", inputs, "Tout", outputs, "key", self._program.key),
-            *("placement", placement(self._program.backend)),
+            *("placement", placement(self._program.backend, operands)),
         )
         self._output_count = len(outputs)
         is_quantised = any(x.dtype.is_quantized for x in specialisation.result_specs)
@@ -58,7 +58,7 @@ def add_shapeless_node(
         Tout=_type_numbers(specs),
         key=program.key,
         program=stored_form(program),
-        placement=placement(program.backend),
+        placement=placement(program.backend, operands),
     )
     written = set(program.updates.values())
     read = [i for i, x in enumerate(operands) if x.dtype == tf.resource and i not in written]

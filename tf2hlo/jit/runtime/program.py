@@ -45,6 +45,7 @@ class Program:
         self.executable: Executable | None = None
         self._settings = Settings(0)  # That it was compiled under.
         self._gpu: int | None = None  # TF's number for the one that it was made for.
+        self._retirements: dict[bytes, weakref.finalize] = {}  # By its keys in the table.
         self._for_gpus: dict[int, Program] = {}
         self._counts, self.last_use = counts, 0
         self.title, self.front_end_times = deferred.name, CompileTimes()  # For the user to see.
@@ -69,10 +70,18 @@ class Program:
                 self._settings = settings
                 code_cache.make_room()
                 self.executable = self._load()
+                self._register(self.key, self.executable)
                 code_cache.add(self)
                 if not self.executable.from_disk:
                     garbage.clear_after(self.module)
             return self.executable
+
+    def serve(self, key: bytes) -> None:
+        """Compiles it, and has the op find it under this key too."""
+        with code_cache.lock:
+            executable = self.compile()
+            if key not in self._retirements:
+                self._register(key, executable)
 
     def compile_times(self) -> CompileTimes:
         return CompileTimes(self.front_end_times, self.compile().compile_times)
@@ -82,21 +91,25 @@ class Program:
         with gpu.selected(self._gpu), compilation(self.title, earlier), as_tf_errors():
             given = self._settings.applied(with_threads(self._options))
             executable = backends.compile(self.deferred, self.backend, given)
-        registration = Registration(
-            self.key, executable, self.states, self.assignments, self.title, self._settings
-        )
-        self._retire = weakref.finalize(self, registration.retire)
-        self._retire.atexit = False
         if executable.from_disk:
             self._counts.disk_hits += 1
         else:
             self._counts.compilations += 1
         return executable
 
+    def _register(self, key: bytes, executable: Executable) -> None:
+        is_placed = self._gpu is not None
+        entry = Registration(
+            key, executable, self.states, self.assignments, self.title, self._settings, is_placed
+        )
+        self._retirements[key] = weakref.finalize(self, entry.retire)
+        self._retirements[key].atexit = False
+
     def unload(self) -> None:
         """The key stays, and with it the random states that TF's kernels keep."""
         self.executable = None
-        self._retire()
+        while self._retirements:
+            self._retirements.popitem()[1]()
 
     def prepare_call(self) -> None:
         self.last_use = next(code_cache.clock)
@@ -108,6 +121,8 @@ class Program:
     def for_gpu(self, number: int) -> Program:
         """What a node runs that TF has placed on this GPU."""
         with code_cache.lock:
+            if not gpu.computes_on(number, self.backend):
+                return self
             if number not in self._for_gpus:
                 key = b"%s%s%d" % (self.key, gpu.ON_GPU, number)
                 placed = Program(
@@ -118,9 +133,9 @@ class Program:
                 placed._gpu, self._for_gpus[number] = number, placed
             return self._for_gpus[number]
 
-    def placed(self) -> Program:
-        """What a call on the default device runs."""
-        number = gpu.default_number(self.backend)
+    def placed(self, device: str) -> Program:
+        """What a node on this device runs. "" stands for the default one."""
+        number = gpu.likely_number(self.backend, device)
         return self if number is None else self.for_gpu(number)
 
 

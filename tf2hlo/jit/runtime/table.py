@@ -29,8 +29,9 @@ class Registration:
         assignments: Mapping[int, int],
         title: str,
         settings: Settings,
+        is_placed: bool,
     ) -> None:
-        """The arguments mean what they mean to `Program`."""
+        """The arguments mean what they mean to `Program`, and `is_placed` to the op."""
         remove_retired()
         parameters, results = executable.parameter_shapes, list(executable.result_shape.leaves())
         initial_states, unseeded, family, numbers = random_states
@@ -58,6 +59,8 @@ class Registration:
             span_name=span_name(title, "Tf2hloFunction"),
             family=family,
             settings=settings,
+            unload=gpu.unload_address() if is_placed else None,
+            is_placed=is_placed,
         )
         _registered.add(self)
         load_library().tf2hlo_op_add(ctypes.byref(self._entry))

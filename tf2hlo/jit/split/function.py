@@ -87,7 +87,7 @@ class SplitFunction:
 
     def programs(self, arguments: Sequence[Any], captures: Sequence[Any]) -> list[Program]:
         variant = self._variant([*arguments, *captures], len(arguments))
-        return [x.specialisation.program for x in report.clusters_of(variant.inference.plans)]
+        return [x.program for x in report.clusters_of(variant.inference.plans)]
 
     def _variant(self, inputs: Sequence[Any], argument_count: int) -> _Variant:
         """One for each choice of ranks, of the variables' devices, and of which are the same."""

@@ -13,6 +13,7 @@ from tf2hlo.graph import Endpoint, Graph
 from tf2hlo.graph.node import short_name
 from tf2hlo.jit.runtime.code_cache import CacheInfo
 from tf2hlo.jit.runtime.options import Options
+from tf2hlo.jit.runtime.program import Program
 from tf2hlo.jit.runtime.specialisation import Specialisation
 from tf2hlo.jit.runtime.streams import StreamFamily
 from tf2hlo.jit.split.clusters import Clustering, Group
@@ -32,6 +33,11 @@ class Cluster(NamedTuple):
     inputs: list[Endpoint]
     outputs: list[Endpoint]
     specialisation: Specialisation
+
+    @property
+    def program(self) -> Program:
+        """What it runs on its device."""
+        return self.specialisation.program.placed(self.device)
 
 
 class Plan:
@@ -145,7 +151,7 @@ class Plan:
         )
         compiled.program.title = f"{short_name(whole.name)}/cluster_{len(self.parts)}"
         if self._options.fallback:  # Only the backend meets some of the limits.
-            compiled.program.placed().compile()
+            compiled.program.placed(device).compile()
         for i, (endpoint, output) in enumerate(zip(outputs, compiled.outputs, strict=True)):
             assert isinstance(output, int)
             spec = compiled.result_specs[output]

@@ -21,7 +21,7 @@ def explain(name: str, plans: Sequence[Plan], front_end: CompileTimes) -> str:
             lines.append(
                 f"  {node.op} '{shown(node.name)}'{inside}: {plan.reasons[node.name]}{line}"
             )
-    executables = [x.specialisation.program.placed().compile() for x in clusters]
+    executables = [x.program.compile() for x in clusters]
     lines.append(str(CompileTimes(front_end, *(x.compile_times for x in executables))))
     for number, (cluster, executable) in enumerate(zip(clusters, executables, strict=True)):
         nodes = sum(step.node.op != "NoOp" for step in cluster.steps)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import array
+import contextlib
 import ctypes
 import itertools
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.options import CompilerOptions, options_for
-from tf2hlo.xla.profile import kernel_line
+from tf2hlo.xla.profile import KernelProfile, Profile, kernel_line
 
 
 class _Output:
@@ -71,28 +72,28 @@ class GpuExecutable(Executable):
         ]
         by_need = sorted(launches, key=lambda x: x.shared_bytes)  # Some share their code.
         shared = {x.symbol: x.shared_bytes for x in by_need if x.symbol != GEMM}
-        if any(x.symbol == GEMM for x in launches):
+        if uses_blas := any(x.symbol == GEMM for x in launches):
             device.start_blas()
         names = [f"the kernel for {kernel_line(*description)}" for description in c.descriptions]
         self._kernels = KernelTable(launches, names, device.load(c.code, shared))
-        self._constants = [device.upload(constant) for constant in c.constants]
         self._texts = [ctypes.create_string_buffer(t.encode(errors="replace")) for t in c.texts]
-        constants, texts = (
-            map(device.address_of, self._constants),
-            map(ctypes.addressof, self._texts),
-        )
-        self._tables = [np.fromiter(t, np.int64) for t in (c.steps, c.registers, constants, texts)]
-        *tables, text_table = (table.ctypes.data for table in self._tables)
+        constants = (n for x in c.constants for n in (x.ctypes.data, x.nbytes))
+        texts = map(ctypes.addressof, self._texts)
+        rows = c.steps, c.registers, [0] * len(c.constants), texts, constants
+        self._tables = [np.fromiter(row, np.int64) for row in rows]
+        *tables, text_table, constant_table = (table.ctypes.data for table in self._tables)
         inputs = list(Shape.tuple_of(self.parameter_shapes).leaves())
         self._results = [(leaf.rank, leaf.dtype) for leaf in self.result_shape.leaves()]
         self._program = structures.Program(
             *(ctypes.addressof(device.queue), *tables, ctypes.addressof(self._kernels.entries)),
             *(text_table, len(c.registers), c.slot_count, len(c.constants), len(inputs)),
             *(sum(leaf.rank for leaf in inputs), len(self._results)),
+            constants_on_host=constant_table,
+            uses_blas=uses_blas,
         )
         self.program_address = ctypes.addressof(self._program)  # Valid while this object lives.
         self._request = _Request(inputs, self.result_shape)
-        in_use = self._program, self._kernels, self._constants
+        in_use = self._program, self._kernels, c.constants
         weakref.finalize(self, _unload, self.program_address, in_use).atexit = False
 
     def _find_or_compile(self, module: HloModule) -> CompiledProgram:
@@ -133,6 +134,31 @@ class GpuExecutable(Executable):
                 owner = _Output(request.blocks[number], self._library.release)
                 results.append(device.view(request.outputs[number], shape, dtype, owner))
         return results
+
+    @contextlib.contextmanager
+    def profiling(self) -> Iterator[Profile]:
+        profile, entries = Profile([]), self._kernels.entries
+        for x in entries:
+            x.launches = x.nanoseconds = x.flops = x.bytes = 0
+        self._program.is_timed, self._program.nanoseconds = True, 0
+        try:
+            yield profile
+        finally:
+            self._program.is_timed = False
+        rows = zip(self.compiled.descriptions, entries, strict=True)
+        for (work, nodes), group in itertools.groupby(rows, key=lambda row: row[0]):
+            parts = [entry for _, entry in group]
+            if ran := [x for x in parts if x.launches]:
+                kernel = KernelProfile(
+                    work,
+                    nodes,
+                    sum(x.launches for x in ran),
+                    ran[0].start / 1e9,
+                    seconds=sum(x.nanoseconds for x in ran) / 1e9,
+                    flops=sum(x.flops for x in parts),
+                    bytes=sum(x.bytes for x in parts),
+                )
+                profile.kernels.append(kernel)
 
     def explain(self) -> str:
         c, constant_bytes = self.compiled, sum(x.nbytes for x in self.compiled.constants)

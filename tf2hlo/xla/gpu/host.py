@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from tf2hlo.xla.gpu.codegen.kernel import Launch, Plan
 from tf2hlo.xla.gpu.passes.host_values import known_results
+from tf2hlo.xla.gpu.passes.waves import members_of
 from tf2hlo.xla.gpu.runtime.structures import MAILBOXES, SENT_TOGETHER
+from tf2hlo.xla.host.amounts import bytes_of, flops_of
 from tf2hlo.xla.host.buffer_assignment import Arrays, Kind, Storage
 from tf2hlo.xla.host.program import HostProgram
 from tf2hlo.xla.host.steps import Place, Step
@@ -130,10 +132,17 @@ class GpuProgram(HostProgram[Plan]):
             *(storage.shape.byte_size for storage in operands + results),
             *plan.scratch_bytes,
         ]
+        members = members_of(x) or [x]
+        amounts = [dims.total(map(amount_of, members)) for amount_of in (flops_of, bytes_of)]
         for launch in plan.launches:
             sizes = [*launch.sizes, *(lengths[n] for n in launch.buffers if self._passes_lengths)]
             buffers = itertools.chain(*(places[number] for number in launch.buffers))
-            header = len(self.launches), w.size(launch.blocks), len(launch.buffers)
+            header = (
+                len(self.launches),
+                *map(w.size, (launch.blocks, *amounts)),
+                len(launch.buffers),
+            )
+            amounts = [0, 0]  # A profile adds up the launches of one plan.
             w.add(Step.LAUNCH, *header, *buffers, *map(w.size, sizes))
             self.launches.append(x)
             self.launched.append(launch)

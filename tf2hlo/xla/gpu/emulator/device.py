@@ -105,7 +105,6 @@ class EmulatedDevice(Device):
         for name in structures.BLAS_FUNCTIONS:
             setattr(self.queue, name, self.function(name))
         self.queue.blas = _BLAS
-        self.queue.blas_workspace = 256  # It is never touched.
 
     def upload(self, array: np.ndarray) -> EmulatedArray:
         array, memory = np.asarray(array, order="C"), ctypes.c_void_p()

@@ -8,6 +8,7 @@ from typing import Any
 
 from tf2hlo.xla.codegen.elementwise.expr import const
 from tf2hlo.xla.codegen.script import loop, script
+from tf2hlo.xla.codegen.script_functions import subroutine
 from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, c_string, call, local_array
 from tf2hlo.xla.gpu.runtime import structures
 from tf2hlo.xla.gpu.runtime.structures import (
@@ -33,7 +34,7 @@ _HASH_FACTOR = 0x2545F4914F6CDD1D
 NOT_READY, _OUT_OF_MEMORY = 600, 2
 _PARAMETER_BUFFER, _PARAMETER_SIZE, _PARAMETERS_END = 1, 2, 0
 _PROGRAMMATIC_STREAM_SERIALIZATION, _CAPTURE_THREAD_LOCAL = 6, 1
-_DOUBLE, _DEFAULT_ALGORITHM = 1, -1
+_DOUBLE, _DEFAULT_ALGORITHM, _DISALLOW_REDUCED_PRECISION_REDUCTION = 1, -1, 16
 
 
 class Run:
@@ -101,6 +102,8 @@ def _multiply(run: Run, g: Any, kernel: Any, stream: Number) -> Number:
     if status == 0:
         workspace = q.blas_workspace, structures.BLAS_WORKSPACE_BYTES
         status = call(q.cublasSetWorkspace_v2, q.blas, *workspace)
+    if status == 0:  # Or it may add the parts of a deep product in the result's 16 bits.
+        status = call(q.cublasSetMathMode, q.blas, _DISALLOW_REDUCED_PRECISION_REDUCTION)
     if status == 0:
         status = call(
             q.cublasGemmStridedBatchedEx,
@@ -114,21 +117,29 @@ def _multiply(run: Run, g: Any, kernel: Any, stream: Number) -> Number:
     return 0
 
 
+@subroutine
+@script
+def launch_command(program: Number, request: Number, address: Number, stream: Number) -> Number:
+    run = Run(program, request)
+    command: Any = Record(Command, address)
+    kernel: Any = Record(KernelEntry, command.kernel)
+    if kernel.function != 0:
+        return _launch_kernel(run, command, kernel, stream)
+    return _multiply(run, Record(Gemm, address + 8 * _HEADER_WORDS), kernel, stream)
+
+
+def following(command: Number) -> Number:
+    return command + 8 * (_HEADER_WORDS + Record(Command, command).argument_count)
+
+
 @script
 def _launch_all(run: Run, stream: Number) -> Number:
-    position: Number = 0
-    while position < run.queue.length:
-        place = run.queue.commands + position
-        command: Any = Record(Command, place.address)
-        kernel: Any = Record(KernelEntry, command.kernel)
-        status: Number = 0
-        if kernel.function != 0:
-            status = _launch_kernel(run, command, kernel, stream)
-        else:
-            status = _multiply(run, Record(Gemm, (place + _HEADER_WORDS).address), kernel, stream)
+    command = run.queue.commands.address
+    for _ in loop(run.queue.count):
+        status = launch_command(run.program.address, run.call.address, command, stream)
         if status != 0:
             return status
-        position += _HEADER_WORDS + command.argument_count
+        command = following(command)
     return 0
 
 
@@ -140,7 +151,7 @@ def recording_at(program: Any, number: Number) -> Any:
 @script
 def forget(queue: Any, recording: Any) -> None:
     if recording.graph != 0:
-        call(queue.cuGraphExecDestroy, recording.graph)  # It waits for launches in flight.
+        call(queue.cuGraphExecDestroy, recording.graph)  # Launches in flight go on.
     call("free", recording.commands)
     recording.graph, recording.commands = 0, 0
 
@@ -157,6 +168,7 @@ def _recall(run: Run) -> Number:
     for number in loop(structures.RECORDINGS):
         known = recording_at(program, number)
         is_like = known.hash == digest and known.length == q.length
+        is_like &= known.blas_workspace == q.blas_workspace
         if is_like and (
             not known.graph or not call("memcmp", known.commands, q.commands, 8 * q.length)
         ):
@@ -167,49 +179,48 @@ def _recall(run: Run) -> Number:
     new = recording_at(program, oldest)
     forget(q, new)
     new.hash, new.length, new.last_use = digest, q.length, program.clock
+    new.blas_workspace = q.blas_workspace
     return 0
 
 
 @script
-def _finish_capture(run: Run, recording: Any, status: Number) -> Number:
+def _capture(run: Run, recording: Any) -> None:
+    """On a stream of our own, since other threads enqueue on the caller's.
+
+    It may leave the recording without a graph: any thread's wait for the device spoils a capture.
+    """
     q, graph, instance = run.queue, local_array(dtypes.S64, 1), local_array(dtypes.S64, 1)
+    if call(q.cuStreamBeginCapture_v2, q.capture_stream, _CAPTURE_THREAD_LOCAL) != 0:
+        return
     graph[0] = 0
+    status = _launch_all(run, q.capture_stream)
     error = call(q.cuStreamEndCapture, q.capture_stream, graph)
-    if status == 0 and error == 0:
-        error = call(q.cuGraphInstantiateWithFlags, instance, graph[0], 0)
+    if (
+        status == 0
+        and error == 0
+        and not call(q.cuGraphInstantiateWithFlags, instance, graph[0], 0)
+    ):
+        recording.graph = instance[0]
+        recording.commands = call("malloc", 8 * q.length, result=dtypes.S64)
+        if recording.commands == 0:
+            forget(q, recording)
+        else:
+            call("memcpy", recording.commands, q.commands, 8 * q.length)
     if graph[0] != 0:
         call(q.cuGraphDestroy, graph[0])
-    if status != 0 or error != 0:
-        return status if status != 0 else cuda_status(run, error, c_string("making a graph"))
-    recording.graph = instance[0]
-    recording.commands = call("malloc", 8 * q.length, result=dtypes.S64)
-    if recording.commands == 0:
-        forget(q, recording)
-        return fail(run.call, ErrorCode.RESOURCE_EXHAUSTED, "cannot allocate memory for a graph")
-    call("memcpy", recording.commands, q.commands, 8 * q.length)
-    return 0
 
 
 @script
-def flush(run: Run) -> Number:
-    """Enqueues what has been recorded."""
+def launch_recorded(run: Run) -> Number:
     q = run.queue
     known = _recall(run) if q.uses_graphs and q.count >= _FEWEST_IN_GRAPH else 0
     recording: Any = Record(Recording, known)
-    status: Number = 0
+    if known != 0 and recording.graph == 0:
+        _capture(run, recording)
     if known == 0 or recording.graph == 0:
-        if known != 0:
-            error = call(q.cuStreamBeginCapture_v2, q.capture_stream, _CAPTURE_THREAD_LOCAL)
-            status = cuda_status(run, error, c_string("making a graph"))
-        if status == 0:
-            status = _launch_all(run, q.capture_stream if known != 0 else q.stream)
-            if known != 0:
-                status = _finish_capture(run, recording, status)
-    if known != 0 and status == 0:
-        error = call(q.cuGraphLaunch, recording.graph, q.stream)
-        status = cuda_status(run, error, c_string("launching a graph"))
-    q.length, q.count = 0, 0
-    return status
+        return _launch_all(run, q.stream)
+    error = call(q.cuGraphLaunch, recording.graph, q.stream)
+    return cuda_status(run, error, c_string("launching a graph"))
 
 
 @script

@@ -6,6 +6,7 @@ import ctypes
 import functools
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from tf2hlo.xla.ir.errors import ErrorCode, ExecutionError
 _OLDEST_DRIVER = 12010
 _OVERLAPS_IN_GRAPHS = 12030  # The first driver whose graphs know overlapping launches.
 _MAX_DYNAMIC_SHARED_SIZE_BYTES, _PORTABLE_AND_MAPPED = 8, 3
-_WITHOUT_GPU = 'To run GPU code on the CPU, use backend="gpu-emulator".'
+WITHOUT_GPU = 'To run GPU code on the CPU, use backend="gpu-emulator".'
 
 
 class CudaArray(NamedTuple):
@@ -83,8 +84,7 @@ class CudaDevice(Device):
             raise ExecutionError(ErrorCode.INTERNAL, f"cuBLAS status {status} in cublasCreate")
         for name in structures.BLAS_FUNCTIONS:
             setattr(self.queue, name, _address(blas[name]))
-        self._workspace = self.cupy.cuda.Memory(structures.BLAS_WORKSPACE_BYTES)
-        self.queue.blas_workspace, self.queue.blas = self._workspace.ptr, handle.value
+        self.queue.blas = handle.value
 
     def upload(self, array: np.ndarray) -> Any:
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
@@ -106,6 +106,10 @@ class CudaDevice(Device):
         cuda, size = self.cupy.cuda, math.prod(shape) * dtype.itemsize
         memory = cuda.MemoryPointer(cuda.UnownedMemory(address, size, owner, self.number), 0)
         return CudaArray(memory, shape, dtype)
+
+    def selected(self) -> AbstractContextManager[Any]:
+        scope: AbstractContextManager[Any] = self.cupy.cuda.Device(self.number)
+        return scope
 
     def stream(self) -> int:
         address: int = self.cupy.cuda.get_current_stream(self.number).ptr
@@ -149,11 +153,11 @@ def _libraries() -> tuple[Any, ctypes.CDLL]:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        message = f"the GPU backend needs NVIDIA's driver, from nvidia.com/drivers. {_WITHOUT_GPU}"
+        message = f"the GPU backend needs NVIDIA's driver, from nvidia.com/drivers. {WITHOUT_GPU}"
         raise RuntimeError(message) from None
     count = ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) or not count.value:
-        message = f"CUDA finds no GPU: see nvidia-smi and CUDA_VISIBLE_DEVICES. {_WITHOUT_GPU}"
+        message = f"CUDA finds no GPU: see nvidia-smi and CUDA_VISIBLE_DEVICES. {WITHOUT_GPU}"
         raise RuntimeError(message)
     if _version(driver) < _OLDEST_DRIVER:
         raise RuntimeError("the GPU backend needs a driver for CUDA 12.1 or later")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,6 @@ import numpy as np
 
 from tf2hlo.xla.gpu.codegen.kernel import Launch, new_module
 from tf2hlo.xla.gpu.runtime import structures
-from tf2hlo.xla.gpu.runtime.memory import LEAST_TRIMMED_BYTES
 from tf2hlo.xla.gpu.runtime.structures import KernelEntry, Queue
 from tf2hlo.xla.gpu.runtime.transfers import transfer_kernels
 from tf2hlo.xla.ir.dtypes import DType
@@ -66,6 +66,10 @@ class Device(abc.ABC):
     def view(self, address: int, shape: tuple[int, ...], dtype: DType, owner: object) -> Any:
         """An array in memory that `owner` keeps alive."""
 
+    def selected(self) -> contextlib.AbstractContextManager[Any]:
+        """Inside, it is the calling thread's device."""
+        return contextlib.nullcontext()
+
     def stream(self) -> int:
         """The calling thread's CUstream."""
         return 0
@@ -89,7 +93,6 @@ class Device(abc.ABC):
             overlaps_launches=self.target.architecture >= "sm_90",
             # A graph would hide which kernel failed.
             uses_graphs=os.environ.get("CUDA_LAUNCH_BLOCKING") != "1",
-            trim_at_bytes=LEAST_TRIMMED_BYTES,
         )
 
 

@@ -18,13 +18,32 @@ DRIVER_FUNCTIONS = (
     *("cuCtxPushCurrent_v2", "cuCtxPopCurrent_v2", "cuCtxSynchronize", "cuGetErrorString"),
     *("cuLaunchKernelEx", "cuStreamQuery", "cuStreamBeginCapture_v2", "cuStreamEndCapture"),
     *("cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuGraphDestroy", "cuGraphExecDestroy"),
-    "cuMemcpy",  # For the TF op.
+    *("cuMemcpyAsync", "cuStreamSynchronize", "cuStreamGetCtx", "cuEventCreate", "cuEventRecord"),
+    *("cuEventSynchronize", "cuEventElapsedTime", "cuEventDestroy_v2"),
 )
-BLAS_FUNCTIONS = ("cublasSetStream_v2", "cublasSetWorkspace_v2", "cublasGemmStridedBatchedEx")
+BLAS_FUNCTIONS = (
+    *("cublasSetStream_v2", "cublasSetWorkspace_v2", "cublasSetMathMode"),
+    "cublasGemmStridedBatchedEx",
+)
+
+
+class Pool(ctypes.Structure):
+    """A list of blocks for each size class."""
+
+    _fields_ = (*words("held_bytes trim_at_bytes"), ("blocks", c_int64 * SIZE_CLASSES))
+
+
+class Allocator(ctypes.Structure):
+    """A caller's. `allocate` is like the queue's, but sets a block's `owner` and `free` as well.
+
+    With `follows_stream`, it takes memory back while work on the call's stream still uses it.
+    """
+
+    _fields_ = words("allocate follows_stream")
 
 
 class Queue(ctypes.Structure):
-    """One device as the runtime uses it. Runs take turns, and share its memory."""
+    """One device as the runtime uses it. Runs take turns."""
 
     _fields_ = (
         ("mutex", c_int64 * 8),
@@ -32,10 +51,13 @@ class Queue(ctypes.Structure):
         # `int allocate(Block *, size_t bytes, void *call_allocator)` and
         # `int free(int64_t memory, int64_t owner)`. cuMemAlloc_v2 and cuMemFree_v2 fit.
         *words("allocate free"),
-        *words("context capture_stream blas blas_workspace mailboxes copy_kernel send_kernel"),
+        *words("context capture_stream blas mailboxes copy_kernel send_kernel"),
         *words("overlaps_launches uses_graphs"),
-        *words("stream held_bytes trim_at_bytes length count"),  # The last two: of `commands`.
-        ("blocks", c_int64 * SIZE_CLASSES),
+        *words("stream allocator blas_workspace"),  # These are the present run's.
+        *words("stream_of_own"),
+        ("own", Pool),  # The driver's memory, which all runs without an allocator share.
+        ("borrowed", Pool),  # An allocator's, until the run ends.
+        *words("length count"),  # Of `commands`.
         ("commands", c_int64 * COMMAND_WORDS),
     )
 
@@ -47,9 +69,12 @@ class Block(ctypes.Structure):
 
 
 class KernelEntry(ctypes.Structure):
-    """Without a function, it is a call of cuBLAS. `name` is text for errors."""
+    """Without a function, it is a call of cuBLAS. `name` is text for errors.
 
-    _fields_ = words("function threads shared_bytes name")
+    The rest are a profile's totals, and the time of the first launch.
+    """
+
+    _fields_ = words("function threads shared_bytes name launches start nanoseconds flops bytes")
 
 
 class Command(ctypes.Structure):
@@ -70,12 +95,16 @@ class Gemm(ctypes.Structure):
 class Recording(ctypes.Structure):
     """It has a graph, and a copy of its commands, once it has been seen twice."""
 
-    _fields_ = words("hash length commands graph last_use")
+    _fields_ = words("hash length blas_workspace commands graph last_use")
 
 
 class Program(ctypes.Structure):
     _fields_ = (
-        *(*words("queue"), *PROGRAM_TABLES, *PROGRAM_COUNTS, *words("clock")),
+        *(*words("queue"), *PROGRAM_TABLES, *PROGRAM_COUNTS),
+        *words("constants_on_host"),  # An address and a length for each. They fill `constants`.
+        *words("uses_blas is_timed"),
+        *words("constant_blocks clock nanoseconds"),
+        *words("has_run has_borrowed stream"),  # Of its last run.
         ("recordings", Recording * RECORDINGS),
     )
 
@@ -84,8 +113,11 @@ class Call(ctypes.Structure):
     """It starts as `tf2hlo_call` in cpu/runtime/runtime.h does, with addresses on the device.
 
     Inputs are aligned to 16 bytes. Each output's `Block` is in `blocks`, and must be passed to
-    `release`. The run returns once its work is enqueued on `stream`. An `allocator` starts with a
-    function that replaces the queue's `allocate`, and sets a block's `owner` and `free` as well.
+    `release`. The run returns once its work is enqueued on `stream`.
+
+    With an `allocator`, all memory comes from there, and all but the constants and the outputs has
+    gone back when the run returns. Whoever drops an output's last reference then frees its block.
+    A program gets an allocator in all its runs, and then always the same stream, or in none.
     """
 
     _fields_ = (*CALL_FIELDS, *((name, c_void_p) for name in ("blocks", "stream", "allocator")))

@@ -1,5 +1,4 @@
-// The calls of the CUDA driver that the runtime makes. Work is done as soon as it is enqueued.
-#include <fenv.h>
+// The calls of the CUDA driver for contexts, launches and graphs.
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -8,16 +7,10 @@
 
 #include "emulator.h"
 
-typedef struct node {
-  int (*run)(const void *);
-  void *work;
-  struct node *next;
-} node;
-
 // A CUgraph and its CUgraphExec are one object.
 typedef struct {
   node *first, **end;
-  int references;
+  _Atomic int references;
 } graph;
 
 typedef struct {
@@ -31,10 +24,13 @@ static _Thread_local char report[1024];
 static _Thread_local int contexts;
 static _Thread_local graph *captured;
 static _Thread_local void *captured_stream;
+static _Atomic int captures, spoiled_captures;
+static _Thread_local int spoiled_before;
 
 void lock(void) { pthread_mutex_lock(&mutex); }
 void unlock(void) { pthread_mutex_unlock(&mutex); }
 bool is_capturing(void) { return captured; }
+int check_context(void) { return contexts ? 0 : refuse(INVALID_CONTEXT, "no context is current"); }
 
 int refuse(int error, const char *format, ...) {
   va_list values;
@@ -55,35 +51,25 @@ EXPORT int EMULATED(cuCtxPushCurrent_v2)(void *context) {
 }
 
 EXPORT int EMULATED(cuCtxPopCurrent_v2)(void **context) {
-  return contexts ? (contexts--, 0) : refuse(INVALID_CONTEXT, "no context is current");
+  return contexts ? (contexts--, 0) : check_context();
 }
 
+// It cannot wait for a stream that any thread is capturing.
 EXPORT int EMULATED(cuCtxSynchronize)(void) {
-  if (!contexts) return refuse(INVALID_CONTEXT, "no context is current");
-  return captured ? refuse(STREAM_CAPTURE_UNSUPPORTED, "a wait while making a graph") : 0;
-}
-
-EXPORT int EMULATED(cuStreamQuery)(void *stream) { return EMULATED(cuCtxSynchronize)(); }
-
-// A GPU keeps denormals, which TensorFlow's threads flush.
-static int execute(int (*run)(const void *), const void *work) {
-  fenv_t callers;
-  fegetenv(&callers);
-  fesetenv(FE_DFL_ENV);
-  lock();
-  int error = run(work);
-  unlock();
-  fesetenv(&callers);
-  return error;
+  if (!contexts) return check_context();
+  EMULATED(device_waits)++;
+  if (!captures) return finish_all_streams();
+  spoiled_captures++;
+  return refuse(STREAM_CAPTURE_UNSUPPORTED, "a wait while making a graph");
 }
 
 int enqueue(void *stream, int (*run)(const void *), void *work) {
   int error;
   node *added;
   if (!contexts) {
-    error = refuse(INVALID_CONTEXT, "no context is current");
+    error = check_context();
   } else if (!captured || stream != captured_stream) {
-    error = execute(run, work);
+    return add_to_stream(stream, run, work);
   } else if (!(added = malloc(sizeof *added))) {
     error = refuse(OUT_OF_MEMORY, "out of memory");
   } else {
@@ -146,28 +132,9 @@ EXPORT int EMULATED(cuStreamBeginCapture_v2)(void *stream, int mode) {
     return refuse(STREAM_CAPTURE_UNSUPPORTED, "this stream cannot be captured");
   if (!(captured = malloc(sizeof *captured))) return refuse(OUT_OF_MEMORY, "out of memory");
   *captured = (graph){NULL, &captured->first, 1};
-  captured_stream = stream;
+  captured_stream = stream, spoiled_before = spoiled_captures;
+  captures++;
   return 0;
-}
-
-EXPORT int EMULATED(cuStreamEndCapture)(void *stream, graph **result) {
-  if (!captured || stream != captured_stream)
-    return refuse(ILLEGAL_STATE, "the stream is not being captured");
-  *result = captured;
-  captured = NULL;
-  return 0;
-}
-
-EXPORT int EMULATED(cuGraphInstantiateWithFlags)(graph **instance, graph *g, uint64_t flags) {
-  g->references++;
-  *instance = g;
-  return 0;
-}
-
-EXPORT int EMULATED(cuGraphLaunch)(graph *g, void *stream) {
-  int error = EMULATED(cuCtxSynchronize)();
-  for (node *n = g->first; n && !error; n = n->next) error = execute(n->run, n->work);
-  return error;
 }
 
 EXPORT int EMULATED(cuGraphDestroy)(graph *g) {
@@ -179,6 +146,40 @@ EXPORT int EMULATED(cuGraphDestroy)(graph *g) {
   }
   free(g);
   return 0;
+}
+
+EXPORT int EMULATED(cuStreamEndCapture)(void *stream, graph **result) {
+  if (!captured || stream != captured_stream)
+    return refuse(ILLEGAL_STATE, "the stream is not being captured");
+  *result = captured;
+  captured = NULL;
+  captures--;
+  if (spoiled_before == spoiled_captures) return 0;
+  EMULATED(cuGraphDestroy)(*result);
+  *result = NULL;
+  return refuse(STREAM_CAPTURE_INVALIDATED, "the device was awaited while making a graph");
+}
+
+EXPORT int EMULATED(cuGraphInstantiateWithFlags)(graph **instance, graph *g, uint64_t flags) {
+  g->references++;
+  *instance = g;
+  return 0;
+}
+
+static int run_graph(const void *work) {
+  graph *g = *(graph *const *)work;
+  int error = 0;
+  for (node *n = g->first; n && !error; n = n->next) error = n->run(n->work);
+  EMULATED(cuGraphDestroy)(g);
+  return error;
+}
+
+EXPORT int EMULATED(cuGraphLaunch)(graph *g, void *stream) {
+  if (!contexts) return check_context();
+  graph **work = malloc(sizeof *work);
+  if (!work) return refuse(OUT_OF_MEMORY, "out of memory");
+  (*work = g)->references++;
+  return add_to_stream(stream, run_graph, work);
 }
 
 EXPORT int EMULATED(cuGraphExecDestroy)(graph *g) { return EMULATED(cuGraphDestroy)(g); }

@@ -17,10 +17,12 @@ enum {
   OUT_OF_MEMORY = 2,
   INVALID_CONTEXT = 201,
   ILLEGAL_STATE = 401,
+  NOT_READY = 600,
   ILLEGAL_ADDRESS = 700,
   MISALIGNED_ADDRESS = 716,
   LAUNCH_FAILED = 719,
   STREAM_CAPTURE_UNSUPPORTED = 900,
+  STREAM_CAPTURE_INVALIDATED = 901,
 };
 
 typedef enum { READ, WRITE, ATOMIC } access_kind;
@@ -52,6 +54,8 @@ typedef struct {
   int64_t transpose_a, transpose_b, m, n, k, lda, ldb, ldc, stride_a, stride_b, stride_c, batch;
   int operand_type, result_type, compute_type;
   double alpha, beta;
+  bool may_sum_narrowly;
+  extent workspace;
 } gemm;
 
 typedef enum { TF32, F16, BF16 } factor_type;
@@ -62,13 +66,27 @@ typedef struct {
   float sums[4];
 } fragments;
 
+// Work in a graph or a stream. `run` holds the lock.
+typedef struct node {
+  int (*run)(const void *);
+  void *work;
+  struct node *next;
+} node;
+
 // driver.c
 void lock(void), unlock(void);
 bool is_capturing(void);
+int check_context(void);
 // Gives `error`, and keeps the text for cuGetErrorString.
 int refuse(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
-// Runs it now, or adds it to the graph being captured. It takes the memory of `work`.
+// Adds it to the graph being captured, or else to the stream. It takes the memory of `work`.
 int enqueue(void *stream, int (*run)(const void *), void *work);
+EXPORT int EMULATED(cuGetErrorString)(int error, const char **text);
+
+// streams.c
+EXPORT extern _Atomic int EMULATED(device_waits), EMULATED(stream_waits);
+int add_to_stream(void *stream, int (*run)(const void *), void *work);
+int finish_all_streams(void);
 
 // memory.c
 void fill_with_garbage(void *memory, size_t size);

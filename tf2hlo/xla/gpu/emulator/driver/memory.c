@@ -7,8 +7,15 @@
 
 enum { ALIGNMENT = 256 };
 
+// It lies before the memory.
+typedef struct {
+  extent extent;
+  bool is_reserved;
+} header;
+
 static void *allocations;  // A tree of extents.
-static size_t used_bytes, capacity = (size_t)8 << 30;
+// These leave out reserved memory.
+EXPORT size_t EMULATED(used_bytes), EMULATED(capacity) = (size_t)8 << 30;
 
 // As a float of any width it is a NaN, and as an index it is far out of bounds.
 void fill_with_garbage(void *memory, size_t size) {
@@ -27,54 +34,90 @@ const extent *allocation_at(const void *address) {
   return found ? *found : NULL;
 }
 
-static int allocate(void **memory, size_t size) {
+static int allocate(void **memory, size_t size, bool is_reserved) {
   if (is_capturing())
     return refuse(STREAM_CAPTURE_UNSUPPORTED, "an allocation while making a graph");
-  char *start;
-  if (size > capacity || used_bytes + size > capacity ||
-      posix_memalign((void **)&start, ALIGNMENT, ALIGNMENT + size + 1))
+  header *h;
+  bool fits = size <= EMULATED(capacity) && EMULATED(used_bytes) + size <= EMULATED(capacity);
+  if (!(fits || is_reserved) || posix_memalign((void **)&h, ALIGNMENT, ALIGNMENT + size + 1))
     return refuse(OUT_OF_MEMORY, "out of memory");
-  extent *header = (extent *)start;
-  *header = (extent){start + ALIGNMENT, size};
-  if (!tsearch(header, &allocations, compare)) {
-    free(header);
+  *h = (header){{(char *)h + ALIGNMENT, size}, is_reserved};
+  if (!tsearch(h, &allocations, compare)) {
+    free(h);
     return refuse(OUT_OF_MEMORY, "out of memory");
   }
-  fill_with_garbage(*memory = header->start, size);
-  used_bytes += size;
+  fill_with_garbage(*memory = h->extent.start, size);
+  if (!is_reserved) EMULATED(used_bytes) += size;
   return 0;
 }
 
 EXPORT int EMULATED(allocate)(void **memory, size_t size) {
   lock();
-  int error = allocate(memory, size);
+  int error = allocate(memory, size, false);
   unlock();
   return error;
 }
+
+// For a framework that has taken its share of the device beforehand.
+EXPORT int EMULATED(allocate_reserved)(void **memory, size_t size) {
+  lock();
+  int error = allocate(memory, size, true);
+  unlock();
+  return error;
+}
+
+static int deallocate(const void *memory) {
+  header *h = (header *)allocation_at(memory);
+  if (!h || h->extent.start != memory) return refuse(INVALID_VALUE, "%p was not allocated", memory);
+  if (!h->is_reserved) EMULATED(used_bytes) -= h->extent.size;
+  tdelete(h, &allocations, compare);
+  free(h);
+  return 0;
+}
+
+static int run_free(const void *work) { return deallocate(*(void *const *)work); }
+
+EXPORT int EMULATED(free)(void *memory) {
+  lock();
+  int error = deallocate(memory);
+  unlock();
+  return error;
+}
+
+// Once the stream has come so far.
+EXPORT int EMULATED(free_in_order)(void *memory, void *stream) {
+  void **work = malloc(sizeof *work);
+  if (!work) return refuse(OUT_OF_MEMORY, "out of memory");
+  *work = memory;
+  return add_to_stream(stream, run_free, work);
+}
+
+// Copies
+
+typedef struct {
+  char *to;
+  const char *from;
+  size_t size;
+} copy;
 
 // The host's memory fits anything.
 static bool fits(const char *start, const extent *memory, size_t size) {
   return !memory || size <= (size_t)(memory->start + memory->size - start);
 }
 
-EXPORT int EMULATED(cuMemcpy)(char *to, const char *from, size_t size) {
-  lock();
-  const extent *target = allocation_at(to), *source = allocation_at(from);
-  bool is_valid = (target || source) && fits(to, target, size) && fits(from, source, size);
-  if (is_valid) memcpy(to, from, size);
-  unlock();
-  return is_valid ? 0 : refuse(INVALID_VALUE, "a copy of %zu bytes is out of bounds", size);
+static int run_copy(const void *work) {
+  const copy *c = work;
+  const extent *target = allocation_at(c->to), *source = allocation_at(c->from);
+  if (!(target || source) || !fits(c->to, target, c->size) || !fits(c->from, source, c->size))
+    return refuse(INVALID_VALUE, "a copy of %zu bytes is out of bounds", c->size);
+  memcpy(c->to, c->from, c->size);
+  return 0;
 }
 
-EXPORT int EMULATED(free)(void *memory) {
-  lock();
-  extent *header = (extent *)allocation_at(memory);
-  bool is_known = header && header->start == memory;
-  if (is_known) {
-    used_bytes -= header->size;
-    tdelete(header, &allocations, compare);
-    free(header);
-  }
-  unlock();
-  return is_known ? 0 : refuse(INVALID_VALUE, "%p was not allocated", memory);
+// The host's memory is taken for pinned, so it is read and written as late as the device's.
+EXPORT int EMULATED(cuMemcpyAsync)(char *to, const char *from, size_t size, void *stream) {
+  copy *work = malloc(sizeof *work);
+  if (!work) return refuse(OUT_OF_MEMORY, "out of memory");
+  *work = (copy){to, from, size};
+  return enqueue(stream, run_copy, work);
 }

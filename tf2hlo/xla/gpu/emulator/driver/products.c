@@ -8,6 +8,7 @@
 // From library_types.h and cublas_api.h.
 enum { R_32F = 0, R_64F = 1, R_16F = 2, R_16BF = 14 };
 enum { COMPUTE_32F = 68, COMPUTE_64F = 70, COMPUTE_32F_FAST_TF32 = 77 };
+enum { DISALLOW_REDUCED_PRECISION_REDUCTION = 16 };
 enum { BLAS_ALLOC_FAILED = 3, BLAS_INVALID_VALUE = 7, BLAS_FAILED = 13, BLAS_NOT_SUPPORTED = 15 };
 
 static const uint32_t TF32_BITS = 0xffffe000;
@@ -78,6 +79,8 @@ void multiply_tiles(fragments *const lanes[WARP], factor_type type) {
 
 // cuBLAS
 
+enum { DEPTH_OF_PART = 64 };  // It cuts a deep product along its depth.
+
 static int bytes_of(int type) { return type == R_64F ? 8 : type == R_32F ? 4 : 2; }
 
 static double load(const char *matrix, int type, int64_t at) {
@@ -96,9 +99,20 @@ static void store(char *matrix, int type, int64_t at, double x) {
     ((uint16_t *)matrix)[at] = type == R_16F ? to_half(x) : to_bfloat(x);
 }
 
+static double rounded(int type, double x) {
+  double element;
+  store((char *)&element, type, 0, x);
+  return load((char *)&element, type, 0);
+}
+
 static double factor(const gemm *g, const char *matrix, int64_t at) {
   double x = load(matrix, g->operand_type, at);
   return g->compute_type == COMPUTE_32F_FAST_TF32 ? from_bits(EMULATED(tf32)(x)) : x;
+}
+
+static bool is_inside(const char *start, int64_t bytes) {
+  const extent *memory = allocation_at(start);
+  return memory && bytes <= memory->start + memory->size - start;
 }
 
 // `rows` by `columns` as it is stored, column by column.
@@ -106,9 +120,8 @@ static bool is_in_bounds(const gemm *g, const char *matrix, int type, int64_t ro
                          int64_t leading, int64_t stride) {
   if (!rows || !columns) return true;
   int64_t count = (g->batch - 1) * stride + (columns - 1) * leading + rows;
-  const extent *memory = allocation_at(matrix);
-  return memory && (uintptr_t)matrix % bytes_of(type) == 0 && stride >= 0 &&
-         count * bytes_of(type) <= memory->start + memory->size - matrix;
+  return (uintptr_t)matrix % bytes_of(type) == 0 && stride >= 0 &&
+         is_inside(matrix, count * bytes_of(type));
 }
 
 static int run_gemm(const void *work) {
@@ -118,6 +131,11 @@ static int run_gemm(const void *work) {
       !is_in_bounds(g, g->b, g->operand_type, tb ? n : k, tb ? k : n, g->ldb, g->stride_b) ||
       !is_in_bounds(g, g->c, g->result_type, m, n, g->ldc, g->stride_c))
     return refuse(ILLEGAL_ADDRESS, "a matrix for cuBLAS is out of bounds");
+  if (g->workspace.start) {
+    if (!is_inside(g->workspace.start, g->workspace.size))
+      return refuse(ILLEGAL_ADDRESS, "the workspace for cuBLAS is out of bounds");
+    fill_with_garbage(g->workspace.start, g->workspace.size < 4096 ? g->workspace.size : 4096);
+  }
   double *sums = malloc((k + 1) * m * sizeof(double)), *a = sums + m;
   if (!sums) return refuse(OUT_OF_MEMORY, "out of memory");
   for (int64_t batch = 0; batch < g->batch; batch++) {
@@ -130,6 +148,8 @@ static int run_gemm(const void *work) {
       for (int64_t l = 0; l < k; l++) {
         double b = factor(g, g->b, batch * g->stride_b + (tb ? l * g->ldb + j : j * g->ldb + l));
         for (int64_t i = 0; i < m; i++) sums[i] += a[l * m + i] * b;
+        if (g->may_sum_narrowly && (l + 1) % DEPTH_OF_PART == 0)
+          for (int64_t i = 0; i < m; i++) sums[i] = rounded(g->result_type, sums[i]);
       }
       for (int64_t i = 0, at = batch * g->stride_c + j * g->ldc; i < m; i++, at++) {
         double kept = g->beta ? g->beta * load(g->c, g->result_type, at) : 0;
@@ -141,15 +161,22 @@ static int run_gemm(const void *work) {
   return 0;
 }
 
-static _Thread_local void *blas_stream, *blas_workspace;
+static _Thread_local void *blas_stream;
+static _Thread_local extent blas_workspace;
+static _Thread_local int math_mode;
 
 EXPORT int EMULATED(cublasSetStream_v2)(void *handle, void *stream) {
-  blas_stream = stream, blas_workspace = NULL;
+  blas_stream = stream, blas_workspace = (extent){0};
   return 0;
 }
 
+EXPORT int EMULATED(cublasSetMathMode)(void *handle, int mode) {
+  math_mode = mode;
+  return mode & ~DISALLOW_REDUCED_PRECISION_REDUCTION ? BLAS_NOT_SUPPORTED : 0;
+}
+
 EXPORT int EMULATED(cublasSetWorkspace_v2)(void *handle, void *workspace, size_t size) {
-  blas_workspace = workspace;
+  blas_workspace = (extent){workspace, size};
   return (uintptr_t)workspace % 256 ? BLAS_INVALID_VALUE : 0;
 }
 
@@ -173,12 +200,13 @@ EXPORT int EMULATED(cublasGemmStridedBatchedEx)(
       !spans(lda, ta ? k : m) || !spans(ldb, tb ? n : k) || !spans(ldc, m))
     return BLAS_INVALID_VALUE;
   if (a_type != b_type || !is_supported(a_type, c_type, compute_type)) return BLAS_NOT_SUPPORTED;
-  if (is_capturing() && !blas_workspace) return BLAS_ALLOC_FAILED;
+  if (is_capturing() && !blas_workspace.start) return BLAS_ALLOC_FAILED;
   if (!m || !n || !batch) return 0;
   gemm *g = malloc(sizeof *g);
   if (!g) return BLAS_ALLOC_FAILED;
   int scalar = compute_type == COMPUTE_64F ? R_64F : R_32F;
   *g = (gemm){a, b, c, ta, tb, m, n, k, lda, ldb, ldc, stride_a, stride_b, stride_c, batch,
-              a_type, c_type, compute_type, load(alpha, scalar, 0), load(beta, scalar, 0)};
+              a_type, c_type, compute_type, load(alpha, scalar, 0), load(beta, scalar, 0),
+              bytes_of(c_type) == 2 && !math_mode, blas_workspace};
   return enqueue(blas_stream, run_gemm, g) ? BLAS_FAILED : 0;
 }
