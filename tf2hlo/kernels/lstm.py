@@ -63,6 +63,10 @@ class _Inputs:
         return [b.full_like(self.ctx.input(name), 0) for name in ("wci", "wcf", "wco")]
 
 
+def _dot(x: XlaOp, weights: XlaOp) -> XlaOp:
+    return x.builder.dot(x, weights, allows_tf32=True)
+
+
 def _set_outputs(ctx: XlaOpKernelContext, results: list[XlaOp]) -> None:
     ctx.set_outputs(x.astype(ctx.output_dtype(0)) for x in results)
 
@@ -71,7 +75,7 @@ def _set_outputs(ctx: XlaOpKernelContext, results: list[XlaOp]) -> None:
 def lstm_cell(ctx: XlaOpKernelContext) -> None:
     b, given = ctx.builder, _Inputs(ctx, 2)
     cs_prev, h_prev = given.state
-    gates = b.add(b.dot(b.concatenate([given.x, h_prev], 1), given.w), given.bias, [1])
+    gates = b.add(_dot(b.concatenate([given.x, h_prev], 1), given.w), given.bias, [1])
     _set_outputs(ctx, given.cell.forward(gates, cs_prev, given.peepholes))
 
 
@@ -89,11 +93,11 @@ def lstm(ctx: XlaOpKernelContext) -> None:
     """One product takes in the inputs of all steps. Steps past `seq_len_max` give zeros."""
     b, given = ctx.builder, _Inputs(ctx, 3)
     (x,), (input_weights, recurrent) = given.used(given.x), given.split_weights()
-    from_inputs = b.add(b.dot(x, input_weights), given.bias, [2])
+    from_inputs = b.add(_dot(x, input_weights), given.bias, [2])
 
     def step(state: list[XlaOp], rows: list[XlaOp], weights: list[XlaOp]) -> list[XlaOp]:
         (cs, h), (recurrent, *peepholes) = state, weights
-        results = given.cell.forward(rows[0] + h.builder.dot(h, recurrent), cs, peepholes)
+        results = given.cell.forward(rows[0] + _dot(h, recurrent), cs, peepholes)
         return [results[1], results[-1], *results]
 
     zeros = [b.full((*given.x.dims[:2], given.size), 0, x.dtype)] * ctx.num_outputs
@@ -114,15 +118,15 @@ def lstm_gradient(ctx: XlaOpKernelContext) -> None:
         (dcs, dh, cs_prev, *saved), (back, *peepholes) = rows, weights
         totals = state[0] + dcs, state[1] + dh
         dcs, dgates = given.cell.backward(Activations(*saved), cs_prev, peepholes, *totals)
-        return [dcs, dgates.builder.dot(dgates, back), dgates]
+        return [dcs, _dot(dgates, back), dgates]
 
     zeros = [b.full_like(part, 0) for part in given.state]
     weights = [b.transpose(recurrent, [1, 0]), *given.peepholes]
     room = [b.full((*x.dims[:2], 4 * given.size), 0, x.dtype)]
     rows = [*incoming, cs_prev, *saved]
     dstate, (dgates,) = over_time(step, zeros, rows, weights, room, reverse=True)
-    dx = b.dot_general(dgates, input_weights, ([2], [1]))
+    dx = b.dot_general(dgates, input_weights, ([2], [1]), allows_tf32=True)
     dx = pad_in_dim(dx, 0, 0, given.x.dims[0] - x.dims[0], 0)
-    dw = b.dot_general(b.concatenate([x, h_prev], 2), dgates, ([0, 1], [0, 1]))
+    dw = b.dot_general(b.concatenate([x, h_prev], 2), dgates, ([0, 1], [0, 1]), allows_tf32=True)
     dpeepholes = given.peephole_gradients(dgates, cs_prev, saved.cs)
     _set_outputs(ctx, [dx, *dstate, dw, *dpeepholes, b.reduce_with("add", dgates, [0, 1])])
