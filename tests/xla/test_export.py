@@ -82,7 +82,8 @@ def test_we_read_run_and_write_what_xla_does(function, arguments):
     attribute = (
         r"\b(?!metadata|op_|source_|tf2hlo|frontend|is_stable|type)\w+=(?:\{[^{}%]*\}|[\w>-]+)"
     )
-    assert set(re.findall(attribute, module.to_text())) <= set(re.findall(attribute, text))
+    implied = "operand_precision={default,default}"  # In our text, its absence means "highest".
+    assert set(re.findall(attribute, module.to_text())) <= {implied, *re.findall(attribute, text)}
 
     theirs = attributes_in(hlo_pb2.HloModuleProto.FromString(stage("hlo_serialized")))
     assert not attributes_in(module.to_proto()) - theirs
