@@ -59,6 +59,13 @@ def test_a_check_that_xla_cannot_express_is_named(cli):
     assert re.search("guard.*--emit so", cli("convert", model, "--emit", "hlo", "-o", "out").err)
 
 
+@pytest.mark.parametrize("precision", ["", "highest", "high"])
+def test_the_precision_reaches_xla(cli, precision):
+    options = ["--precision", precision] if precision else []
+    text = cli("convert", "graph.pb", *STATIC, *options, "--emit", "hlo", "-o", "-").out
+    assert re.findall(r"operand_precision=\{(\w+)", text) == [precision or "default"]
+
+
 def test_sharding_is_kept(cli):
     text = cli("convert", "module.hlo", "--emit", "hlo", "-o", "-").out
     assert "sharding={devices=[2,1]0,1}" in text

@@ -74,6 +74,7 @@ def check_sorted(program, arrays):
     assert "sorted-scatter" in check(program, arrays, runs=1).explain()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("op", "dtype", "rows", "count", "width", "symbolic"),
     [

@@ -190,3 +190,10 @@ def test_the_marks_travel(precision, exported, marked, tmp_path):
     from_proto = exchange.read_hlo(tmp_path / "f.pb").module
     for read in (xla.parse_hlo(module.to_text()), xla.parse_hlo(text), from_proto):
         assert (read.precision, marks(read)) == (precision, marked)
+
+
+@pytest.mark.parametrize("options", [{}, {"precision": "highest"}], ids=["default", "highest"])
+def test_replace_xla_has_the_same_default(options):
+    with tf2hlo.replace_xla(backend=BACKEND, **options):
+        y = tf.function(lambda x, y: x @ y, jit_compile=True)(X, ONES)
+    assert is_rough(y) == (not options)
