@@ -41,3 +41,10 @@ def test_on_a_device_that_tensorflow_takes_for_a_gpu(files, settings):
     command = [sys.executable, "-m", "pytest", "-m", "", *(HERE / "tf_device" / x for x in files)]
     run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_a_profile_names_the_nodes_of_each_kernel():
+    f = tf2hlo.jit_compile(lambda x: tf.cumsum(tf.tanh(x, name="squash")), backend=BACKEND)
+    kernels = f.profile(tf.ones([8, 8])).kernels
+    assert "squash" in {node for kernel in kernels for node in kernel.nodes}
+    assert all(kernel.launches and kernel.seconds > 0 for kernel in kernels)
