@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-_INCLUDES = "".join(f"#include <{x}.h>\n" for x in ("stddef", "stdio", "cuda", "cublas_v2"))
+_INCLUDES = "".join(
+    f"#include <{x}.h>\n" for x in ("stddef", "stdio", "cuda", "cublas_v2", "cublasLt")
+)
 _WITHOUT_HALVES = "-D__CUDA_FP16_H__", "-D__CUDA_BF16_H__"  # Only C++ uses them, and they are long.
 
 
@@ -35,12 +37,14 @@ def values(expressions):
 @functools.cache
 def _declarations():
     """After macros, so with the names that the libraries export, such as cuMemAlloc_v2."""
-    return dict(re.findall(r"(?:CUresult|cublasStatus_t)\s+(\w+)\(([^()]*)\);", _compile("", "-E")))
+    return dict(
+        re.findall(r"(?:CUresult|cublasStatus_t)\s+(\w+)\(([^()]*)\);", _compile("", "-E", "-P"))
+    )
 
 
 def parameters(function):
     """Each one's type, by its name."""
+    declared = re.sub(r"(\w+)\[\]", r"*\1", _declarations()[function])
     return {
-        name: kind.strip()
-        for kind, name in re.findall(r"([^,]*[\s*])(\w+)\s*(?:,|$)", _declarations()[function])
+        name: kind.strip() for kind, name in re.findall(r"([^,]*[\s*])(\w+)\s*(?:,|$)", declared)
     }

@@ -5,9 +5,11 @@ import pytest
 
 from tests.cpu import test_gemm as cpu
 from tests.cpu.oracle import build
+from tests.cpu.test_passes import spread, with_sizes
 from tests.gpu.devices import BACKEND
-from tests.gpu.oracle import arrays_of, check_body, compiled, module_of
+from tests.gpu.oracle import arrays_of, check, check_body, compiled, module_of
 from tf2hlo import xla
+from tf2hlo.xla.gpu.gemm import launches
 
 both_sizes = pytest.mark.parametrize("symbolic", [False, True], ids=["static", "dynamic"])
 PLAIN, UNBATCHED = ([1], [0]), ([], [])
@@ -89,6 +91,27 @@ def test_what_follows_a_large_product_takes_no_second_pass(dtype, precision, arc
     specs = [(4096, 2048, dtype), (2048, 4096, dtype), (4096, dtype)]
     program = compiled(module_of(dense_layer, specs, precision), architecture)
     assert (len(program.launches), program.arena_bytes) == (1, 0)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 30, 31])
+def test_the_run_finds_whether_cublaslt_takes_the_rows(rows, monkeypatch):
+    monkeypatch.setattr(launches, "MOST_LINES_WITH_BIAS", 30)
+    shapes = [(rows, 40), (40, 24), (24,)]
+    program = with_sizes(
+        lambda b, x, w, c: b.dot(x, w) + spread(b, c, b.dot(x, w), [1]), shapes, {rows}
+    )
+    assert "cuBLAS" in check(program, arrays_of(*shapes)).explain()
+
+
+def test_cublas_takes_no_operand_that_is_computed(set_options):
+    set_options(gpu_tiled_multiply_adds=0, gpu_large_multiply_adds=0)
+
+    def body(b, x, w):
+        return b.dot_general(
+            x, b.broadcast_in_dim(w, (4, 40, 24), (1, 2)) * 3, ([2], [1]), ([0], [0])
+        )
+
+    check_body(body, [(4, 16, 40), (40, 24)])
 
 
 @pytest.mark.parametrize("rows", [15, 16])

@@ -13,7 +13,7 @@ from tests.gpu.devices import ON_HARDWARE
 from tf2hlo import xla
 from tf2hlo.xla.gpu import compiler, emulator
 from tf2hlo.xla.gpu.executable import GpuExecutable
-from tf2hlo.xla.gpu.runtime import commands, cuda, structures, timing
+from tf2hlo.xla.gpu.runtime import blas, commands, cuda, structures, timing
 from tf2hlo.xla.ir import dtypes
 from tf2hlo.xla.options import CompilerOptions
 
@@ -35,8 +35,24 @@ def test_constants():
         ),
         "CU_STREAM_CAPTURE_MODE_THREAD_LOCAL": commands._CAPTURE_THREAD_LOCAL,
         "CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION": (
-            commands._DISALLOW_REDUCED_PRECISION_REDUCTION
+            blas._DISALLOW_REDUCED_PRECISION_REDUCTION
         ),
+        "CUDA_R_32F": blas._FLOAT,
+        "CUBLAS_STATUS_NOT_SUPPORTED": blas._NOT_SUPPORTED,
+        "CUBLASLT_MATMUL_DESC_TRANSA": blas._TRANSPOSE_A,
+        "CUBLASLT_MATMUL_DESC_TRANSB": blas._TRANSPOSE_B,
+        "CUBLASLT_MATMUL_DESC_EPILOGUE": blas._EPILOGUE,
+        "CUBLASLT_MATMUL_DESC_BIAS_POINTER": blas._BIAS_POINTER,
+        "CUBLASLT_EPILOGUE_BIAS": blas._WITH_BIAS,
+        "CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES": blas._MOST_WORKSPACE,
+        "CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK": blas._REDUCTION_SCHEMES,
+        "CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE": blas._IN_COMPUTE_TYPE,
+        **{
+            f"CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_{matrix}_BYTES": attribute
+            for matrix, attribute in zip("ABCD", blas._ALIGNMENTS, strict=True)
+        },
+        "sizeof(cublasLtMatmulHeuristicResult_t)": 8 * blas._HEURISTIC_WORDS,
+        "offsetof(cublasLtMatmulHeuristicResult_t, algo)": 0,
         "CU_EVENT_DEFAULT": timing._TIMED_EVENT,
         "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES": cuda._MAX_DYNAMIC_SHARED_SIZE_BYTES,
         "CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP": cuda._PORTABLE_AND_MAPPED,
@@ -175,6 +191,30 @@ def test_cublas_adds_the_parts_of_a_narrow_product_in_float32(calls, dtype, monk
     with monkeypatch.context() as patch:
         patch.setattr(queue, "cublasSetMathMode", ctypes.cast(by_default, ctypes.c_void_p).value)
         assert (dot.run([x, y])[0] == 0).all()
+
+
+@pytest.mark.parametrize("has_addend", [False, True])
+@pytest.mark.parametrize(("dtype", "axes"), [("f4", (1, 0)), ("f2", (0, 1)), ("bfloat16", (1, 1))])
+def test_cublaslt_adds_the_bias(calls, dtype, axes, has_addend):
+    """The first column would lose its 1 in a sum of 16 bits."""
+    rng = np.random.default_rng(0)
+    x, y, bias, addend = (rng.integers(-2, 3, s) for s in ((80, 256), (256, 96), 96, (80, 12, 8)))
+    x[:, [0, 1, -1]], y[:, 0] = 1, 0
+    y[[0, 1, -1], 0] = 4096, 1, -4096
+    arrays = [x if axes[0] else x.T, y.T if axes[1] else y, bias.reshape(12, 8), addend]
+
+    def body(b, x, y, bias, addend):
+        product = b.reshape(b.dot_general(x, y, ([axes[0]], [axes[1]])), addend.dims)
+        result = b.broadcast_in_dim(bias, addend.dims, (1, 2)) + product
+        return result + addend if has_addend else result
+
+    layer = on_cublas(body, arrays := [np.ascontiguousarray(a, dtype) for a in arrays])
+    for _ in range(2):
+        (got,) = layer.run(arrays)
+        np.testing.assert_array_equal(got, (x @ y + bias).reshape(80, 12, 8) + has_addend * addend)
+    assert len(layer.compiled.launches) == 1 and "cublasGemmStridedBatchedEx" not in calls
+    assert (calls["cublasLtMatmul"]["C"] != calls["cublasLtMatmul"]["D"]) == has_addend
+    assert calls["cublasLtMatmul"]["workspaceSizeInBytes"] == structures.BLAS_WORKSPACE_BYTES
 
 
 def test_a_spoiled_capture_costs_only_the_graph(calls, monkeypatch):

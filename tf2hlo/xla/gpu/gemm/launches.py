@@ -13,7 +13,7 @@ from tf2hlo.xla.codegen.indices import Loops, Variable
 from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.nests import results_of
 from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES, Launch, Plan
-from tf2hlo.xla.gpu.gemm.blas import gemm_of
+from tf2hlo.xla.gpu.gemm.blas import MOST_LINES_WITH_BIAS, gemm_of, with_bias
 from tf2hlo.xla.gpu.gemm.kernel import GemmKernel, operands_of
 from tf2hlo.xla.gpu.gemm.tensor_cores import tensor_core_dtype
 from tf2hlo.xla.gpu.gemm.tiling import Sizes, Tiling, tilings
@@ -37,30 +37,43 @@ _LARGE_SIDE = 2048  # It stands in for a run-time size in a product that turns o
 def gemm_plan(
     kernel: Computation, hero: DotOrConvolution, module: Module, target: Target, tune: Tuner | None
 ) -> Plan:
-    c, deepest = contraction_of(hero), options().gpu_blas_depth
-    depth, sizes, in_vectors = (
-        dims.product(c.depth),
-        Sizes.of(c),
-        _copies_vectors(kernel, hero, target),
-    )
-    gemm = gemm_of(kernel, hero, _scratch_buffer(kernel) - _is_alone(kernel, hero))
-    too_deep = dims.clamp(0, depth - deepest, 1) if can_drift("dot", c.accumulator) else 0
-    methods: list[Method] = [*tilings(hero, sizes, target, in_vectors)]
-    own_is_better = _beats_blas(kernel, hero, target, in_vectors) if gemm else 0
-    if gemm and too_deep != 1:
-        methods.insert(int(own_is_better == 1), None)
+    c, in_vectors = contraction_of(hero), _copies_vectors(kernel, hero, target)
+    biased = with_bias(kernel, hero)
+    is_whole = biased is not None or _is_alone(kernel, hero)
+    gemm = biased or gemm_of(kernel, hero, _scratch_buffer(kernel) - is_whole)
+    # Each of these is 1 or 0, which may depend on run-time sizes.
+    is_refused = _is_beyond_blas(hero, biased is not None) if gemm else 1
+    is_better = _beats_blas(hero, target, in_vectors and not is_whole)
+    methods: list[Method] = [*tilings(hero, Sizes.of(c), target, in_vectors)]
+    if is_refused != 1:
+        methods.insert(int(is_better == 1), None)
     tiling = tune(kernel, methods) if tune else methods[0]
     plan = _plan(kernel, hero, module, target, tiling or gemm)
-    own_runs = too_deep if own_is_better == 1 else dims.maximum(too_deep, own_is_better)
+    own_runs = is_refused if is_better == 1 else dims.maximum(is_refused, is_better)
     if tiling or own_runs == 0:
         return plan
-    if own_is_better == 0:
-        sizes = sizes._replace(depth=deepest)
-    else:
-        pairs = zip(sizes[1:], map(dims.product, (c.rows, c.columns, c.depth)), strict=True)
-        sizes = Sizes(sizes.batch, *(n if n == size else max(n, _LARGE_SIDE) for n, size in pairs))
-    tiling = tilings(hero, sizes, target, in_vectors)[0]
+    tiling = tilings(hero, _when_large(hero, is_better == 0), target, in_vectors)[0]
     return _either(own_runs, _plan(kernel, hero, module, target, tiling), plan)
+
+
+def _is_beyond_blas(hero: DotOrConvolution, has_bias: bool) -> Dim:
+    c = contraction_of(hero)
+    excess = (
+        dims.product(c.depth) - options().gpu_blas_depth if can_drift("dot", c.accumulator) else 0
+    )
+    if has_bias:
+        excess = dims.maximum(excess, dims.product(c.rows) - MOST_LINES_WITH_BIAS)
+    return dims.clamp(0, excess, 1)
+
+
+def _when_large(hero: DotOrConvolution, is_deep: bool) -> Sizes:
+    """Guesses for a product with run-time sizes that has turned out deep, or else large."""
+    c = contraction_of(hero)
+    sizes = Sizes.of(c)
+    if is_deep and not isinstance(dims.product(c.depth), int):
+        return sizes._replace(depth=options().gpu_blas_depth)
+    pairs = zip(sizes[1:], map(dims.product, (c.rows, c.columns, c.depth)), strict=True)
+    return Sizes(sizes.batch, *(n if n == size else max(n, _LARGE_SIDE) for n, size in pairs))
 
 
 def _copies_vectors(kernel: Computation, hero: DotOrConvolution, target: Target) -> bool:
@@ -72,10 +85,8 @@ def _copies_vectors(kernel: Computation, hero: DotOrConvolution, target: Target)
     )
 
 
-def _beats_blas(
-    kernel: Computation, hero: DotOrConvolution, target: Target, in_vectors: bool
-) -> Dim:
-    """1 or 0. Our kernel starts sooner, and needs no second pass for the work that follows."""
+def _beats_blas(hero: DotOrConvolution, target: Target, saves_a_pass: bool) -> Dim:
+    """Our kernel starts sooner, and may do the work that follows."""
     c = contraction_of(hero)
     if c.accumulator != dtypes.F32:
         return 0
@@ -84,7 +95,7 @@ def _beats_blas(
     least = options().gpu_large_multiply_adds * (1 if on_tensor_cores else 4)
     is_large = dims.clamp(0, hero.shape.size * depth - least + 1, 1)
     is_small = 1 - is_large if isinstance(is_large, int) and not hero.used_symbols else 0
-    if is_small or _is_alone(kernel, hero) or not in_vectors:
+    if is_small or not saves_a_pass:
         return is_small
     if on_tensor_cores and target.architecture >= "sm_90":  # Only cuBLAS uses `wgmma`.
         return is_large * dims.clamp(0, options().gpu_epilogue_depth + 1 - depth, 1)
@@ -120,6 +131,8 @@ def _plan(
         sums = Shape(contraction_of(hero).accumulator, (how.splits, *hero.shape.dims))
     else:
         assert how
+        if how.threads:  # It adds the bias itself.
+            return Plan((how,))
         launches = (how, *_zeros_if_empty(hero, scratch - is_alone, module, target))
         if is_alone:
             return Plan(launches)

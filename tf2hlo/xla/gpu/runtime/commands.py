@@ -11,10 +11,10 @@ from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_functions import subroutine
 from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, c_string, call, local_array
 from tf2hlo.xla.gpu.runtime import structures
+from tf2hlo.xla.gpu.runtime.blas import multiply
 from tf2hlo.xla.gpu.runtime.structures import (
     Call,
     Command,
-    Gemm,
     KernelEntry,
     LaunchAttribute,
     LaunchConfig,
@@ -30,11 +30,10 @@ MOST_BLOCKS = 2**31 - 1
 _HEADER_WORDS = ctypes.sizeof(Command) // 8
 _FEWEST_IN_GRAPH = 3
 _HASH_FACTOR = 0x2545F4914F6CDD1D
-# From cuda.h, library_types.h and cublas_api.h.
+# From cuda.h.
 NOT_READY, _OUT_OF_MEMORY = 600, 2
 _PARAMETER_BUFFER, _PARAMETER_SIZE, _PARAMETERS_END = 1, 2, 0
 _PROGRAMMATIC_STREAM_SERIALIZATION, _CAPTURE_THREAD_LOCAL = 6, 1
-_DOUBLE, _DEFAULT_ALGORITHM, _DISALLOW_REDUCED_PRECISION_REDUCTION = 1, -1, 16
 
 
 class Run:
@@ -89,34 +88,6 @@ def _launch_kernel(run: Run, command: Any, kernel: Any, stream: Number) -> Numbe
     return cuda_status(run, error, kernel.name)
 
 
-@script
-def _multiply(run: Run, g: Any, kernel: Any, stream: Number) -> Number:
-    if max(g.m, g.n, g.k, g.lda, g.ldb, g.ldc, g.batch) >= 2**31:
-        return fail(run.call, ErrorCode.UNIMPLEMENTED, "%s is too large for cuBLAS", kernel.name)
-    q, factors = run.queue, local_array(dtypes.F64, 2)
-    factors[0], factors[1] = 1.0, 0.0
-    if g.result_type != _DOUBLE:
-        factors.view(dtypes.F32)[0] = 1.0
-    # Setting the stream drops the workspace, without which cuBLAS would allocate in the graph.
-    status = call(q.cublasSetStream_v2, q.blas, stream)
-    if status == 0:
-        workspace = q.blas_workspace, structures.BLAS_WORKSPACE_BYTES
-        status = call(q.cublasSetWorkspace_v2, q.blas, *workspace)
-    if status == 0:  # Or it may add the parts of a deep product in the result's 16 bits.
-        status = call(q.cublasSetMathMode, q.blas, _DISALLOW_REDUCED_PRECISION_REDUCTION)
-    if status == 0:
-        status = call(
-            q.cublasGemmStridedBatchedEx,
-            *(q.blas, g.transpose_a, g.transpose_b, g.m, g.n, g.k, factors),
-            *(g.a, g.operand_type, g.lda, g.stride_a, g.b, g.operand_type, g.ldb, g.stride_b),
-            *(factors + 1, g.c, g.result_type, g.ldc, g.stride_c),
-            *(g.batch, g.compute_type, _DEFAULT_ALGORITHM),
-        )
-    if status != 0:
-        return fail(run.call, ErrorCode.INTERNAL, "cuBLAS status %ld in %s", status, kernel.name)
-    return 0
-
-
 @subroutine
 @script
 def launch_command(program: Number, request: Number, address: Number, stream: Number) -> Number:
@@ -125,7 +96,7 @@ def launch_command(program: Number, request: Number, address: Number, stream: Nu
     kernel: Any = Record(KernelEntry, command.kernel)
     if kernel.function != 0:
         return _launch_kernel(run, command, kernel, stream)
-    return _multiply(run, Record(Gemm, address + 8 * _HEADER_WORDS), kernel, stream)
+    return multiply(run, Pointer.at(address + 8 * _HEADER_WORDS), kernel, stream)
 
 
 def following(command: Number) -> Number:

@@ -82,7 +82,7 @@ class CudaDevice(Device):
         blas, handle = _cublas(), ctypes.c_void_p()
         if status := blas.cublasCreate_v2(ctypes.byref(handle)):
             raise ExecutionError(ErrorCode.INTERNAL, f"cuBLAS status {status} in cublasCreate")
-        for name in structures.BLAS_FUNCTIONS:
+        for name in structures.BLAS_FUNCTIONS:  # A lookup also searches cuBLASLt, which it links.
             setattr(self.queue, name, _address(blas[name]))
         self.queue.blas = handle.value
 

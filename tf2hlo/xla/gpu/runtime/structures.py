@@ -13,7 +13,7 @@ RECORDINGS = 32
 BLAS_WORKSPACE_BYTES = 32 << 20  # What NVIDIA advises for Hopper.
 
 
-# These have the signatures that cuda.h and cublas_api.h give them.
+# These have the signatures that cuda.h, cublas_api.h and cublasLt.h give them.
 DRIVER_FUNCTIONS = (
     *("cuCtxPushCurrent_v2", "cuCtxPopCurrent_v2", "cuCtxSynchronize", "cuGetErrorString"),
     *("cuLaunchKernelEx", "cuStreamQuery", "cuStreamBeginCapture_v2", "cuStreamEndCapture"),
@@ -24,6 +24,10 @@ DRIVER_FUNCTIONS = (
 BLAS_FUNCTIONS = (
     *("cublasSetStream_v2", "cublasSetWorkspace_v2", "cublasSetMathMode"),
     "cublasGemmStridedBatchedEx",
+    *("cublasLtMatmulDescCreate", "cublasLtMatmulDescSetAttribute", "cublasLtMatmulDescDestroy"),
+    *("cublasLtMatrixLayoutCreate", "cublasLtMatrixLayoutDestroy"),
+    *("cublasLtMatmulPreferenceCreate", "cublasLtMatmulPreferenceSetAttribute"),
+    *("cublasLtMatmulPreferenceDestroy", "cublasLtMatmulAlgoGetHeuristic", "cublasLtMatmul"),
 )
 
 
@@ -69,9 +73,9 @@ class Block(ctypes.Structure):
 
 
 class KernelEntry(ctypes.Structure):
-    """Without a function, it is a call of cuBLAS. `name` is text for errors.
+    """Without a function, it is a call of cuBLAS, and `threads` counts the terms that it adds.
 
-    The rest are a profile's totals, and the time of the first launch.
+    `name` is text for errors. The rest are a profile's totals, and the time of the first launch.
     """
 
     _fields_ = words("function threads shared_bytes name launches start nanoseconds flops bytes")

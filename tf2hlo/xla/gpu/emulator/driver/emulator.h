@@ -56,7 +56,11 @@ typedef struct {
   double alpha, beta;
   bool may_sum_narrowly;
   extent workspace;
+  const char *bias, *addend;  // Either may be NULL. `beta` scales the addend.
 } gemm;
+
+// From cublas_api.h.
+enum { BLAS_ALLOC_FAILED = 3, BLAS_INVALID_VALUE = 7, BLAS_FAILED = 13, BLAS_NOT_SUPPORTED = 15 };
 
 typedef enum { TF32, F16, BF16 } factor_type;
 
@@ -111,5 +115,6 @@ void check_global_races(const char *place, int size, access_kind kind);
 
 // products.c
 void multiply_tiles(fragments *const lanes[WARP], factor_type type);
+int enqueue_gemm(void *stream, const gemm *);  // Gives a status of cuBLAS.
 
 #endif

@@ -9,7 +9,6 @@
 enum { R_32F = 0, R_64F = 1, R_16F = 2, R_16BF = 14 };
 enum { COMPUTE_32F = 68, COMPUTE_64F = 70, COMPUTE_32F_FAST_TF32 = 77 };
 enum { DISALLOW_REDUCED_PRECISION_REDUCTION = 16 };
-enum { BLAS_ALLOC_FAILED = 3, BLAS_INVALID_VALUE = 7, BLAS_FAILED = 13, BLAS_NOT_SUPPORTED = 15 };
 
 static const uint32_t TF32_BITS = 0xffffe000;
 
@@ -129,7 +128,9 @@ static int run_gemm(const void *work) {
   int64_t m = g->m, n = g->n, k = g->k, ta = g->transpose_a, tb = g->transpose_b;
   if (!is_in_bounds(g, g->a, g->operand_type, ta ? k : m, ta ? m : k, g->lda, g->stride_a) ||
       !is_in_bounds(g, g->b, g->operand_type, tb ? n : k, tb ? k : n, g->ldb, g->stride_b) ||
-      !is_in_bounds(g, g->c, g->result_type, m, n, g->ldc, g->stride_c))
+      !is_in_bounds(g, g->c, g->result_type, m, n, g->ldc, g->stride_c) ||
+      (g->addend && !is_in_bounds(g, g->addend, g->result_type, m, n, g->ldc, g->stride_c)) ||
+      (g->bias && !is_in_bounds(g, g->bias, g->result_type, m, 1, m, 0)))
     return refuse(ILLEGAL_ADDRESS, "a matrix for cuBLAS is out of bounds");
   if (g->workspace.start) {
     if (!is_inside(g->workspace.start, g->workspace.size))
@@ -152,7 +153,8 @@ static int run_gemm(const void *work) {
           for (int64_t i = 0; i < m; i++) sums[i] = rounded(g->result_type, sums[i]);
       }
       for (int64_t i = 0, at = batch * g->stride_c + j * g->ldc; i < m; i++, at++) {
-        double kept = g->beta ? g->beta * load(g->c, g->result_type, at) : 0;
+        double kept = g->beta ? g->beta * load(g->addend, g->result_type, at) : 0;
+        if (g->bias) kept += load(g->bias, g->result_type, i);
         store(g->c, g->result_type, at, g->alpha * sums[i] + kept);
       }
     }
@@ -191,22 +193,29 @@ static bool is_supported(int operands, int result, int compute) {
 
 static bool spans(int leading, int rows) { return leading >= 1 && leading >= rows; }
 
+int enqueue_gemm(void *stream, const gemm *given) {
+  gemm g = *given, *kept;
+  if (g.m < 0 || g.n < 0 || g.k < 0 || g.batch < 0 || g.transpose_a & ~1 || g.transpose_b & ~1 ||
+      !spans(g.lda, g.transpose_a ? g.k : g.m) || !spans(g.ldb, g.transpose_b ? g.n : g.k) ||
+      !spans(g.ldc, g.m))
+    return BLAS_INVALID_VALUE;
+  if (!is_supported(g.operand_type, g.result_type, g.compute_type)) return BLAS_NOT_SUPPORTED;
+  if (is_capturing() && !g.workspace.start) return BLAS_ALLOC_FAILED;
+  if (!g.m || !g.n || !g.batch) return 0;
+  if (!(kept = malloc(sizeof g))) return BLAS_ALLOC_FAILED;
+  *kept = g;
+  return enqueue(stream, run_gemm, kept) ? BLAS_FAILED : 0;
+}
+
 EXPORT int EMULATED(cublasGemmStridedBatchedEx)(
     void *handle, int ta, int tb, int m, int n, int k, const void *alpha, const void *a, int a_type,
     int lda, long long stride_a, const void *b, int b_type, int ldb, long long stride_b,
     const void *beta, void *c, int c_type, int ldc, long long stride_c, int batch, int compute_type,
     int algorithm) {
-  if (m < 0 || n < 0 || k < 0 || batch < 0 || ta < 0 || ta > 2 || tb < 0 || tb > 2 ||
-      !spans(lda, ta ? k : m) || !spans(ldb, tb ? n : k) || !spans(ldc, m))
-    return BLAS_INVALID_VALUE;
-  if (a_type != b_type || !is_supported(a_type, c_type, compute_type)) return BLAS_NOT_SUPPORTED;
-  if (is_capturing() && !blas_workspace.start) return BLAS_ALLOC_FAILED;
-  if (!m || !n || !batch) return 0;
-  gemm *g = malloc(sizeof *g);
-  if (!g) return BLAS_ALLOC_FAILED;
+  if (a_type != b_type) return BLAS_NOT_SUPPORTED;
   int scalar = compute_type == COMPUTE_64F ? R_64F : R_32F;
-  *g = (gemm){a, b, c, ta, tb, m, n, k, lda, ldb, ldc, stride_a, stride_b, stride_c, batch,
-              a_type, c_type, compute_type, load(alpha, scalar, 0), load(beta, scalar, 0),
-              bytes_of(c_type) == 2 && !math_mode, blas_workspace};
-  return enqueue(blas_stream, run_gemm, g) ? BLAS_FAILED : 0;
+  gemm g = {a, b, c, ta, tb, m, n, k, lda, ldb, ldc, stride_a, stride_b, stride_c, batch,
+            a_type, c_type, compute_type, load(alpha, scalar, 0), load(beta, scalar, 0),
+            bytes_of(c_type) == 2 && !math_mode, blas_workspace, NULL, c};
+  return enqueue_gemm(blas_stream, &g);
 }
