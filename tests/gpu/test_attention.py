@@ -6,7 +6,7 @@ import pytest
 from tests.cpu import test_attention as cpu
 from tests.cpu.oracle import assert_same, build
 from tests.cpu.test_passes import arrays_of, of_rows, softmax, with_sizes
-from tests.gpu.devices import BACKEND
+from tests.gpu.devices import BACKEND, ON_HARDWARE, chosen_device
 from tests.gpu.oracle import check, compiled, module_of
 from tf2hlo import xla
 from tf2hlo.xla.gpu.attention import form
@@ -116,6 +116,17 @@ def test_on_tensor_cores(name):
     program = build(body, arrays)
     assert sweeps_of(program, "high") == sweeps
     check_roughly(program, arrays)
+
+
+@pytest.mark.skipif(ON_HARDWARE, reason="a real device compiles for itself")
+@pytest.mark.parametrize("name", ["tf32", "f16", "softmax in f32"])
+def test_as_it_is_planned_for_turing(name, monkeypatch):
+    monkeypatch.setattr(
+        device := chosen_device(), "target", device.target._replace(architecture="sm_75")
+    )
+    body, shapes, _ = ROUGH[name]
+    arrays = [x / x.dtype.type(2) for x in arrays_of(shapes)]
+    check_roughly(build(body, arrays), arrays)
 
 
 @pytest.mark.parametrize("blocking", form._BLOCKINGS, ids=str)

@@ -42,7 +42,7 @@ def gemm_plan(
     is_whole = biased is not None or _is_alone(kernel, hero)
     gemm = biased or gemm_of(kernel, hero, _scratch_buffer(kernel) - is_whole)
     # Each of these is 1 or 0, which may depend on run-time sizes.
-    is_refused = _is_beyond_blas(hero, biased is not None) if gemm else 1
+    is_refused = _is_beyond_blas(hero, target, biased is not None) if gemm else 1
     is_better = _beats_blas(hero, target, in_vectors and not is_whole)
     methods: list[Method] = [*tilings(hero, Sizes.of(c), target, in_vectors)]
     if is_refused != 1:
@@ -56,7 +56,9 @@ def gemm_plan(
     return _either(own_runs, _plan(kernel, hero, module, target, tiling), plan)
 
 
-def _is_beyond_blas(hero: DotOrConvolution, has_bias: bool) -> Dim:
+def _is_beyond_blas(hero: DotOrConvolution, target: Target, has_bias: bool) -> Dim:
+    if hero.dtype == dtypes.BF16 and target.architecture < "sm_80":
+        return 1
     c = contraction_of(hero)
     excess = (
         dims.product(c.depth) - options().gpu_blas_depth if can_drift("dot", c.accumulator) else 0
