@@ -35,9 +35,17 @@ def calibrated_model(name: str) -> keras.Model:
 def seconds_per_call(function: Callable[[tf.Tensor], tf.Tensor], image: tf.Tensor) -> float:
     calls, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < SECONDS_PER_ROUND:
-        function(image)
+        function(image).numpy()  # On a GPU, the call alone would return before the work ends.
         calls += 1
     return elapsed / calls
+
+
+def exact_error(runners: dict[str, Callable[[tf.Tensor], tf.Tensor]], image: tf.Tensor) -> float:
+    """Without TF32, which is a GPU's default, and in which each side rounds its own way."""
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    ours, theirs = (runners[label](image).numpy() for label in ("tf2hlo", "TF"))
+    tf.config.experimental.enable_tensor_float_32_execution(True)
+    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
 
 
 def main() -> None:
@@ -75,7 +83,7 @@ def main() -> None:
             f"{label:8}{first_calls[label]:10.1f} s{1e3 * times[label]:10.1f} ms"
             f"{times['TF'] / times[label]:8.2f}x{errors[label]:19.1e}"
         )
-    if not errors["tf2hlo"] < TOLERANCE:
+    if not exact_error(runners, image) < TOLERANCE:
         sys.exit("tf2hlo disagrees with TF")
     print("tf2hlo agrees with TF")
 

@@ -33,7 +33,7 @@ tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json
 model = CausalLM.from_preset(f"hf://{NAME}", preprocessor=None, dtype="float32")
 model.quantize("int8", verbose=False)
 model.compile(sampler="greedy")
-tf2hlo.jit_compile_model(model)
+tf2hlo.jit_compile_model(model, precision="highest")  # So a GPU is as exact as the library.
 
 given = tokenizer.encode("The capital of France is").ids
 prompt = {

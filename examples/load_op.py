@@ -19,5 +19,6 @@ with tempfile.TemporaryDirectory() as folder:
 
 for rows in (1, 100):
     x = tf.random.normal([rows, 20])
-    np.testing.assert_allclose(library.scorer(x), model(x), atol=1e-5)
+    with tf.device("CPU"):  # The op runs there, and a GPU would round the model's products.
+        np.testing.assert_allclose(library.scorer(x), model(x), atol=1e-5)
     print(f"{rows} rows: the op agrees with the model")

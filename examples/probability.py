@@ -6,7 +6,7 @@ import tensorflow_probability as tfp
 
 import tf2hlo
 
-CHAINS, TRUTH = 4, np.array([1.5, -0.7, 0.3])
+CHAINS, DRAWS, TRUTH = 4, 20_000, np.array([1.5, -0.7, 0.3])
 
 
 def sample(x: tf.Tensor, y: tf.Tensor, draws: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
@@ -34,7 +34,7 @@ def main() -> None:
     np.testing.assert_allclose(compiled(x, y, few, seed), tf.function(sample)(x, y, few, seed))
     print("the first draws are TF's own")
 
-    draws = compiled(x, y, tf.constant(20_000), seed).numpy()
+    draws = compiled(x, y, tf.constant(DRAWS), seed).numpy()
     print("posterior means:", draws.mean((0, 1)).round(2), "for true weights of", TRUTH)
     print("compilations:", compiled.cache_info().compilations)
 

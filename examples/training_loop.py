@@ -5,6 +5,8 @@ import tensorflow as tf
 
 import tf2hlo
 
+STEPS = 1000
+
 
 def main() -> None:
     keras.utils.set_random_seed(0)
@@ -21,9 +23,9 @@ def main() -> None:
         optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
         return loss
 
-    for step in range(1001):
+    for step in range(STEPS + 1):
         loss = train_step()
-        if step % 200 == 0:
+        if step % (STEPS // 5) == 0:
             print(f"step {step:4}: loss {loss:.5f}")
     print("compilations:", train_step.cache_info().compilations)
 

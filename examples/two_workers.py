@@ -1,7 +1,7 @@
 """Keras's `fit`, compiled, on two worker processes.
 
 On a cluster, start this on each machine with its `TF_CONFIG`. Without one, it starts two workers
-on this machine.
+on this machine's CPU.
 """
 
 import json
@@ -45,8 +45,9 @@ def run_workers(*arguments: str) -> None:
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{free.getsockname()[1]}" for free in (a, b)]}
     configs = [{"cluster": cluster, "task": {"type": "worker", "index": i}} for i in range(2)]
+    shared = {**os.environ, "CUDA_VISIBLE_DEVICES": "-1"}  # Each would claim the same whole GPU.
     workers = [
-        subprocess.Popen([sys.executable, *arguments], env={**os.environ, "TF_CONFIG": config})
+        subprocess.Popen([sys.executable, *arguments], env={**shared, "TF_CONFIG": config})
         for config in map(json.dumps, configs)
     ]
     try:

@@ -3,7 +3,7 @@ import functools
 
 import pytest
 
-from tests.gpu.tf_device import plugin  # noqa: F401
+from tests.gpu.tf_device import cuda_kernels, plugin  # noqa: F401
 from tf2hlo.jit.runtime import gpu
 from tf2hlo.jit.runtime.library import load_library
 from tf2hlo.xla import backends
@@ -30,3 +30,22 @@ def unknown_layout(monkeypatch):
     bare[:] = driver
     yield
     bare[:] = [0] * len(bare)
+
+
+@pytest.fixture
+def used_backends(monkeypatch):
+    """Those that have compiled something since the test began."""
+    names, usual = set(), backends.compile
+
+    def compile(program, backend, options):
+        names.add(backend)
+        return usual(program, backend, options)
+
+    monkeypatch.setattr(backends, "compile", compile)
+    return names
+
+
+@pytest.fixture(scope="module")
+def without_cuda_kernels():
+    with cuda_kernels.hidden():
+        yield
