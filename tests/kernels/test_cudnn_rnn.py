@@ -166,6 +166,28 @@ def test_the_gradient_of_a_forward_op_that_cudnn_ran():
     assert_all_same(backward(wave(77)), want)
 
 
+@pytest.mark.parametrize("hides_rank", [False, True])
+def test_tf_runs_both_the_op_and_its_gradient_or_neither(hides_rank):
+    @tf.custom_gradient
+    def through_python(y):
+        def backward(dy):
+            dy = tf.py_function(tf.identity, [dy], dy.dtype)
+            return dy if hides_rank else tf.ensure_shape(dy, y.shape)
+
+        return y, backward
+
+    network = Network("rnn_tanh")
+    x, h, c, params = map(tf.constant, (wave(*shape) for shape in network.shapes(2)))
+
+    def step(run):
+        return with_gradients(lambda x: through_python(run(network, x, h, c, params)[0]))
+
+    compiled = tf2hlo.jit_compile(step(with_the_op), backend="interpreter", fallback=True)
+    assert ("needs cuDNN's reserve_space" in compiled.explain(x)) == hides_rank
+    if not hides_rank:
+        assert_all_same(compiled(x), step(with_plain_ops)(x))
+
+
 X, H, C, PARAMS = (wave(*shape) for shape in Network().shapes(2))
 MISTAKES = {
     "params has the wrong size": {"params": PARAMS[1:]},

@@ -28,6 +28,7 @@ from tf2hlo.xla.lib.recurrent import Layer, Mask, masked
 from tf2hlo.xla.lib.recurrent_cells import State, equal_parts, joined
 
 History = Sequence[XlaOp]
+FORWARD_OPS, RESERVE_SPACE = ("CudnnRNN", "CudnnRNNV2", "CudnnRNNV3"), 3
 
 
 class _Stack:
@@ -155,7 +156,7 @@ def _all_equal(ctx: XlaOpKernelContext, lengths: XlaOp, steps: Dim) -> bool:
     return ctx.size(XlaOp(lengths.builder, filled.operand)) == steps
 
 
-@register_kernel("CudnnRNN", "CudnnRNNV2", "CudnnRNNV3")
+@register_kernel(*FORWARD_OPS)
 def rnn(ctx: XlaOpKernelContext) -> None:
     is_training = ctx.attr("is_training")
     given, unused = _Stack(ctx, is_training), np.zeros((), ctx.output_dtype(0))

@@ -20,6 +20,7 @@ from tf2hlo.jit.split.clusters import Clustering, Group
 from tf2hlo.jit.split.functions import Functions, merged
 from tf2hlo.jit.split.steps import Input, Step, Steps, is_collective, local_device, tensor_argument
 from tf2hlo.jit.split.trial import Trial
+from tf2hlo.kernels import cudnn_rnn
 from tf2hlo.xla.ir.deferred import DeferredModule
 from tf2hlo.xla.ir.errors import ErrorCode
 from tf2hlo.xla.passes.precision import with_precision
@@ -88,6 +89,8 @@ class Plan:
         # A cluster can still fail, if a constant that it needs is now computed outside it.
         while True:
             clustering.leave_to_tf(reasons)
+            if self._options.fallback and (reasons := self._reserving_for_tf()):
+                continue
             self._computed.clear()
             self.parts: list[Cluster | Step] = []
             reasons = {}
@@ -95,6 +98,17 @@ class Plan:
                 reasons |= self._add(group)
             if not reasons:
                 return
+
+    def _reserving_for_tf(self) -> dict[str, str]:
+        """The RNN ops whose gradient TF may run, which would take our reserve for cuDNN's."""
+        found = {}
+        for name, step in self.flat.steps.items():
+            if step.node.op in cudnn_rnn.FORWARD_OPS and name not in self.reasons:
+                reserve = Endpoint(name, cudnn_rnn.RESERVE_SPACE)
+                readers = self._clustering.readers.get(reserve, ())
+                if reserve in self._returned or any(x in self.reasons for x in readers):
+                    found[name] = "its gradient may stay in TF, and needs cuDNN's reserve_space"
+        return found
 
     def _failures(self, steps: list[Step], known: dict[str, str]) -> dict[str, str]:
         trial = Trial(self.flat, self.describe, self._options.fallback)
