@@ -133,6 +133,31 @@ def test_an_exact_function_stays_so_in_a_file_and_in_another(precision, tmp_path
     assert is_rough(loaded) == is_rough(nested) == (precision == "default")
 
 
+@pytest.mark.parametrize("replaced", [False, True])
+def test_an_exact_function_and_its_gradient_stay_so_when_another_calls_it(replaced):
+    weights = tf.Variable(X)
+    inner = tf2hlo.jit_compile(lambda y: y @ weights, precision="highest")
+
+    def outer(y):
+        with tf.GradientTape() as tape:
+            tape.watch(y)
+            exact = inner(y)
+        return exact, tape.gradient(exact, y), y @ weights
+
+    if replaced:
+        with tf2hlo.replace_xla(backend=BACKEND):
+            results = tf.function(outer, jit_compile=True)(tf.constant(ONES))
+    else:
+        results = tf2hlo.jit_compile(outer, backend=BACKEND)(ONES)
+    assert list(map(is_rough, results)) == [False, False, True]
+
+
+def test_an_exact_function_may_need_an_axis_of_its_caller():
+    inner = tf2hlo.jit_compile(lambda x, axis: tf.cumsum(x, axis), precision="highest")
+    outer = tf2hlo.jit_compile(lambda x, axis: inner(x, axis + 1), backend=BACKEND)
+    np.testing.assert_array_equal(outer(ONES, tf.constant(0)), ONES.cumsum(1))
+
+
 HLO = """HloModule m{header}
 ENTRY e {{
   x = f32[16,16] parameter(0)

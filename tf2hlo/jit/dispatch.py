@@ -71,7 +71,7 @@ class Dispatcher:
             if request.is_served:
                 return request.result
         if not eager.is_executing_eagerly():
-            if tracer.is_tracing():
+            if tracer.is_tracing() and not self._stays_exact_as_node(args, kwargs):
                 return self.tf_function(*args, **kwargs)
             return self._call_trace(self._trace(args, kwargs), args, kwargs)
         leaves: list[Any] = []
@@ -136,6 +136,17 @@ class Dispatcher:
     def cache_info(self) -> CacheInfo:
         """`hits` counts the eager calls that found their code ready."""
         return dataclasses.replace(self._counts)
+
+    def _stays_exact_as_node(self, args: Arguments, kwargs: Keywords) -> bool:
+        """In another compiled function, plain ops would take that one's precision."""
+        if self._options.precision != "highest":
+            return False
+        try:
+            trace = self._trace(args, kwargs)
+            inputs = [*self._flat_arguments(trace, args, kwargs), *trace.peek_at_captures()]
+            return not trace.must_split(inputs) and trace.compiles(inputs)
+        except tf.errors.OpError:
+            return False
 
     def _on_all_replicas(self, strategy: Any) -> Dispatcher:
         with self._lock:
