@@ -17,6 +17,8 @@ import tf2hlo
 from tests.gpu.test_missing import MACHINES, machine
 from tests.gpu.tf_device.tensors import close, on, variable_on
 from tf2hlo.jit.runtime import gpu
+from tf2hlo.jit.runtime.library import OP_NAME
+from tf2hlo.tf_internals.graphs import add_op
 from tf2hlo.xla import backends
 from tf2hlo.xla.gpu.emulator import emulated_device
 from tf2hlo.xla.gpu.runtime import cuda
@@ -138,6 +140,30 @@ def test_a_stored_model(compile, tmp_path):
     loaded = tf.saved_model.load(tmp_path)
     assert "GPU" in loaded.v.device
     close([loaded.f(), loaded.f(), loaded.v.numpy()], [2 * X, 4 * X, 4 * X])
+
+
+def test_a_node_without_a_placement_follows_its_variable():
+    """As earlier releases stored one for the CPU."""
+    v = variable_on("GPU", X)
+    f = tf.function(tf2hlo.jit_compile(lambda: v.assign(v * 2), backend="cpu"))
+    graph = f.get_concrete_function().graph
+    (node,) = (op for op in graph.get_operations() if op.type == OP_NAME)
+    stored = {name: node.get_attr(name) for name in ("Tout", "key", "program")}
+    close(tf.function(lambda: add_op(OP_NAME, inputs=[v.handle], **stored).outputs)()[0], 2 * X)
+    close(v.numpy(), 2 * X)
+
+
+@pytest.mark.parametrize(("backend", "device"), [("auto", "GPU"), ("cpu", "CPU")])
+def test_a_session_puts_variables_where_their_program_runs(backend, device):
+    v1 = tf.compat.v1
+    options, seen = v1.RunOptions(output_partition_graphs=True), v1.RunMetadata()
+    with tf.Graph().as_default(), v1.Session() as session:
+        v = tf.Variable(X)
+        y = tf2hlo.jit_compile(lambda: v.assign(v * 2), backend=backend)()
+        session.run(v.initializer)
+        close(session.run(y, options=options, run_metadata=seen), 2 * X)
+    (node,) = (x for graph in seen.partition_graphs for x in graph.node if x.op == OP_NAME)
+    assert device in node.device
 
 
 def test_replace_xla_without_cupy(no_cupy):

@@ -42,6 +42,12 @@ def test_the_backend_decides_where_the_node_goes(backend, device, in_graph):
     assert f.cache_info().compilations == 1
 
 
+def test_a_program_for_the_cpu_leaves_the_host_only_for_a_variable():
+    with tf.device("GPU"):
+        y = tf2hlo.jit_compile(layer, backend="cpu")(on("CPU", X), on("CPU", W))
+    assert "CPU" in y.backing_device
+
+
 def test_each_gpu_has_its_own_executable(selected_gpus):
     f = tf2hlo.jit_compile(layer)
     for device in ("GPU:1", "GPU:0", "GPU:1"):

@@ -274,6 +274,13 @@ static void unknown_shapes(TF_ShapeInferenceContext *context, TF_Status *status)
   tf.ShapeInferenceContextSetUnknownShape(context, status);
 }
 
+static void register_for_gpu(const char *name, int placement, int priority, TF_Status *status) {
+  TF_KernelBuilder *gpu = tf.NewKernelBuilder(name, "GPU", create_for_gpu, compute, delete_kernel);
+  tf.KernelBuilder_TypeConstraint(gpu, "placement", placement, status);
+  tf.KernelBuilder_Priority(gpu, priority);
+  tf.RegisterKernelBuilder(name, gpu, status);
+}
+
 static void register_op(const char *name, bool is_stateful) {
   TF_Status *status = tf.NewStatus();
   TF_OpDefinitionBuilder *op = tf.NewOpDefinitionBuilder(name);
@@ -283,17 +290,16 @@ static void register_op(const char *name, bool is_stateful) {
   tf.OpDefinitionBuilderAddAttr(op, "Tout: list(type) >= 0");
   tf.OpDefinitionBuilderAddAttr(op, "key: string");
   tf.OpDefinitionBuilderAddAttr(op, "program: string = ''");
-  // Only types decide which devices have a kernel. With `string`, the node stays on the host.
-  tf.OpDefinitionBuilderAddAttr(op, "placement: {string, bool} = DT_STRING");
+  // Only types decide which devices have a kernel. A node with `bool` prefers a GPU, one with
+  // `string` prefers the host but follows its variables, and one with `int8` stays on the host.
+  tf.OpDefinitionBuilderAddAttr(op, "placement: {string, bool, int8} = DT_STRING");
   tf.OpDefinitionBuilderSetIsStateful(op, is_stateful);
   tf.OpDefinitionBuilderSetShapeInferenceFunction(op, unknown_shapes);
   tf.RegisterOpDefinition(op, status);
   tf.RegisterKernelBuilder(
       name, tf.NewKernelBuilder(name, "CPU", create_for_cpu, compute, delete_kernel), status);
-  TF_KernelBuilder *gpu =
-      tf.NewKernelBuilder(name, "GPU", create_for_gpu, compute, delete_kernel);
-  tf.KernelBuilder_TypeConstraint(gpu, "placement", TF_BOOL, status);
-  tf.RegisterKernelBuilder(name, gpu, status);
+  register_for_gpu(name, TF_BOOL, 0, status);
+  register_for_gpu(name, TF_STRING, -1, status);
   tf.DeleteStatus(status);
 }
 

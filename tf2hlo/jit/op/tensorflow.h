@@ -23,7 +23,7 @@ typedef struct {
   bool on_host;
 } TF_AllocatorAttributes;
 
-enum { TF_UINT8 = 4, TF_BOOL = 10, TF_RESOURCE = 20 };
+enum { TF_UINT8 = 4, TF_STRING = 7, TF_BOOL = 10, TF_RESOURCE = 20 };
 enum {
   TF_OK = 0,
   TF_INVALID_ARGUMENT = 3,
@@ -85,6 +85,7 @@ enum {
   X(size_t, DataTypeSize, int type)                                                                \
   X(void, OpDefinitionBuilderAddAttr, TF_OpDefinitionBuilder *, const char *)                      \
   X(void, ShapeInferenceContextSetUnknownShape, TF_ShapeInferenceContext *, TF_Status *)           \
+  X(void, KernelBuilder_Priority, TF_KernelBuilder *, int32_t)                                     \
   X(void, KernelBuilder_TypeConstraint, TF_KernelBuilder *, const char *, int type, TF_Status *)   \
   X(void, OpKernelConstruction_GetAttrSize, TF_OpKernelConstruction *, const char *,               \
     int32_t *items, int32_t *bytes, TF_Status *)                                                   \

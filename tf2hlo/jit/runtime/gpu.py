@@ -26,9 +26,11 @@ _FROM_QUEUE = (
 
 
 def placement(backend: str, inputs: Iterable[Any]) -> int:
-    """The node's attribute of that name. Whatever the backend, it goes where its variables are."""
-    may_leave_host = backend in _PLACED_BACKENDS or any(x.dtype == tf.resource for x in inputs)
-    return int((tf.bool if may_leave_host else tf.string).as_datatype_enum)
+    """The node's attribute of that name, which op/kernel.c describes."""
+    if backend in _PLACED_BACKENDS:
+        return int(tf.bool.as_datatype_enum)
+    has_variables = any(x.dtype == tf.resource for x in inputs)
+    return int((tf.string if has_variables else tf.int8).as_datatype_enum)
 
 
 @functools.cache
