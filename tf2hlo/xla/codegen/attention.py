@@ -7,7 +7,7 @@ dots that take one, and sum over its columns or its rows. Between them lies any 
 from __future__ import annotations
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self, cast
 
 from tf2hlo.xla.codegen.access import Guard
@@ -67,9 +67,11 @@ class AttentionForm(Reader, abc.ABC):
 
     row: Variable
     column: Variable
+    outlines = True  # Whether long functions are called, which hides what they compute.
 
     def __init__(self, kernel: Computation, first_sums_rows: bool) -> None:
-        super().__init__(Loops(), kernel.parameters, instructions_to_outline(kernel))
+        outlined = instructions_to_outline(kernel) if self.outlines else ()
+        super().__init__(Loops(), kernel.parameters, outlined)
         results = kernel.root.operands
         dots = list(map(dot_behind, results))
         self.derived = _derived(kernel, dots)
@@ -80,9 +82,12 @@ class AttentionForm(Reader, abc.ABC):
         self.row_index = self._count_rows()
         (self.column,), _ = self.loops.nest([columns], (self.row.dim,))
         self._sources: dict[tuple[Instruction, Index], Source] = {}
-        self.sinks = [self._sink(results[0], first_sums_rows), *map(self._either, results[1:])]
-        used = set(post_order(sink.matrix for sink in self.sinks))
-        self.sources = [source for source in self._sources.values() if source.value in used]
+        self.sinks = [self._sink(results[0], first_sums_rows)]
+        for result in results[1:]:
+            # Where rows have two axes, as grouped queries do, all sinks should count them alike.
+            ways = (self._either(result, row_order) for row_order in (1, -1))
+            self.sinks.append(min(ways, key=lambda x: len(self._sources_in([*self.sinks, x]))))
+        self.sources = self._sources_in(self.sinks)
 
     @classmethod
     def of(cls, kernel: Computation) -> Self:
@@ -110,13 +115,17 @@ class AttentionForm(Reader, abc.ABC):
         batch, kept, summed = (dims.product(sizes[axis] for axis in axes) for axes in groups)
         return batch, kept, summed
 
-    def _either(self, result: Instruction) -> Sink:
-        try:
-            return self._sink(result, sums_rows=False)
-        except Misfit:
-            return self._sink(result, sums_rows=True)
+    def _sources_in(self, sinks: list[Sink]) -> list[Source]:
+        used = set(post_order(sink.matrix for sink in sinks))
+        return [source for source in self._sources.values() if source.value in used]
 
-    def _sink(self, result: Instruction, sums_rows: bool) -> Sink:
+    def _either(self, result: Instruction, row_order: int) -> Sink:
+        try:
+            return self._sink(result, False, row_order)
+        except Misfit:
+            return self._sink(result, True, row_order)
+
+    def _sink(self, result: Instruction, sums_rows: bool, row_order: int = 1) -> Sink:
         dot, at, order = dot_behind(result), self.at(), -1 if sums_rows else 1
         c, is_left = contraction_of(dot), dot.lhs in self.derived
         extents = self.batch.extent, *(self.rows, self.column.extent)[::order]
@@ -126,8 +135,9 @@ class AttentionForm(Reader, abc.ABC):
         sides = ((c.a, c.rows), (c.b, c.columns))[:: 1 if is_left else -1]
         (read_matrix, own), (read_other, features) = sides
         feature = Variable(self.column, dims.product(features))
-        batch, depth = unravel(self.batch.dim, c.batch), unravel(summed, c.depth)
-        free = unravel(kept, own), unravel(feature.dim, features)
+        kept_order, summed_order = (row_order, 1)[::order]
+        batch, depth = unravel(self.batch.dim, c.batch), _unravel(summed, c.depth, summed_order)
+        free = _unravel(kept, own, kept_order), unravel(feature.dim, features)
         (matrix,) = read_matrix(at, batch, free[0], depth, self.factor_dtype(dot))
         if any(self.column in x.variables for x in reductions_in(post_order([matrix]))):
             raise Misfit
@@ -138,7 +148,7 @@ class AttentionForm(Reader, abc.ABC):
 
         def other(position: Dim, step: Dim) -> Expr:
             moved = dims.substitute(summed, {self.row if sums_rows else self.column: position})
-            steps = unravel(step, features), unravel(moved, c.depth)
+            steps = unravel(step, features), _unravel(moved, c.depth, summed_order)
             return read_other(at, batch, *steps, self.factor_dtype(dot))[0]
 
         return Sink(dot, matrix, other, feature, sums_rows, ravel(index, whole.shape.dims))
@@ -175,6 +185,11 @@ class AttentionForm(Reader, abc.ABC):
             if is_of_row and is_of_column and c.accumulator == self.dtype:
                 return Source(x, self._source_value(len(self._sources)), left, right, depth)
         raise Misfit
+
+
+def _unravel(position: Dim, sizes: Sequence[Dim], order: int) -> Index:
+    """With an `order` of -1, the first axis moves fastest."""
+    return unravel(position, sizes[::order])[::order]
 
 
 def _derived(kernel: Computation, sinks: list[hlo.Dot]) -> set[Instruction]:

@@ -30,6 +30,7 @@ _MOVES = (
 )
 _CONSTANTS = (hlo.Constant, hlo.Broadcast)
 _NEUTRAL = {"add": -0.0, "subtract": 0, "multiply": 1, "divide": 1, "or": 0, "and": -1}
+_NEUTRAL_FLOATS = {"maximum": -np.inf, "minimum": np.inf}
 _FOLDED = (hlo.Elementwise, hlo.Concatenate, hlo.Pad, hlo.Reduce, hlo.DynamicUpdateSlice, *_MOVES)
 
 
@@ -131,14 +132,14 @@ def fold_constants(x: Instruction) -> Instruction | None:
 
 @rewrite(hlo.Binary)
 def drop_identity(x: hlo.Binary) -> Instruction | None:
-    if x.op not in _NEUTRAL:
+    if (neutral := _neutral_bits(x.op, x.shape.dtype)) is None:
         return None
     sides = [(x.lhs, x.rhs)]
     if x.op not in ("subtract", "divide"):
         sides.append((x.rhs, x.lhs))
     for kept, other in sides:
         value = repeated_constant(other)
-        if value is not None and value.tobytes() == _neutral_bits(x.op, x.shape.dtype):
+        if value is not None and value.tobytes() == neutral:
             return kept
     return None
 
@@ -147,7 +148,8 @@ def drop_identity(x: hlo.Binary) -> Instruction | None:
 def _neutral_bits(op: str, dtype: DType) -> bytes | None:
     if dtypes.is_complex(dtype) or (dtypes.is_float(dtype) and dtype.itemsize == 1):
         return None
-    return np.array(_NEUTRAL[op]).astype(dtype).tobytes()
+    known = _NEUTRAL | _NEUTRAL_FLOATS if dtypes.is_float(dtype) else _NEUTRAL
+    return np.array(known[op]).astype(dtype).tobytes() if op in known else None
 
 
 @rewrite(hlo.Binary)

@@ -24,13 +24,20 @@ Known = dict[Hashable, Any]
 
 
 class AttentionEmitter(GroupEmitter):
+    is_rough = False  # An exact quotient takes some fifteen instructions, and a branch.
+
     def compute(self, x: Expr) -> Any:
-        if x.op != "rough_exp":
-            return super().compute(x)
-        f = self.f
-        powers = f.binary("fmul", self.value(x.args[0]), literal(_LOG2_E, dtypes.F32))
-        parts = (self._lane(powers, number) for number in range(powers.lanes))
-        return f.vector([f.call("gpu.exp2", dtypes.F32, 1, part) for part in parts])
+        if x.op == "rough_exp":
+            powers = self.f.binary("fmul", self.value(x.args[0]), literal(_LOG2_E, dtypes.F32))
+            return self._by_lane("gpu.exp2", powers)
+        if self.is_rough and (x.op, x.dtype) == ("div", dtypes.F32):
+            return self._by_lane("gpu.divide", *map(self.value, x.args))
+        return super().compute(x)
+
+    def _by_lane(self, name: str, *arguments: Value) -> Value:
+        numbers = range(max(x.lanes for x in arguments))
+        lanes = ([self._lane(x, number) for x in arguments] for number in numbers)
+        return self.f.vector([self.f.call(name, dtypes.F32, 1, *own) for own in lanes])
 
     @contextlib.contextmanager
     def knowing(self, known: Known) -> Iterator[None]:

@@ -19,7 +19,7 @@ from tf2hlo.xla.codegen.indices import Index, Variable, estimate
 from tf2hlo.xla.codegen.loop_analysis import reductions_in
 from tf2hlo.xla.gpu.attention.softmax import Softmax, find_softmax
 from tf2hlo.xla.gpu.codegen.kernel import WARP, most_shared_bytes
-from tf2hlo.xla.gpu.gemm.operands import pitch_of
+from tf2hlo.xla.gpu.gemm.operands import QUAD, pitch_of
 from tf2hlo.xla.gpu.gemm.tensor_cores import FRAGMENT_SIDE, is_rough, tensor_core_dtype
 from tf2hlo.xla.gpu.gemm.tiling import MOST_SUM_REGISTERS, SHARED_BYTES_OF_TWO
 from tf2hlo.xla.gpu.loops.schedule import generous
@@ -34,6 +34,7 @@ from tf2hlo.xla.options import options
 STAGES = 2
 _MOST_REGISTERS = 176  # For sums and scores. Addresses and the work on elements need the rest.
 _DRAW_REGISTERS = 56  # For Philox's keys and state.
+_BOUND_REGISTERS = 72  # Where a length is odd or unknown, each element has its own bound and place.
 
 
 class Tile(NamedTuple):
@@ -107,6 +108,8 @@ def _awaited(term: Expr) -> set[Expr]:
 
 
 class SweptForm(AttentionForm):
+    outlines = False
+
     def __init__(self, kernel: Computation, first_sums_rows: bool) -> None:
         self._target, self._exponents = options().target, dict[Expr, Expr]()
         self._tiles: dict[tuple[Expr, int, DType], Tile] = {}
@@ -242,7 +245,9 @@ class SweptForm(AttentionForm):
             scores = matrices * b.step // 2 * self.dtype.itemsize // 4
             held = (scores + sum(map(self._sum_registers, sweep.sinks))) * b.own // FRAGMENT_SIDE
             draws = any(x.op == "interleave" for x in down_to_reductions(sweep.terms))
-            return held + draws * _DRAW_REGISTERS
+            is_ragged = any(x.extent % QUAD != 0 for x in (self.row, self.column))
+            blocks = b.step // 2 * (kept is self.column)  # Down a column, no draws share a block.
+            return held + draws * (_DRAW_REGISTERS + blocks) + is_ragged * _BOUND_REGISTERS
 
         def is_busy(b: Blocking) -> bool:
             blocks = estimate(self.batch.extent) * -(-generous(kept.extent) // b.kept)
@@ -252,8 +257,9 @@ class SweptForm(AttentionForm):
         found = [b for b in _BLOCKINGS if shared_bytes(b) <= room]
         if not found:
             raise Misfit
+        needs = {b: max(registers(b, sweep) for sweep in sweeps) for b in found}
         wishes: list[Callable[[Blocking], bool]] = [
-            lambda b: all(registers(b, sweep) <= _MOST_REGISTERS for sweep in sweeps),
+            lambda b: needs[b] <= max(_MOST_REGISTERS, min(needs.values())),
             lambda b: shared_bytes(b) <= SHARED_BYTES_OF_TWO,
             lambda b: b.kept <= 2 * FRAGMENT_SIDE or is_busy(b),
         ]

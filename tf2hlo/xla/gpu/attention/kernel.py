@@ -70,6 +70,7 @@ class _Kernel:
         indices = [*access.indices_in(post_order(roots)), *(x.offset for x in form.sinks)]
         indices += own_row, form.row.extent, form.column.extent
         self.e = AttentionEmitter(module, b.warps * WARP, index_dtype_for(indices))
+        self.e.is_rough = form.is_rough
 
     def emit(self) -> Launch:
         e, f, form, (kept, _, sweeps, b) = self.e, self.e.f, self.form, self.part
@@ -113,7 +114,8 @@ class _Kernel:
                 totals = [x for (x,) in results[sweep.reductions.index(softmax.total)]]
                 unchecked: list[Value] = []
                 for number, term in enumerate(sweep.terms):
-                    if (power := softmax.power_of_total(term)) == -1:
+                    power = softmax.power_of_total(term)
+                    for _ in range(-(power or 0)):
                         results[number] = running.divided(results[number], totals)
                     unchecked += itertools.chain(*results[number]) if power is not None else ()
                 running.leave_if_right(unchecked, totals, end)

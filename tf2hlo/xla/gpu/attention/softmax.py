@@ -1,7 +1,7 @@
 """Finds the sums that need not wait for a softmax's maximum and total.
 
-With `e = exp(x - m)` and `t` the sum of `e`, a term that is proportional to `e` or to `e / t` can
-be added with the maximum so far. Its sum is scaled when that grows, and divided by `t` at the end.
+With `e = exp(x - m)` and `t` the sum of `e`, a term that is proportional to `e / t**n` can be
+added with the maximum so far. Its sum is scaled when that grows, and divided by `t**n` at the end.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ class Softmax(NamedTuple):
     total: Expr
 
     def power_of_total(self, term: Expr) -> int | None:
-        """0 or -1, if the term can be added up on the way."""
+        """If the term can be added up on the way. The gradient of a division has -2."""
         found: dict[Expr, Powers | None] = {
             self.maximum: None,
             self.exponential: (1, 0),
@@ -33,7 +33,7 @@ class Softmax(NamedTuple):
         for x in post_order([term], skip=lambda x: x in found or x.op == "reduce"):
             found[x] = _powers(x, found)
         powers = found[term]
-        return powers[1] if powers in ((1, 0), (1, -1)) else None
+        return powers[1] if powers in ((1, 0), (1, -1), (1, -2)) else None
 
 
 def _powers(x: Expr, found: Mapping[Expr, Powers | None]) -> Powers | None:

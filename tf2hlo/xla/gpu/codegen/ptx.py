@@ -100,6 +100,7 @@ def _primitives(architecture: str) -> str:
 
     rounding = 'call i32 asm "cvt.rna.tf32.f32 $0, $1;", "=r,f"(float %x) nounwind memory(none)'
     power = 'call float asm "ex2.approx.ftz.f32 $0, $1;", "=f,f"(float %x) nounwind memory(none)'
+    quotient = 'call float asm "div.full.f32 $0, $1, $2;", "=f,f,f"(float %x, float %y)'
     vote = 'call i1 asm sideeffect "bar.red.or.pred $0, 0, $1;", "=b,b,~{memory}"(i1 %x) convergent'
     parts = [
         "attributes #1 = { convergent nounwind memory(none) }",
@@ -119,6 +120,7 @@ def _primitives(architecture: str) -> str:
         *(statement(f"await{n}", f"cp.async.wait_group {n};", has_async_copies) for n in range(4)),
         _define("tf32", "i32", "float %x", f"%r = {rounding}"),
         _define("exp2", "float", "float %x", f"%r = {power}"),
+        _define("divide", "float", "float %x, float %y", f"%r = {quotient} nounwind memory(none)"),
         _define(
             "bfloats",
             "<2 x i16>",

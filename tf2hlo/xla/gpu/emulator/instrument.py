@@ -21,6 +21,7 @@ IMPORTS = {
     "tf32": "i32 (float)",
     "bfloat": "i32 (float)",
     "exp2": "float (float)",
+    "divide": "float (float, float)",
     "check": "void (ptr, ptr, i32, i32, i32)",
     "check_array": "void (ptr, ptr, i32, i32, i32)",
 }

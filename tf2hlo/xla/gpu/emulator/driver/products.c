@@ -50,6 +50,13 @@ EXPORT float EMULATED(exp2)(float x) {
   return power < 0x1p-126f ? 0 : from_bits(to_bits(power) & ~3u);
 }
 
+// `div.full.f32`, which multiplies by a reciprocal of 24 bits, at any exponent.
+EXPORT float EMULATED(divide)(float x, float y) {
+  int exponent;
+  float reciprocal = 1 / frexpf(y, &exponent);
+  return isfinite(y) ? ldexp((double)x * reciprocal, -exponent) : x / y;
+}
+
 static float factor_in(uint32_t word, int place, factor_type type) {
   uint16_t half = word >> 16 * place;
   if (type == TF32) return from_bits(word & TF32_BITS);
