@@ -8,7 +8,8 @@ from tests.cpu.test_passes import MB, arrays_of, of_rows, softmax, spread, with_
 from tf2hlo import xla
 from tf2hlo.xla.cpu.machine.target import supported_targets
 from tf2hlo.xla.cpu.passes import CPU_PASSES
-from tf2hlo.xla.ir import dtypes
+from tf2hlo.xla.ir import dims, dtypes
+from tf2hlo.xla.ir.instructions import WindowDim
 from tf2hlo.xla.ir.instructions.internal import Attention
 
 
@@ -112,6 +113,31 @@ def with_gradient(b, q, k, v):
     return result, weighted(b, back, k), b.transpose(of_k, (0, 2, 1, 3)), of_v
 
 
+def stretched_gradient(b, q, k, bias):
+    """What flows back to scores that the bias may stretch, as TF's gradient states it."""
+    capped = b.tanh(scores_of(b, q, k))
+    sizes = list(map(dims.broadcast, capped.dims, (bias.dims[0], 1, 1, bias.dims[1])))
+    wide = b.broadcast_in_dim(capped, sizes, range(4))
+    weights = softmax(b, wide + spread(b, bias, wide, [0, 3]))
+    window = [WindowDim(old - new + 1) for old, new in zip(sizes, capped.dims, strict=True)]
+    back = b.refine(b.reduce_window(weights * wide, 0, "add", window), capped.dims)
+    back = b.select(causal(b, back), -back * (1 - capped * capped) / 3, b.full_like(back, 0))
+    turned = b.transpose(back, (0, 1, 3, 2))
+    return weighted(b, back, k), b.dot_general(q, turned, ([1], [3]), ([0, 2], [0, 1]))
+
+
+def groups_in_both_orders(b, q, k, v):
+    """JAX's softmax, and the two ways in which its gradient sums over grouped queries."""
+    scores = b.transpose(b.dot_general(q, k, ([4], [3]), ([0, 2], [0, 2])), (3, 0, 1, 2, 4))
+    largest = b.max(b.reduce_with("maximum", scores, [4]), -np.inf)
+    e = b.exp(scores - spread(b, largest, scores, range(4)))
+    total = of_rows(b, "add", e)
+    back = (e / total - e * of_rows(b, "add", scores * e / (total * total))) * scores
+    orders = ([0, 3], [3, 1]), ([3, 0], [1, 3])
+    over_queries = (b.dot_general(back, q, order, ([1, 2], [0, 2])) for order in orders)
+    return *over_queries, b.dot_general(back, v, ([4], [1]), ([1, 2], [0, 2]))
+
+
 def qkv(batch, queries, keys, heads, width, dtype="f4"):
     return [(batch, length, heads, width, dtype) for length in (queries, keys, keys)]
 
@@ -141,6 +167,11 @@ FUSED = {
     "gradient": (with_gradient, QKV, {}),
     "gradient of a square": (with_gradient, qkv(4, 100, 100, 4, 33), {}),
     "gradient of unknown lengths": (with_gradient, QKV, {167, 141}),
+    "groups in both orders": (groups_in_both_orders, [(2, 40, 2, 3, 8), *[(2, 52, 2, 8)] * 2], {}),
+    "stretched batch": (stretched_gradient, [*qkv(1, 40, 52, 2, 8)[:2], (3, 52)], {1, 3, 40}),
+    "stretched keys": (stretched_gradient, [*qkv(3, 40, 1, 2, 8)[:2], (3, 52)], {1, 3, 52}),
+    "stretched bias": (stretched_gradient, [*qkv(3, 40, 52, 2, 8)[:2], (1, 1)], {1, 3, 52}),
+    "stretched to nothing": (stretched_gradient, [*qkv(1, 40, 52, 2, 8)[:2], (0, 52)], {0, 1}),
     "gradient of no queries": (with_gradient, qkv(2, 0, 41, 3, 4), {0}),
 }
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.cpu import test_attention as cpu
 from tests.cpu.oracle import assert_same, build
-from tests.cpu.test_passes import arrays_of, of_rows, softmax, with_sizes
+from tests.cpu.test_passes import arrays_of, of_rows, softmax, spread, with_sizes
 from tests.gpu.devices import BACKEND, ON_HARDWARE, chosen_device
 from tests.gpu.oracle import check, compiled, module_of
 from tf2hlo import xla
@@ -36,6 +36,11 @@ def check_roughly(program, arrays):
 
 
 EXPECTED_SWEEPS = {"unknown width": [], "wide heads": [], "softmax over the queries": [[1, 1]]}
+BY_PROGRAM = {
+    cpu.with_gradient: [[1], [2, 1]],
+    cpu.stretched_gradient: [[1, 1]],
+    cpu.groups_in_both_orders: [[2, 1]],
+}
 
 
 @pytest.mark.parametrize("name", cpu.FUSED)
@@ -44,8 +49,7 @@ def test_it_is_fused_and_agrees_with_the_evaluator(name, set_options):
         set_options(run_terms=8)
     body, shapes, unknown = cpu.FUSED[name]
     program = with_sizes(body, shapes, unknown)
-    usual = [[1], [2, 1]] if body is cpu.with_gradient else [[1]]
-    assert sweeps_of(program) == EXPECTED_SWEEPS.get(name, usual)
+    assert sweeps_of(program) == EXPECTED_SWEEPS.get(name, BY_PROGRAM.get(body, [[1]]))
     check(program, arrays_of(shapes), runs=1)
 
 
@@ -60,6 +64,13 @@ def with_dropout(b, q, k, v):
 def upcast(b, q, k, v):
     weights = softmax(b, cpu.scores_of(b, q, k).astype(F32) / 4)
     return cpu.weighted(b, weights.astype(v.dtype), v)
+
+
+def many_steps(b, q, k, v):
+    scores = cpu.scores_of(b, q, k)
+    for step in range(1, 7):
+        scores = scores * 0.75 + step
+    return cpu.weighted(b, softmax(b, scores) * 1.25, v)
 
 
 def squared_weights(b, q, k, v):
@@ -97,6 +108,7 @@ ROUGH = {
     "an odd width": (cpu.attention, cpu.qkv(1, 33, 67, 2, 7, "f2"), [[1]]),
     "softmax in f32": (upcast, cpu.qkv(1, 70, 100, 2, 24, "bfloat16"), [[1]]),
     "wide heads": (upcast, cpu.qkv(1, 30, 40, 2, 200, "f2"), [[1]]),
+    "many steps in f16": (many_steps, cpu.qkv(1, 40, 72, 2, 8, "f2"), [[1]]),
     "wide gradient": (cpu.with_gradient, cpu.qkv(1, 30, 40, 2, 136), [[1], [2, 2]]),
     "dropout": (with_dropout, cpu.qkv(1, 40, 72, 2, 8), [[1, 1]]),
     "dropout of odd rows": (with_dropout, cpu.qkv(1, 41, 39, 2, 8), [[1, 1]]),
@@ -186,3 +198,14 @@ def test_memory_is_linear_in_the_length(body, dtype):
         shape = (8, length, 16, 64)
         program = compiled(module_of(body, [(*shape, dtype)] * 3))
         assert program.arena_bytes < 1.1 * np.prod(shape) * dtype.itemsize
+
+
+def test_a_mask_that_grouped_queries_share_is_not_stored():
+    def body(b, q, k, v):
+        scores = b.dot_general(q, k, ([4], [3]), ([0, 2], [0, 2]))
+        row, column = (b.iota(xla.Shape.array(U32, (2048, 2048)), axis) for axis in (0, 1))
+        weights = softmax(b, cpu.hidden(b, spread(b, row >= column, scores, [2, 4]), scores))
+        return b.dot_general(weights, v, ([4], [1]), ([0, 1], [0, 2]))
+
+    specs = [(1, 2048, 2, 4, 16, F32), *[(1, 2048, 2, 16, F32)] * 2]
+    assert compiled(module_of(body, specs)).arena_bytes == 0

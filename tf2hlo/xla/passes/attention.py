@@ -6,8 +6,9 @@ The gradient's dots get a kernel of their own, which computes the scores again.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tf2hlo.xla.codegen.attention import AttentionForm, Misfit, down_to_dot
 from tf2hlo.xla.codegen.contraction import contraction_of
@@ -17,6 +18,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import scalar_computation
 from tf2hlo.xla.ir.cloning import Cloner, replace_instructions
 from tf2hlo.xla.ir.computation import Computation
+from tf2hlo.xla.ir.dims import Symbol
 from tf2hlo.xla.ir.instruction import Instruction
 from tf2hlo.xla.ir.instructions.internal import Addends, Attention, PhiloxElements
 from tf2hlo.xla.options import CompilerOptions, options
@@ -24,6 +26,7 @@ from tf2hlo.xla.passes import fusion_costs as costs
 from tf2hlo.xla.passes.pipeline import Pass, computation_pass
 from tf2hlo.xla.passes.rewrite import structure
 from tf2hlo.xla.passes.simplify import zero_like
+from tf2hlo.xla.passes.stretched_sums import delayed_sums
 
 _CARRIERS = (hlo.Elementwise, hlo.Broadcast, hlo.Reduce, hlo.Transpose, hlo.Reshape, hlo.Refine)
 _MOST_CARRIERS = 96
@@ -41,7 +44,7 @@ Fit = Callable[[Computation], list[bool] | None]
 class _Region:
     derived: set[Instruction]  # The sources, and what they reach before the sinks.
     sinks: set[hlo.Dot]
-    matrix_size: int  # Of one member of the batch.
+    sides: tuple[int, int]  # Of the scores of one member of the batch.
     groups: list[list[hlo.Dot]] = field(default_factory=list)  # The sinks of each kernel.
 
 
@@ -60,24 +63,46 @@ def attention_pass(form: type[AttentionForm], in_addends: bool) -> Pass:
                     forms[key] = None
             return forms[key]
 
-        return _fused(computation, which_in_addends)
+        computation = _fused(computation, which_in_addends)
+        delayed = _with_sums_delayed(computation)
+        fused = delayed if delayed is computation else _fused(delayed, which_in_addends)
+        return computation if fused is delayed else fused
 
     return fuse_attention
 
 
 def _fused(computation: Computation, fit: Fit) -> Computation:
-    sources = [x for x in computation.instructions if isinstance(x, hlo.Dot) and _may_be_scores(x)]
-    if not sources:
+    if not (regions := _regions(computation, _CARRIERS)):
         return computation
-    users = computation.users()
-    regions = _regions(sources, users, computation.root)
-    _group_sinks(regions, computation)
+    users, ordered = computation.users(), _with_sizes_first(computation)
+    _group_sinks(regions, ordered)
     replacements: dict[Instruction, Instruction] = {}
     for region in regions:
         kernels = [_kernel(region, sinks, users, computation.root, fit) for sinks in region.groups]
         if all(kernels):
             for kernel in kernels:
                 replacements |= kernel
+    return replace_instructions(ordered, replacements) if replacements else computation
+
+
+def _with_sizes_first(computation: Computation) -> Computation:
+    """What only needs sizes goes as early as it can, since no kernel may reach across it."""
+    places: dict[Instruction | Symbol, int] = {}
+    for place, x in enumerate(computation.instructions):
+        is_named = isinstance(x, hlo.DefineSize) and isinstance(x.operands[0], hlo.SizeValue)
+        if is_named or isinstance(x, hlo.CheckSize | hlo.SizeValue):
+            needed: list[Instruction | Symbol] = [*x.operands, *x.used_symbols]
+            place = max([len(computation.parameters) - 1, *(places.get(y, 0) for y in needed)])
+        places |= dict.fromkeys((x, *x.defined_symbols), place)
+    order = sorted(computation.instructions, key=places.__getitem__)
+    return replace(computation, instructions=tuple(order))
+
+
+def _with_sums_delayed(computation: Computation) -> Computation:
+    replacements: dict[Instruction, Instruction] = {}
+    if any(isinstance(x, hlo.ReduceWindow) for x in computation.instructions):
+        for region in _regions(computation, (*_CARRIERS, hlo.ReduceWindow)):
+            replacements |= delayed_sums(region.sinks, region.derived)
     return replace_instructions(computation, replacements)
 
 
@@ -95,10 +120,12 @@ def _may_be_scores(x: hlo.Dot) -> bool:
     return is_float and is_small and is_square and least >= options().attention_length
 
 
-def _regions(sources: list[hlo.Dot], users: Users, root: Instruction) -> list[_Region]:
+def _regions(computation: Computation, carriers: tuple[type, ...]) -> list[_Region]:
+    sources = [x for x in computation.instructions if isinstance(x, hlo.Dot) and _may_be_scores(x)]
+    users, root = computation.users() if sources else {}, computation.root
     owners: dict[Instruction, _Region] = {}
     for source in sources:
-        if source in owners or not (region := _reached_from(source, users, root)):
+        if source in owners or not (region := _reached_from(source, users, root, carriers)):
             continue
         for other in {owners[x] for x in (*region.derived, *region.sinks) if x in owners}:
             region.derived |= other.derived
@@ -112,7 +139,9 @@ def _regions(sources: list[hlo.Dot], users: Users, root: Instruction) -> list[_R
     ]
 
 
-def _reached_from(source: hlo.Dot, users: Users, root: Instruction) -> _Region | None:
+def _reached_from(
+    source: hlo.Dot, users: Users, root: Instruction, carriers: tuple[type, ...]
+) -> _Region | None:
     derived, sinks, stack = set[Instruction]([source]), set[hlo.Dot](), list[Instruction]([source])
     while stack:
         if (x := stack.pop()) is root or len(derived) > _MOST_CARRIERS:
@@ -120,7 +149,7 @@ def _reached_from(source: hlo.Dot, users: Users, root: Instruction) -> _Region |
         for user in users[x]:
             if isinstance(user, hlo.Dot):
                 sinks.add(user)
-            elif not isinstance(user, _CARRIERS) or user.shape.is_tuple:
+            elif not isinstance(user, carriers) or user.shape.is_tuple:
                 return None
             elif user not in derived:
                 derived.add(user)
@@ -131,7 +160,7 @@ def _reached_from(source: hlo.Dot, users: Users, root: Instruction) -> _Region |
         if _sizes(x)[2 if x.lhs in derived else 1] > _WIDEST_HEAD:
             return None
     is_attention = grows or any(isinstance(x, hlo.Reduce) for x in derived)
-    return _Region(derived, sinks, rows * columns) if is_attention else None
+    return _Region(derived, sinks, (rows, columns)) if is_attention else None
 
 
 def _group_sinks(regions: list[_Region], computation: Computation) -> None:
@@ -162,7 +191,7 @@ def _members(region: _Region, sinks: list[hlo.Dot]) -> set[Instruction]:
         if x in members:
             continue
         is_cheap = costs.is_cheap(x) or isinstance(x, PhiloxElements)
-        is_large = 2 * estimate(x.shape.size) > region.matrix_size
+        is_large = _is_like_scores(x, region)
         is_pattern = is_beside_matrix and is_cheap and is_large and patterns < _MOST_PATTERN_OPS
         is_free = costs.fuses_into_packing(x) or (not x.operands and costs.is_computed(x))
         if x in region.derived or is_free or is_pattern:
@@ -173,6 +202,12 @@ def _members(region: _Region, sinks: list[hlo.Dot]) -> set[Instruction]:
             )
             stack += ((operand, is_beside_matrix) for operand in x.operands)
     return members
+
+
+def _is_like_scores(x: Instruction, region: _Region) -> bool:
+    """In size. Where queries are grouped, the scores have several rows for each of a mask's."""
+    long_axes = sum(estimate(size) >= min(region.sides) for size in x.shape.dims)
+    return long_axes >= 2 or 2 * estimate(x.shape.size) > math.prod(region.sides)
 
 
 def _extracted(
