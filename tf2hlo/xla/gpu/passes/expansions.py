@@ -39,6 +39,20 @@ def pad_in_window(x: hlo.Convolution) -> Instruction | None:
     return None if any(w.base_dilation > 1 for w in x.window) else absorb_padding(x)
 
 
+@GPU_EXPANSIONS(hlo.Convolution)
+def pad_after_new_axis(x: hlo.Convolution) -> Instruction | None:
+    """TF gives the input of a 1-D convolution one more axis, which hides a causal pad."""
+    if not (isinstance(x.lhs, hlo.Reshape) and isinstance(pad := x.lhs.operand, hlo.Pad)):
+        return None
+    sizes, inner = x.lhs.shape.dims, pad.operand.shape.dims
+    for axis in x.numbers.input_spatial:
+        if sizes == (*pad.shape.dims[:axis], 1, *pad.shape.dims[axis:]):
+            padding = (*pad.padding[:axis], hlo.Padding(0, 0, 0), *pad.padding[axis:])
+            expanded = hlo.Reshape(pad.operand, (*inner[:axis], 1, *inner[axis:]))
+            return pad_in_window(x.rebuilt([hlo.Pad(expanded, pad.value, padding), x.rhs], ()))
+    return None
+
+
 @expansion(hlo.Dot, rules=GPU_EXPANSIONS)
 def long_dot_as_sum(b: XlaBuilder, x: hlo.Dot, lhs: XlaOp, rhs: XlaOp) -> XlaOp | None:
     """A few long sums can then be cut into parts."""
