@@ -33,7 +33,8 @@ tokenizer = tokenizers.Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json
 model = CausalLM.from_preset(f"hf://{NAME}", preprocessor=None, dtype="float32")
 model.quantize("int8", verbose=False)
 model.compile(sampler="greedy")
-tf2hlo.jit_compile_model(model, precision="highest")  # So a GPU is as exact as the library.
+# As for the library below. In int8, another device's last bits can turn a close choice of token.
+tf2hlo.jit_compile_model(model, backend="cpu")
 
 given = tokenizer.encode("The capital of France is").ids
 prompt = {
