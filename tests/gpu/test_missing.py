@@ -1,9 +1,12 @@
 """What the backend "gpu" says on a machine that lacks something. It never turns to the CPU."""
 
+import configparser
 import ctypes
 import functools
+import importlib.metadata
 import sys
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,3 +81,11 @@ def test_calling_a_function(tf, refusal, fallback):
         with refusal():
             f(X)
     assert f.cache_info().compilations == 0
+
+
+def test_the_gpu_extra_brings_tensorflows_cuda_libraries():
+    """pip only warns of an extra that a package does not have."""
+    pytest.importorskip("tensorflow")
+    (config := configparser.ConfigParser()).read(Path(__file__).parents[2] / "setup.cfg")
+    assert "tensorflow[and-cuda]" in config["options.extras_require"]["gpu"].splitlines()
+    assert "and-cuda" in importlib.metadata.metadata("tensorflow").get_all("Provides-Extra")
