@@ -20,7 +20,12 @@ from tf2hlo.xla.codegen.loop_analysis import reductions_in
 from tf2hlo.xla.gpu.attention.softmax import Softmax, find_softmax
 from tf2hlo.xla.gpu.codegen.kernel import WARP, most_shared_bytes
 from tf2hlo.xla.gpu.gemm.operands import QUAD, pitch_of
-from tf2hlo.xla.gpu.gemm.tensor_cores import FRAGMENT_SIDE, is_rough, tensor_core_dtype
+from tf2hlo.xla.gpu.gemm.tensor_cores import (
+    FRAGMENT_SIDE,
+    factor_dtype_of,
+    is_rough,
+    uses_tensor_cores,
+)
 from tf2hlo.xla.gpu.gemm.tiling import MOST_SUM_REGISTERS, SHARED_BYTES_OF_TWO
 from tf2hlo.xla.gpu.loops.schedule import generous
 from tf2hlo.xla.ir import dims, dtypes
@@ -141,11 +146,10 @@ class SweptForm(AttentionForm):
         return node("state", self.dtype, (), (self.row, number), frozenset([self.row, self.column]))
 
     def on_tensor_cores(self, dot: hlo.Dot) -> bool:
-        return tensor_core_dtype(dot, self._target.architecture) is not None
+        return uses_tensor_cores(dot, self._target.architecture)
 
     def factor_dtype(self, dot: hlo.Dot) -> DType:
-        dtype = tensor_core_dtype(dot, self._target.architecture)
-        return self.dtype if dtype is None else dtype
+        return factor_dtype_of(dot, self._target.architecture)
 
     def read(self, x: Instruction, index: Index, guard: Guard) -> Element:
         if x.opcode != "exponential" or not dtypes.is_float(x.shape.dtype) or x not in self.derived:

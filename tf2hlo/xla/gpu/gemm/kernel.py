@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from tf2hlo.xla.codegen import access
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.contraction import DotOrConvolution, contraction_of
 from tf2hlo.xla.codegen.elementwise import expr
-from tf2hlo.xla.codegen.elementwise.expr import Element
 from tf2hlo.xla.codegen.emitter import Lanes
 from tf2hlo.xla.codegen.indices import Loops, Variable, ravel, reshape_index, unravel
 from tf2hlo.xla.codegen.llvm import Module, Value
@@ -29,23 +28,21 @@ from tf2hlo.xla.gpu.loops.schedule import trips_of
 from tf2hlo.xla.host.kernel import sharable_buffers
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.computation import Computation
-from tf2hlo.xla.ir.dims import Dim
+from tf2hlo.xla.ir.dtypes import DType
 
 _MOST_EARLY_VALUES = 32  # Of the epilogue's, which are loaded while the GEMM runs.
 _MOST_WRITTEN_OUT = 1200
 
 
-def operands_of(
-    kernel: Computation, hero: DotOrConvolution, t: Tiling, batch: Variable
-) -> tuple[Operand, Operand]:
+def factors_of(
+    kernel: Computation, hero: DotOrConvolution, dtype: DType, batch: Variable
+) -> list[Factors]:
     c, at = contraction_of(hero), Reader(Loops(), kernel.parameters).at()
-
-    def operand(read: Callable[..., Element], own: Sequence[Dim], side: int) -> Operand:
-        given = functools.partial(read, at, unravel(batch.dim, c.batch), dtype=t.dtype)
-        factors = Factors(given, own, c.depth, t.dtype)
-        return Operand(factors, side, t.depth, factors.runs_along_depth)
-
-    return operand(c.a, c.rows, t.rows), operand(c.b, c.columns, t.columns)
+    index = unravel(batch.dim, c.batch)
+    return [
+        Factors(functools.partial(read, at, index, dtype=dtype), own, c.depth, dtype)
+        for read, own in ((c.a, c.rows), (c.b, c.columns))
+    ]
 
 
 class GemmKernel:
@@ -59,7 +56,11 @@ class GemmKernel:
         self._batch, self._row, self._column = (Variable(None, dims.product(g)) for g in groups)
         self._split = Variable(None, tiling.splits)
         batch = unravel(self._batch.dim, c.batch)
-        self._operands = operands_of(kernel, hero, tiling, self._batch)
+        a, b = factors_of(kernel, hero, tiling.dtype, self._batch)
+        self._operands = (
+            Operand(a, tiling.rows, tiling.depth, a.runs_along_depth),
+            Operand(b, tiling.columns, tiling.depth, b.runs_along_depth),
+        )
         index = c.join(batch, unravel(self._row.dim, c.rows), unravel(self._column.dim, c.columns))
         self._sum = expr.node(
             "state", c.accumulator, (), object(), frozenset([self._row, self._column])

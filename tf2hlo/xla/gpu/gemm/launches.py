@@ -14,8 +14,9 @@ from tf2hlo.xla.codegen.llvm import Module
 from tf2hlo.xla.codegen.nests import results_of
 from tf2hlo.xla.gpu.codegen.kernel import VECTOR_BYTES, Launch, Plan
 from tf2hlo.xla.gpu.gemm.blas import MOST_LINES_WITH_BIAS, gemm_of, with_bias
-from tf2hlo.xla.gpu.gemm.kernel import GemmKernel, operands_of
-from tf2hlo.xla.gpu.gemm.tensor_cores import tensor_core_dtype
+from tf2hlo.xla.gpu.gemm.kernel import GemmKernel, factors_of
+from tf2hlo.xla.gpu.gemm.operands import Operand
+from tf2hlo.xla.gpu.gemm.tensor_cores import FRAGMENT_SIDE, factor_dtype_of, uses_tensor_cores
 from tf2hlo.xla.gpu.gemm.tiling import Sizes, Tiling, tilings
 from tf2hlo.xla.gpu.loops.kernel import launches_of, loop_plan, plan_nest
 from tf2hlo.xla.gpu.runtime.device import Target
@@ -79,12 +80,10 @@ def _when_large(hero: DotOrConvolution, is_deep: bool) -> Sizes:
 
 
 def _copies_vectors(kernel: Computation, hero: DotOrConvolution, target: Target) -> bool:
-    any_tiling = tilings(hero, Sizes(1, 1, 1, 1), target)[0]
     batch = Variable(None, dims.product(contraction_of(hero).batch))
-    return all(
-        x.is_copied and x.run_bytes == VECTOR_BYTES
-        for x in operands_of(kernel, hero, any_tiling, batch)
-    )
+    sides = factors_of(kernel, hero, factor_dtype_of(hero, target.architecture), batch)
+    tiles = (Operand(x, FRAGMENT_SIDE, FRAGMENT_SIDE, x.runs_along_depth) for x in sides)
+    return all(x.is_copied and x.run_bytes == VECTOR_BYTES for x in tiles)
 
 
 def _beats_blas(hero: DotOrConvolution, target: Target, saves_a_pass: bool) -> Dim:
@@ -93,7 +92,7 @@ def _beats_blas(hero: DotOrConvolution, target: Target, saves_a_pass: bool) -> D
     if c.accumulator != dtypes.F32:
         return 0
     depth = dims.product(c.depth)
-    on_tensor_cores = tensor_core_dtype(hero, target.architecture) is not None
+    on_tensor_cores = uses_tensor_cores(hero, target.architecture)
     least = options().gpu_large_multiply_adds * (1 if on_tensor_cores else 4)
     is_large = dims.clamp(0, hero.shape.size * depth - least + 1, 1)
     is_small = 1 - is_large if isinstance(is_large, int) and not hero.used_symbols else 0

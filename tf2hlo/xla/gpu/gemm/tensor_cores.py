@@ -26,7 +26,7 @@ def is_rough(x: DotOrConvolution) -> bool:
     return dtypes.is_narrow_float(x.dtype) or allows_tf32(x)
 
 
-def tensor_core_dtype(x: DotOrConvolution, architecture: str) -> DType | None:
+def _tensor_core_dtype(x: DotOrConvolution, architecture: str) -> DType | None:
     """The type of the factors there, in which f32 stands for TF32. That holds any narrow float."""
     c = contraction_of(x)
     if c.accumulator != dtypes.F32:
@@ -36,6 +36,16 @@ def tensor_core_dtype(x: DotOrConvolution, architecture: str) -> DType | None:
         if (is_rough(x) if dtype == dtypes.F32 else holds) and architecture >= oldest:
             return dtype
     return None
+
+
+def uses_tensor_cores(x: DotOrConvolution, architecture: str) -> bool:
+    return _tensor_core_dtype(x, architecture) is not None
+
+
+def factor_dtype_of(x: DotOrConvolution, architecture: str) -> DType:
+    """In shared memory."""
+    dtype = _tensor_core_dtype(x, architecture)
+    return contraction_of(x).accumulator if dtype is None else dtype
 
 
 def run_terms_of(x: DotOrConvolution, on_tensor_cores: bool) -> int:

@@ -9,7 +9,7 @@ from tf2hlo.xla.codegen.contraction import Contraction, DotOrConvolution, contra
 from tf2hlo.xla.codegen.indices import estimate
 from tf2hlo.xla.gpu.codegen.kernel import WARP, most_shared_bytes
 from tf2hlo.xla.gpu.gemm.operands import pitch_of
-from tf2hlo.xla.gpu.gemm.tensor_cores import run_terms_of, tensor_core_dtype
+from tf2hlo.xla.gpu.gemm.tensor_cores import factor_dtype_of, run_terms_of, uses_tensor_cores
 from tf2hlo.xla.gpu.runtime.device import Target
 from tf2hlo.xla.ir import dims, dtypes
 from tf2hlo.xla.ir.dtypes import DType
@@ -139,15 +139,15 @@ def is_tiled(x: Instruction) -> bool:
     return s.rows * s.columns >= 64 and (is_large or not is_static)
 
 
-def tilings(x: DotOrConvolution, s: Sizes, target: Target, in_vectors: bool = True) -> list[Tiling]:
+def tilings(x: DotOrConvolution, s: Sizes, target: Target, in_vectors: bool) -> list[Tiling]:
     """Those that suit a GEMM of these sizes, the likeliest first.
 
     Unless both operands are copied `in_vectors`, a thread needs registers to bring them in.
     """
-    c, rough = contraction_of(x), tensor_core_dtype(x, target.architecture)
-    dtype, run_terms = c.accumulator if rough is None else rough, run_terms_of(x, rough is not None)
+    c, on_tensor_cores = contraction_of(x), uses_tensor_cores(x, target.architecture)
+    dtype, run_terms = factor_dtype_of(x, target.architecture), run_terms_of(x, on_tensor_cores)
     room, found = most_shared_bytes(target.architecture), []
-    for t in _FOR_THREADS if rough is None else _FOR_WARPS:
+    for t in _FOR_WARPS if on_tensor_cores else _FOR_THREADS:
         t = t._replace(depth=t.depth * (2 if dtype.itemsize == 2 else 1), dtype=dtype)
         t = t._replace(run_trips=max(run_terms * t.slices // t.depth, 1))
         is_misfit = target.threads not in (None, t.threads)

@@ -7,7 +7,8 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.builder import XlaBuilder, XlaOp
 from tf2hlo.xla.ir.instructions.internal import SortedScatter
 from tf2hlo.xla.ir.shape import Shape
-from tf2hlo.xla.lib.indexing import index_in_dim, take
+from tf2hlo.xla.lib.indexing import index_in_dim, positions, take
+from tf2hlo.xla.lib.ordering import sorted_by
 from tf2hlo.xla.options import options
 from tf2hlo.xla.passes.expand import expansion
 from tf2hlo.xla.passes.rewrite import Rules
@@ -34,7 +35,8 @@ def sort_updates(b: XlaBuilder, x: hlo.Scatter, *operands: XlaOp) -> XlaOp | Non
         key = key * operand.dims[axis] + place
     is_short = fits_32_bits(dims.product(operand.dims[axis] for axis in places))
     key = b.select(is_inside, key, -1).astype(dtypes.S32 if is_short else dtypes.S64)
-    order = _stable_order(b.reshape(key, [count]))
+    key = b.reshape(key, [count])
+    _, order = sorted_by(key, [positions(key, 0, dtypes.S32)])
 
     columns = [b.reshape(b.select(is_inside, place, -1), [count, 1]) for place in places.values()]
     points = b.concatenate(columns, 1) if columns else b.full([count, 0], 0, dtypes.S64)
@@ -73,11 +75,3 @@ def _places(x: hlo.Scatter, indices: XlaOp, axes: list[int]) -> tuple[dict[int, 
         )
         places[axis] = start if along is None else start + counting(along)
     return dict(sorted(places.items())), is_inside
-
-
-def _stable_order(keys: XlaOp) -> XlaOp:
-    b, less = keys.builder, XlaBuilder("less")
-    types = keys.dtype, keys.dtype, dtypes.S32, dtypes.S32
-    first, second, *_ = [less.parameter(i, Shape(dtype)) for i, dtype in enumerate(types)]
-    positions = b.iota(keys.shape.with_dtype(dtypes.S32), 0)
-    return b.untuple(b.sort([keys, positions], less.build(first < second), 0))[1]
