@@ -478,6 +478,28 @@ def variable(p, x):
 
 
 @step
+def checked_update(p, x):
+    """A check depends on rows that have changed, and may fail."""
+    _need(x.rank and x.shape[0] and x.dtype.is_floating and x.dtype.size > 2)
+    w = p.input(x.shape, role="variable", tame=True)
+    for _ in range(p.random.choice([1, 1, 2])):
+        indices = p.integers([min(p.size(), 9)], 0, x.shape[0])
+        rows = f"tf.IndexedSlices(tf.gather({x}, {indices}), {indices})"
+        after = p.let(f"{w}.scatter_{p.random.choice(['add', 'update'])}({rows})")
+    return f"tf.debugging.check_numerics({after}, 'rows')"
+
+
+@step
+def picked_in_branches(p, x):
+    _need(x.rank and x.shape[0] and _kind(x) in "if")
+    y = p.let(p.random.choice([f"tf.abs({x}) + 1", f"{x} * {x} > 1", f"tf.cast(-{x}, tf.float64)"]))
+    indices = p.integers([p.random.randint(1, 2)], 0, x.shape[0])
+    picks = [f"tf.gather({y}, {indices})", f"{y}[:1]", f"{y}[{indices}[0]][None]", y]
+    first, second = p.random.choices(picks, k=2)
+    return f"tf.cond({p.input([], tf.bool)}, lambda: {first}, lambda: {second})"
+
+
+@step
 def branch(p, x):
     _need(p.depth < 2)
     names, varies = [], p.random.random() < 0.3

@@ -78,6 +78,14 @@ class _Traced:
             return type(error).__name__
         return [np.asarray(x.numpy()) for x in (*results, *self.variables.values())]
 
+    def has_half_updated(self):
+        """After an error. Of several calls, or of a call and its gradient, the first may be done."""
+        is_one_call = self.source.calls == 1 and not self._caller
+        return is_one_call and any(
+            variable.numpy().tobytes() != self.source.inputs[name].array.tobytes()
+            for name, variable in self.variables.items()
+        )
+
 
 def _first_that_traces(sources):
     *doubtful, last = sources
@@ -129,6 +137,8 @@ def run(case, on_trial):
     with settings.applied():
         in_a_graph = case.stream("caller").random() < 0.3
         got = traced.outcome(traced.called(compile_(traced.function), in_a_graph))
+    if isinstance(got, str) and traced.has_half_updated():
+        return Outcome("mismatch", f"a call that raised {got} has changed a variable")
     product_error = inexact_product_error(settings.effective_precision, case.backend)
     error, replay = traced.error, functools.cache(lambda: Replay(traced.whole, product_error))
     status, detail = judge(got, want, lambda disturb: traced.outcome(replay().disturbed(disturb)))

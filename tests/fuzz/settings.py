@@ -43,7 +43,7 @@ LOWERED = [
     {"inline_kernel_cycles": 4},
     {"register_bytes": 8, "copied_state_bytes": 64},
     {"small_matrix_products": 8},
-    {"dense_sum_bytes": 0},
+    {"dense_sum_bytes": 0, "copied_variable_bytes": 0, "sunk_share": 100},
     {"gpu_tiled_multiply_adds": 0},
     {"gpu_blas_depth": 16},
     {"gpu_large_multiply_adds": 256, "gpu_epilogue_depth": 24},

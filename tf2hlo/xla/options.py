@@ -58,6 +58,8 @@ class CompilerOptions:
     prologue_bytes: int = 500_000  # A pass over less stays in the cache, and costs no more.
     rescheduled_peak_bytes: int = 1 << 20  # A lower peak is not worth another order.
     dense_sum_bytes: int = 8192  # Adding so much costs a trip less than logging its rows does.
+    copied_variable_bytes: int = 8192  # Copying so much costs less than saving rows of it does.
+    sunk_share: float = 0.25  # The most that a branch picks of an array which it then computes.
     unrolled_axis_operations: int = 32768  # So much work repays writing a short axis out.
 
     # Loops that the CPU runs as machine code

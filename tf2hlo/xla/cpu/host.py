@@ -1,5 +1,6 @@
 """The steps of a CPU program."""
 
+import ctypes
 import functools
 import itertools
 from collections import Counter
@@ -9,6 +10,7 @@ from typing import NamedTuple, cast
 from tf2hlo.xla.cpu.generator import KernelGenerator
 from tf2hlo.xla.cpu.loops.kernel import LoopKernel
 from tf2hlo.xla.cpu.next_weights import next_weights
+from tf2hlo.xla.cpu.runtime.structures import SavedRows
 from tf2hlo.xla.cpu.segments.choice import light_loops
 from tf2hlo.xla.cpu.segments.cutting import Decoded, Launch
 from tf2hlo.xla.cpu.segments.emitter import Surroundings, define_segment
@@ -25,7 +27,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import HloModule
 from tf2hlo.xla.ir.dims import Dim
 from tf2hlo.xla.ir.instruction import Instruction
-from tf2hlo.xla.ir.instructions.internal import Fork
+from tf2hlo.xla.ir.instructions.internal import Fork, SaveRows
 from tf2hlo.xla.options import options
 from tf2hlo.xla.stages import stage
 
@@ -84,6 +86,8 @@ class CpuProgram(HostProgram[Kernel]):
     def _emit(self, x: Instruction, operands: list[Arrays], results: Arrays, position: int) -> None:
         if isinstance(x, Fork):
             self._emit_fork(x, [operand[0] for operand in operands], results)
+        elif isinstance(x, SaveRows):
+            self._save_rows(x, *(operand[0].place for operand in operands))
         elif x in self.kernels:
             with self._waves.kernel(x, [operand[0] for operand in operands], results, position):
                 super()._emit(x, operands, results, position)
@@ -102,6 +106,17 @@ class CpuProgram(HostProgram[Kernel]):
             self._emit_instructions(x.body, arrays)
             w.add(Step.STOP)
         w.land(end)
+
+    def _save_rows(self, x: SaveRows, array: Place, rows: Place) -> None:
+        if array not in self.memory.overwritten:  # An earlier update has had to copy it.
+            return
+        w, log, count = self.writer, self.memory.new_slot(), x.rows.shape.size
+        length, *others = x.operand.shape.dims
+        row_bytes = x.operand.shape.with_dims(others).byte_size
+        size = ctypes.sizeof(SavedRows) + dims.minimum(count, length) * (8 + row_bytes)
+        w.add(Step.ALLOCATE, log, w.size(size), w.source(x.source))
+        sizes = w.size(length), w.size(row_bytes)
+        w.add(Step.SAVE_ROWS, log, array.slot, *sizes, *rows, w.size(count))
 
     def _release(self, storages: Iterable[Storage]) -> None:
         self._waves.release(storages)

@@ -20,6 +20,7 @@ from tf2hlo.xla.passes.pipeline import Pipeline, rewrite_pass
 from tf2hlo.xla.passes.prologues import prologues
 from tf2hlo.xla.passes.simplify import SIMPLIFICATIONS
 from tf2hlo.xla.passes.standard import LATE_PASSES, early_passes
+from tf2hlo.xla.passes.undo_log import save_rows
 from tf2hlo.xla.passes.weights import keep_weights, read_in_place, widened_in_loads
 
 CPU_PASSES = Pipeline(
@@ -45,6 +46,7 @@ CPU_PASSES = Pipeline(
     ),
     attention_pass(StripForm, in_addends=True),
     concatenation_pass(is_tiled),
+    save_rows,
     fusion_pass(is_tiled, packed=lambda c: widened_in_loads(c, is_tiled) | prologues(c, is_tiled)),
     *LATE_PASSES,
 )

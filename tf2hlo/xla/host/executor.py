@@ -106,6 +106,10 @@ class Executor(abc.ABC):
     def is_interrupted(self) -> Number:
         return 0
 
+    def roll_back(self) -> None:
+        """Undoes what a failed run has written into its arguments."""
+        return
+
     def input_memory(self, address: Number) -> Number:
         return address
 
@@ -134,6 +138,8 @@ class Executor(abc.ABC):
         self._next: Pointer = local_array(S64, 1)  # The address of the step to come.
         self.start()
         status = self._interpret()
+        if status != 0:
+            self.roll_back()
         for slot in loop(p.slot_count if status == 0 else slots):
             self.release(slot)
         for output in loop(p.output_count):

@@ -21,6 +21,7 @@ from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation
 from tf2hlo.xla.ir.errors import NO_SOURCE, Source
 from tf2hlo.xla.ir.instruction import Instruction
+from tf2hlo.xla.ir.instructions.internal import SaveRows
 from tf2hlo.xla.ir.shape import Shape
 from tf2hlo.xla.passes.aliasing import overwritten_arguments
 from tf2hlo.xla.passes.schedule import may_fail
@@ -184,11 +185,14 @@ class Memory:
         """
         self.overwritten = {argument.place for _, argument in replaced}
         donors = dict(replaced)
+        saved = {arrays[x.operand][0] for x in entry.instructions if isinstance(x, SaveRows)}
+        precedes_checks = False
         for x in reversed(entry.instructions):
-            if may_fail(x):
-                break  # A failed check must leave the arguments as they were.
+            precedes_checks |= may_fail(x)
             if isinstance(x, hlo.Fusion):
                 for result, argument in itertools.zip_longest(arrays[x], overwritten_arguments(x)):
+                    if precedes_checks and not (argument and arrays[argument][0] in saved):
+                        continue  # A failed check must leave the arguments as they were.
                     donor = donors.get(result)
                     if donor and donor.shape.byte_size == result.shape.byte_size:
                         self._donors[result] = donor

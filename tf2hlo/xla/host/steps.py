@@ -37,9 +37,10 @@ class Step(enum.IntEnum):
     OWN = enum.auto()
     COPY = enum.auto()
     LAUNCH = enum.auto()
-    SEGMENT = enum.auto()  # This and the next two are on a CPU only.
+    SEGMENT = enum.auto()  # This and the next three are on a CPU only.
     WAVE = enum.auto()
     FORK = enum.auto()
+    SAVE_ROWS = enum.auto()
     OUTPUT = enum.auto()
     OUTPUT_SIZE = enum.auto()
     SEND = enum.auto()  # On a GPU, this and the next replace READ.

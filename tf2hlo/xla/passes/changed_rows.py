@@ -81,7 +81,7 @@ def logged(
     for x in history.versions:
         if not isinstance(x, hlo.GetTupleElement):
             replacements[x] = x.with_operands([source, *x.operands[1:]])
-            log = _appended(log, _rows_of(x))
+            log = _appended(log, rows_of(x))
         else:
             build = _logging_loop if isinstance(x.operand, hlo.While) else _logging_conditional
             control = replacements[x.operand] = build(x, source, log)
@@ -94,7 +94,7 @@ def _integer(number: int) -> Instruction:
     return hlo.Constant(np.array(number, S64))
 
 
-def _rows_of(x: Instruction) -> Instruction:
+def rows_of(x: Instruction) -> Instruction:
     if isinstance(x, hlo.Scatter):
         return hlo.Reshape(hlo.Convert(x.indices, S64), (x.indices.shape.size,))
     assert isinstance(x, hlo.DynamicUpdateSlice)

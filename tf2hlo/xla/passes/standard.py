@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tf2hlo.xla.passes.branch_sinking import sink_into_branches
 from tf2hlo.xla.passes.check_elimination import eliminate_checks
 from tf2hlo.xla.passes.dot_merger import merge_dots
 from tf2hlo.xla.passes.licm import Stays, licm_pass
@@ -25,7 +26,7 @@ def early_passes(
     return Pipeline(
         *(simplify, eliminate_checks, hoist_strides, update_stacks),
         *((licm, *for_loops) if for_loops else ()),
-        *(merge_dots, licm, sparse_sums),
+        *(merge_dots, licm, sparse_sums, sink_into_branches),
     )
 
 

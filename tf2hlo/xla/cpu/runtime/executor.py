@@ -1,14 +1,15 @@
 """`tf2hlo_run`: the CPU's steps. It calls the C functions in internal.h."""
 
+import ctypes
 from typing import Any
 
 from tf2hlo.xla.codegen.elementwise.expr import select
 from tf2hlo.xla.codegen.llvm import POINTER, Module, Value
-from tf2hlo.xla.codegen.script import script
+from tf2hlo.xla.codegen.script import loop, script
 from tf2hlo.xla.codegen.script_functions import export
 from tf2hlo.xla.codegen.script_values import Number, Pointer, Record, call, function
 from tf2hlo.xla.cpu.machine.target import Target
-from tf2hlo.xla.cpu.runtime.structures import Block, Call, Program, Run
+from tf2hlo.xla.cpu.runtime.structures import Block, Call, Program, Run, SavedRows
 from tf2hlo.xla.host.executor import Executor, Rest
 from tf2hlo.xla.host.steps import Step
 from tf2hlo.xla.ir.dtypes import S32, S64, U8
@@ -125,6 +126,41 @@ class CpuExecutor(Executor):
         threads = select(in_turn == 0, self.call.threads, 1)
         return call("pool_fork", _address_of(_RUN_PART), state, self.r[count], threads, self.call)
 
+    @script
+    def save_rows(
+        self,
+        log: Number,
+        array: Number,
+        row_count: Number,
+        row_bytes: Number,
+        rows: Number,
+        offset: Number,
+        count: Number,
+    ) -> None:
+        """Makes the slot `log` the undo log's newest entry. It never holds more than every row."""
+        saved, start = Record(SavedRows, self.data[log]), self._start_timing()
+        saved.earlier, self.state.saved_rows = self.state.saved_rows, saved.address
+        saved.count, saved.row_bytes = min(self.r[count], self.r[row_count]), self.r[row_bytes]
+        (addresses, copies), size = _parts_of(saved), self.r[row_bytes]
+        for i in loop(saved.count):
+            row = i if saved.count == self.r[row_count] else Pointer.at(self.data[rows] + offset)[i]
+            addresses[i] = 0
+            if (row >= 0) & (row < self.r[row_count]):
+                addresses[i] = self.data[array] + row * size
+                call("memcpy", copies + i * size, addresses[i], size)
+        if self.state.is_timed != 0:
+            self._record(_COPIES, start, 0, 0, 2 * saved.count * size)
+
+    @script
+    def roll_back(self) -> None:
+        while self.state.saved_rows != 0:
+            saved = Record(SavedRows, self.state.saved_rows)
+            addresses, copies = _parts_of(saved)
+            for i in loop(saved.count):
+                if addresses[i] != 0:
+                    call("memcpy", addresses[i], copies + i * saved.row_bytes, saved.row_bytes)
+            self.state.saved_rows = saved.earlier
+
     def _filled_state(self) -> Any:
         state = self.state
         state.data, state.owners = self.data.address, self.owners.address
@@ -169,6 +205,11 @@ class _PartExecutor(CpuExecutor):
 
     def hand_over(self, output: Number, memory: Number, block: Number) -> None:
         pass
+
+
+def _parts_of(saved: Any) -> tuple[Pointer, Number]:
+    addresses = Pointer.at(saved.address + ctypes.sizeof(SavedRows))
+    return addresses, (addresses + saved.count).address
 
 
 def _address_of(name: str) -> Number:

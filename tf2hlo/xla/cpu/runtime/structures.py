@@ -26,11 +26,17 @@ class Run(ctypes.Structure):
 
     _fields_ = (
         *words("data owners registers spare perform program call timed_nanoseconds wave_left"),
-        *words("fork_start fork_register is_on_helper is_timed"),
+        *words("fork_start fork_register is_on_helper is_timed saved_rows"),
         ("interrupts", ctypes.c_int64 * 2),  # These three are as in internal.h.
         ("stopwatch", ctypes.c_int64 * 3),
         ("spare_blocks", ctypes.c_int64 * 9),
     )
+
+
+class SavedRows(ctypes.Structure):
+    """The start of an entry of the undo log. Each row's address, or 0, and then the rows follow."""
+
+    _fields_ = words("earlier count row_bytes")
 
 
 class Block(ctypes.Structure):

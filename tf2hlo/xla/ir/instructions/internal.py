@@ -12,6 +12,7 @@ from tf2hlo.xla.ir.instructions.control import Fusion
 from tf2hlo.xla.ir.instructions.indexing import Scatter
 from tf2hlo.xla.ir.instructions.random import PhiloxDraw
 from tf2hlo.xla.ir.instructions.reductions import WindowDim, window_positions
+from tf2hlo.xla.ir.instructions.sizes import NOTHING
 from tf2hlo.xla.ir.shape import Shape
 
 
@@ -57,6 +58,24 @@ class Opaque(Instruction):
 
     def infer_shape(self) -> Shape:
         return self.operand.shape
+
+
+@instruction("save-rows")
+class SaveRows(Instruction):
+    """If the run fails later, these rows of an argument get back the values that they have here.
+
+    `rows` is a vector of s64, in which a row may stand several times, or be out of range.
+    """
+
+    operand: Instruction
+    rows: Instruction
+
+    def infer_shape(self) -> Shape:
+        return NOTHING
+
+    @property
+    def has_effect(self) -> bool:
+        return True
 
 
 @instruction("bit-fields")
