@@ -178,11 +178,24 @@ class Replay:
                 return inputs
         if node.op in _STATELESS and attrs.get("seed"):
             outputs = self._draw(node, path, *inputs)
+        elif node.op == "ResourceScatterAdd" and inputs[2].dtype.is_floating:
+            outputs = self._add_rows(*inputs)
         elif node.op_def.is_stateful:
             outputs = node.run(inputs)
         else:
             outputs = self._memo(node, inputs, lambda: self._values_or_bounds(node, inputs))
         return [tf.constant(self._disturb(y)) if isinstance(y, Bounds) else y for y in outputs]
+
+    def _add_rows(self, resource, indices, updates):
+        """Rows that meet are a sum, whose order is free as in TensorScatterAdd."""
+        node = tf.compat.v1.NodeDef(op="TensorScatterAdd")
+        node.attr["T"].type = updates.dtype.as_datatype_enum
+        node.attr["Tindices"].type = indices.dtype.as_datatype_enum
+        old = tf.raw_ops.ReadVariableOp(resource=resource, dtype=updates.dtype)
+        (new,) = self._values_or_bounds(_Node(node), [old, indices[..., None], updates])
+        value = tf.constant(self._disturb(new)) if isinstance(new, Bounds) else new
+        tf.raw_ops.AssignVariableOp(resource=resource, value=value)
+        return []
 
     def _draw(self, node, path, shape):
         """TF inlines calls, so each `path` has a stream. Eager kernels would never restart it."""

@@ -79,7 +79,7 @@ class _Traced:
         return [np.asarray(x.numpy()) for x in (*results, *self.variables.values())]
 
     def has_half_updated(self):
-        """After an error. Of several calls, or of a call and its gradient, the first may be done."""
+        """After an error. Of two calls, or of a call and its gradient, the first may be done."""
         is_one_call = self.source.calls == 1 and not self._caller
         return is_one_call and any(
             variable.numpy().tobytes() != self.source.inputs[name].array.tobytes()
