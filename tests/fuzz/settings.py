@@ -33,7 +33,7 @@ LOWERED = [
     {"loop_task_cycles": 16},
     {"inlined_functions": (1, 40)},
     {"gemm_task_cycles": 16, "gemm_block_rows": 12},
-    {"gemm_shared_cycles": 0, "prefetched_result_bytes": 0},
+    {"gemm_shared_cycles": 0, "prefetched_result_bytes": 0, "cached_table_bytes": 0},
     {"gemm_cache_share": 1 / 128},
     {"streamed_elements": 16, "cached_elements": 0, "split_depth_elements": 0},
     {"streamed_task_bytes": 256, "single_copy_bytes": 64},

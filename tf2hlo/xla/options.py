@@ -102,6 +102,7 @@ class CompilerOptions:
     # The least depth of a part, and the most elements of a result whose depth is cut into parts.
     deep_product_sizes: tuple[int, int] = (256, 100_000)
     prefetched_result_bytes: int = 1 << 18  # A smaller one is mostly in the cache.
+    cached_table_bytes: int = 1 << 20  # Gathers and scatters prefetch the rows of a larger array.
     streamed_rows: int = 32  # Up to so many, packing `b` costs more than it saves.
     streamed_elements: int = 2048  # Few rows stream a `b` of so many, instead of packing it.
     cached_elements: int = 1 << 18  # Tiles read a plain `b` of fewer in place, from the cache.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from tf2hlo.xla.codegen import access, loop_analysis
 from tf2hlo.xla.codegen.access import Address, Nest, Store
 from tf2hlo.xla.codegen.elementwise.expr import Expr, post_order
@@ -13,6 +15,7 @@ from tf2hlo.xla.codegen.outlining import instructions_to_outline
 from tf2hlo.xla.codegen.reader import Reader
 from tf2hlo.xla.codegen.short_axes import may_be_long, short_last_axis, unrolled_nest
 from tf2hlo.xla.cpu.loops import loop_plan
+from tf2hlo.xla.cpu.loops.indirect_prefetch import indirect_rows, prefetch_rows
 from tf2hlo.xla.cpu.loops.interleaving import records_in
 from tf2hlo.xla.cpu.loops.transposes import TiledNest, crosswise_loads
 from tf2hlo.xla.cpu.loops.vector_emitter import VectorEmitter, emit_stores
@@ -34,7 +37,7 @@ class LoopKernel:
 
     def __init__(self, kernel: Computation, target: Target) -> None:
         self._target, self._nests = target, _nests(kernel)
-        self._plans = [_plan(nest, target) for nest in self._nests]
+        self._plans = [_plan(nest, target, _large_buffers(kernel)) for nest in self._nests]
         self.work = dims.total(plan.work for plan in self._plans)
         self.symbols = sorted(kernel.free_symbols, key=lambda symbol: symbol.key)
         self.may_share: frozenset[tuple[int, int]] = frozenset()
@@ -99,12 +102,18 @@ def _nests(kernel: Computation) -> list[Nest]:
     return [unrolled_nest(kernel, *axis, outlined)]
 
 
-def _plan(nest: Nest, target: Target) -> _NestPlan | TiledNest:
+def _large_buffers(kernel: Computation) -> set[int]:
+    shapes = [*(x.shape for x in kernel.parameters), *kernel.root.shape.leaves()]
+    most = options().cached_table_bytes
+    return {n for n, shape in enumerate(shapes) if not dims.at_least(most, shape.byte_size)}
+
+
+def _plan(nest: Nest, target: Target, large: Container[int] = ()) -> _NestPlan | TiledNest:
     loops = loop_analysis.loops_of(nest)
     crosswise = crosswise_loads(nest, loops)
-    return (
-        TiledNest(nest, loops, *crosswise, target) if crosswise else _NestPlan(nest, loops, target)
-    )
+    if crosswise:
+        return TiledNest(nest, loops, *crosswise, target)
+    return _NestPlan(nest, loops, target, large)
 
 
 def emit_nest(e: VectorEmitter, nest: Nest) -> None:
@@ -135,8 +144,11 @@ def _emit_share(e: VectorEmitter, plan: _NestPlan | TiledNest, first_task: Dim) 
 class _NestPlan:
     """A task is one trip of the outer loops, and a block of trips of the next."""
 
-    def __init__(self, nest: Nest, loops: list[Loop], target: Target) -> None:
+    def __init__(
+        self, nest: Nest, loops: list[Loop], target: Target, large: Container[int]
+    ) -> None:
         self.nest, self.loops, self.roots = nest, loops, nest.roots()
+        self.prefetched = indirect_rows(nest, loops, large)
         reductions = loop_analysis.reductions_in(post_order(self.roots))
         self.lanes = 1
         if self.loops and self.loops[-1].variable not in nest.serial:
@@ -246,6 +258,8 @@ class _NestPlan:
         loop = self.loops[level]
         if level < len(self.loops) - 1:
             with e.f.loop(*(part or (0, e.first_index(loop.extent)))) as position:
+                if self.prefetched and level == len(self.loops) - 2:
+                    prefetch_rows(e, self.prefetched, loop, self.loops[-1], position)
                 e.enter(loop, position)
                 self._emit_from(e, level + 1, None)
             return

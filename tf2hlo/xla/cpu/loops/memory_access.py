@@ -23,7 +23,7 @@ def unit_stride_constraint(stride: Dim | None) -> Dim | None:
     return stride - 1
 
 
-def _stored_dtype(dtype: DType) -> DType:
+def stored_dtype(dtype: DType) -> DType:
     return dtypes.U8 if dtype == dtypes.PRED else dtype
 
 
@@ -80,7 +80,7 @@ class MemoryEmitter(SerialEmitter):
         return 1 if unit_stride_constraint(stride) in lanes.assumed else stride
 
     def load(self, x: Expr) -> Value:
-        address, dtype, f = x.data, _stored_dtype(x.dtype), self.f
+        address, dtype, f = x.data, stored_dtype(x.dtype), self.f
         if lanes := self._lanes_of(address):
             loaded = self._load_lanes(address, dtype, lanes)
         else:
@@ -170,7 +170,7 @@ class MemoryEmitter(SerialEmitter):
             return False
         if self._stride(first, lanes) != ways or (lanes.mask and not lanes.active):
             return False
-        count, dtype = lanes.count, _stored_dtype(values[first].dtype)
+        count, dtype = lanes.count, stored_dtype(values[first].dtype)
         parts = [f.splat(f.int_cast(value, dtype), count) for value in values.values()]
         start, size = self.pointer(first, dtype), (lanes.active or count) * ways
         for at, vector in zip(range(0, size, count), interleaved(f, parts), strict=False):
