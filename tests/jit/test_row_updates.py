@@ -1,5 +1,7 @@
 """A few rows of a large variable cost what those rows do, and a failed call takes them back."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import keras
 import numpy as np
 import pytest
@@ -82,6 +84,22 @@ def test_a_failed_check_takes_back_the_rows(update, indices, any_count):
 def test_the_table_is_not_copied(update):
     f = tf2hlo.jit_compile(checked(update)[0])
     assert moved_by_copies(f, tf.constant(INDICES["few"]), wave(4, WIDTH)) < TABLE_BYTES / 10
+
+
+def test_no_other_thread_sees_rows_that_are_taken_back():
+    step, v = checked(added)
+    f, rows, before = tf2hlo.jit_compile(step), tf.constant([7]), v.numpy()
+
+    def fail_often():
+        for _ in range(500):
+            with pytest.raises(tf.errors.InvalidArgumentError, match="guard"):
+                f(rows, tf.fill([1, WIDTH], np.inf))
+
+    with ThreadPoolExecutor(1) as pool:
+        failures = pool.submit(fail_often)
+        while not failures.done():
+            np.testing.assert_array_equal(v.sparse_read(rows)[0], before[7])
+        failures.result()
 
 
 def adagrad_step(first_accumulator):

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from tf2hlo.xla.codegen.indices import estimate
+from tf2hlo.xla.codegen.nests import results_of
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.computation import Computation, HloModule
 from tf2hlo.xla.ir.instruction import Instruction
@@ -59,7 +60,7 @@ class _Scheduler:
         preferred = _preferences(computation, aliases, readers, required, last_effect)
         self.required, self.enabled = _counts_and_followers(required, position)
         self.preferred, self.favoured = _counts_and_followers(preferred, position)
-        results = _results(computation)
+        results = results_of(computation)
         donated = {storage_of(results[n]) for n in aliases if n < len(results)}
         # For each instruction: the bytes that it takes, and the arrays that it reads.
         self.growths = [_growth(x, readers, donated) for x in self.all]
@@ -160,17 +161,9 @@ def orderings(computation: Computation, aliases: Mapping[int, int]) -> Edges:
 
 def writers_of(computation: Computation, aliases: Mapping[int, int]) -> set[Instruction]:
     """The kernels whose results replace arguments."""
-    results = _results(computation)
+    results = results_of(computation)
     stored = (storage_of(results[number]) for number in aliases if number < len(results))
     return {x.operand if isinstance(x, hlo.GetTupleElement) else x for x in stored}
-
-
-def _results(computation: Computation) -> tuple[Instruction, ...]:
-    return (
-        computation.root.elements
-        if isinstance(computation.root, hlo.Tuple)
-        else (computation.root,)
-    )
 
 
 def _readers(computation: Computation) -> Edges:
@@ -207,7 +200,7 @@ def _preferences(
     required: Edges,
     last_effect: Instruction | None,
 ) -> Edges:
-    root, parameters, results = computation.root, computation.parameters, _results(computation)
+    root, parameters, results = computation.root, computation.parameters, results_of(computation)
     preferred: Edges = defaultdict(set)
     updates: dict[Instruction, list[Instruction]] = defaultdict(list)
     for x in computation.instructions:

@@ -6,6 +6,7 @@ and copy it back. Here the run saves only the old rows, and puts them back if it
 
 from collections.abc import Iterator
 
+from tf2hlo.xla.codegen.nests import results_of
 from tf2hlo.xla.ir import dims
 from tf2hlo.xla.ir import instructions as hlo
 from tf2hlo.xla.ir.cloning import replace_instructions
@@ -21,7 +22,9 @@ from tf2hlo.xla.passes.schedule import may_fail
 
 @module_pass("save-rows")
 def save_rows(module: HloModule, options: CompilerOptions) -> Computation:
-    checked = _needed_by_checks(module.entry) if module.aliases else set()
+    if not module.aliases:
+        return module.entry
+    checked = _needed_by_checks(module.entry)
     replacements = {
         x: [SaveRows(x.operands[0], rows_of(x), source=x.source), x.copy()]
         for x in _row_updates(module)
@@ -40,9 +43,8 @@ def _needed_by_checks(entry: Computation) -> set[Instruction]:
 
 def _row_updates(module: HloModule) -> Iterator[Instruction]:
     """Those that lead from an argument to the result that replaces it, outside any control flow."""
-    entry = module.entry
-    results = entry.root.elements if isinstance(entry.root, hlo.Tuple) else (entry.root,)
-    if not module.aliases or any(x.shape.is_tuple for x in (*results, *entry.parameters)):
+    entry, results = module.entry, results_of(module.entry)
+    if any(x.shape.is_tuple for x in (*results, *entry.parameters)):
         return
     histories = Histories(entry)
     for result, parameter in module.aliases.items():
