@@ -33,6 +33,15 @@ class Sparse(NamedTuple):
             indexing.take(self.points, order), indexing.take(self.values, order), self.sizes
         )
 
+    def countable(self) -> Sparse:
+        """Refuses a shape whose number of elements overflows, as some of TF's kernels do."""
+        room: Dim = (1 << 63) - 1
+        smallest: Dim = 1
+        for size in self.sizes:  # Quotients, since the product is what may overflow.
+            room, smallest = room // dims.maximum(size, 1), dims.minimum(smallest, size)
+        self.points.builder.require(room - smallest, "the shape has too many elements")
+        return self
+
 
 def coordinates_input(ctx: XlaOpKernelContext, key: Key, rank: Dim | None = None) -> XlaOp:
     """A matrix of points, whose rank must be known while compiling."""

@@ -76,7 +76,7 @@ def add_to_dense(ctx: XlaOpKernelContext) -> None:
 
 @register_kernel("SparseDenseCwiseAdd", "SparseDenseCwiseDiv", "SparseDenseCwiseMul")
 def with_dense(ctx: XlaOpKernelContext) -> None:
-    b, x, dense = ctx.builder, sparse_input(ctx, 0, 1, 2), ctx.input("dense")
+    b, x, dense = ctx.builder, sparse_input(ctx, 0, 1, 2).countable(), ctx.input("dense")
     skipped = len(x.sizes) - dense.rank
     ctx.expect(x.sizes and skipped >= 0, f"cannot broadcast {dense.shape} to the sparse tensor")
     place = b.full(x.values.dims, 0, dtypes.S64)
@@ -106,7 +106,7 @@ def _reduced(ctx: XlaOpKernelContext, values: XlaOp, groups: XlaOp, count: Dim) 
 
 @register_kernel(*(f"SparseReduce{op}{form}" for op in ("Max", "Sum") for form in ("", "Sparse")))
 def sparse_reduce(ctx: XlaOpKernelContext) -> None:
-    b, x, keeps = ctx.builder, sparse_input(ctx, 0, 1, 2), ctx.attr("keep_dims")
+    b, x, keeps = ctx.builder, sparse_input(ctx, 0, 1, 2).countable(), ctx.attr("keep_dims")
     ctx.expect(ctx.input("reduction_axes").rank <= 1, "the axes must be a scalar or a vector")
     axes = {ctx.axis(axis, len(x.sizes)) for axis in ctx.constant_ints("reduction_axes")}
     kept = [axis for axis in range(len(x.sizes)) if axis not in axes]
@@ -131,10 +131,8 @@ def sparse_reduce(ctx: XlaOpKernelContext) -> None:
 @register_kernel("SparseSoftmax")
 def sparse_softmax(ctx: XlaOpKernelContext) -> None:
     """The result is in the order of the sorted points."""
-    b, x = ctx.builder, sparse_input(ctx, 0, 1, 2)
+    b, x = ctx.builder, sparse_input(ctx, 0, 1, 2).countable()
     ctx.expect(len(x.sizes) >= 2, "needs at least a matrix")
-    elements = b.reduce_with("multiply", ctx.input(2).astype(dtypes.F64), [0])
-    b.check(elements < 2.0**63, "the shape has too many elements")
     x, count = x.in_order(), x.values.dims[0]
     is_new = ~points.repeats_previous(b.slice_in_dim(x.points, 0, len(x.sizes) - 1, 1))
     groups, logits = b.scan(is_new.astype(dtypes.S64), "add", 0) - 1, widen(x.values)

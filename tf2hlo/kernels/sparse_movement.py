@@ -32,7 +32,7 @@ def reorder(ctx: XlaOpKernelContext) -> None:
 @register_kernel("SparseConcat")
 def concat(ctx: XlaOpKernelContext) -> None:
     b, count = ctx.builder, ctx.attr("N")
-    pieces = [sparse_input(ctx, i, count + i, 2 * count + i) for i in range(count)]
+    pieces = [sparse_input(ctx, i, count + i, 2 * count + i).countable() for i in range(count)]
     sizes = pieces[0].sizes
     axis, length, moved = ctx.axis(ctx.attr("concat_dim"), len(sizes)), dims.total([]), []
     for x in pieces:
@@ -60,7 +60,7 @@ def _window(x: Sparse, starts: Sequence[Dim], sizes: Sequence[Dim]) -> Sparse:
 
 @register_kernel("SparseSlice")
 def sparse_slice(ctx: XlaOpKernelContext) -> None:
-    b, x = ctx.builder, sparse_input(ctx, 0, 1, 2)
+    b, x = ctx.builder, sparse_input(ctx, 0, 1, 2).countable()
     ctx.expect_rank(1, "start", "size")
     starts, sizes = (
         ctx.sizes(b.refine(ctx.input(key), [len(x.sizes)])) for key in ("start", "size")
@@ -92,7 +92,7 @@ def slice_gradient(ctx: XlaOpKernelContext) -> None:
 @register_kernel("SparseSplit")
 def split(ctx: XlaOpKernelContext) -> None:
     """The first pieces are longer by one, if the size does not divide."""
-    x, count = sparse_input(ctx, 1, 2, 3), ctx.attr("num_split")
+    x, count = sparse_input(ctx, 1, 2, 3).countable(), ctx.attr("num_split")
     ctx.expect_rank(0, "split_dim")
     axis = ctx.axis(ctx.constant_int("split_dim"), len(x.sizes))
     length = x.sizes[axis]

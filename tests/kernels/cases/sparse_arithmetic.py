@@ -59,6 +59,20 @@ EXTREMA = "SparseSparseMaximum", "SparseSparseMinimum"
 WITH_DENSE = tuple(f"SparseDenseCwise{name}" for name in ("Add", "Div", "Mul"))
 REDUCTIONS = [f"SparseReduce{op}{form}" for op in ("Max", "Sum") for form in ("", "Sparse")]
 INTEGERS = A[0], i32([3, -1, 0, 3, 7]), SHAPE
+HUGE = *A[:2], i64([2**32, 2**31])
+LARGEST = *A[:2], i64([7, (2**63 - 1) // 7])
+HUGE_AND_EMPTY = np.zeros((0, 3), i64), f32([]), i64([0, 2**40, 2**40])
+# The ops that refuse a shape of more than 2**63 - 1 elements.
+COUNTING = {
+    "SparseSoftmax": tf.sparse.softmax,
+    "SparseReduceSum": tf.sparse.reduce_sum,
+    "SparseReduceMax": lambda x: tf.sparse.reduce_max(x, 0),
+    "SparseReduceSumSparse": lambda x: tf.sparse.reduce_sum(x, 0, output_is_sparse=True),
+    "SparseDenseCwiseMul": lambda x: x * f32([2]),
+    "SparseConcat": lambda x: tf.sparse.concat(0, [x, x]),
+    "SparseSlice": lambda x: tf.sparse.slice(x, [0, 0], [3, 3]),
+    "SparseSplit": lambda x: tf.sparse.split(x, 2, 0),
+}
 
 CASES = [
     row(("SparseAdd", "SparseAddGrad"), tf.sparse.add, A, B),
@@ -86,7 +100,16 @@ CASES = [
     row("SparseReduceSum", tf.sparse.reduce_sum, EMPTY, id="empty"),
     row("SparseSoftmax", tf.sparse.softmax, A),
     row("SparseSoftmax", tf.sparse.softmax, CUBE, id="cube"),
-    row("SparseSoftmax", tf.sparse.softmax, (*A[:2], i64([2**32, 2**31])), id="huge", raises=True),
+    *(row(op, f, HUGE, id="huge", raises=True) for op, f in COUNTING.items()),
+    row("SparseReorder", tf.sparse.reorder, HUGE, gradient=False, id="huge"),
+    row("SparseSlice", COUNTING["SparseSlice"], LARGEST, gradient=False, id="largest"),
+    row(
+        "SparseSlice",
+        lambda x: tf.sparse.slice(x, [0] * 3, [2] * 3),
+        HUGE_AND_EMPTY,
+        gradient=False,
+        id="void",
+    ),
     row("SparseReorder", tf.sparse.reorder, SHUFFLED),
     row("SparseReorder", tf.sparse.transpose, CUBE, id="transpose"),
     row(
