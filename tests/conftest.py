@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import random
 import sys
 
 import pytest
@@ -32,6 +33,12 @@ def set_options():
 def disk_cache_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("TF2HLO_CACHE_DIR", str(tmp_path))
     return tmp_path / "programs"
+
+
+@pytest.fixture(autouse=True)
+def _repeatable_weights():
+    """Keras's initialisers take their seeds from `random`."""
+    random.seed(0)
 
 
 @pytest.fixture(autouse=True)
